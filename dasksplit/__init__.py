@@ -1,0 +1,58 @@
+"""Split dataframes larger than memory for machine learning, on Dask."""
+
+from dasksplit._audit import audit
+from dasksplit._audit.report import AuditReport
+from dasksplit._plan import Plan, Split, load_plan
+from dasksplit._splitters.bootstrap import Bootstrap, GroupBootstrap
+from dasksplit._splitters.groups import (
+    GroupKFold,
+    GroupShuffleSplit,
+    LeaveOneGroupOut,
+    LeavePGroupsOut,
+    RepeatedGroupKFold,
+    StratifiedGroupKFold,
+)
+from dasksplit._splitters.hashed import HashKFold
+from dasksplit._splitters.holdout import Holdout
+from dasksplit._splitters.kfold import (
+    KFold,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    StratifiedKFold,
+)
+from dasksplit._splitters.leave_out import LeaveOneOut, LeavePOut
+from dasksplit._splitters.predefined import PredefinedSplit
+from dasksplit._splitters.shuffle import ShuffleSplit, StratifiedShuffleSplit
+from dasksplit._splitters.time import TimeSeriesSplit, TimeWindowSplit
+from dasksplit._splitters.train_test import train_test_split
+from dasksplit._version import __version__ as __version__
+
+__all__ = [
+    "AuditReport",
+    "Bootstrap",
+    "GroupBootstrap",
+    "GroupKFold",
+    "GroupShuffleSplit",
+    "HashKFold",
+    "Holdout",
+    "KFold",
+    "LeaveOneGroupOut",
+    "LeaveOneOut",
+    "LeavePGroupsOut",
+    "LeavePOut",
+    "Plan",
+    "PredefinedSplit",
+    "RepeatedGroupKFold",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
+    "ShuffleSplit",
+    "Split",
+    "StratifiedGroupKFold",
+    "StratifiedKFold",
+    "StratifiedShuffleSplit",
+    "TimeSeriesSplit",
+    "TimeWindowSplit",
+    "audit",
+    "load_plan",
+    "train_test_split",
+]

@@ -1,0 +1,106 @@
+"""Find rows that are on more than one side, by shuffling their hashes among the workers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dasksplit._audit.report import AuditReport, plain
+from dasksplit._core.blocks import Block
+from dasksplit._core.errors import SplitError, listed
+from dasksplit._core.hashing import hash_rows
+from dasksplit._engine.dask_internals import Graph, Task, TaskRef, graph_frame
+from dasksplit._engine.running import run, unique_name
+from dasksplit._engine.source import Source
+
+EXAMPLES = 5
+# Two hashes make 128 bits: with one, a billion rows would collide by chance.
+_HASHES = ["first", "second"]
+
+
+def check_identical_rows(sides: Mapping[str, Source], report: AuditReport) -> None:
+    """Count the rows of each side, and those that are also on another."""
+    columns = _common_columns(sides, report)
+    name, partitions = unique_name("hashes"), 0
+    graph: Graph = {}
+    for side, source in enumerate(sides.values()):
+        tasks, keys = source.tasks("hash", partial(_hash_partition, columns, side), columns)
+        graph |= tasks
+        for at, key in enumerate(keys, partitions):
+            graph[name, at] = Task((name, at), pd.concat, TaskRef(key), ignore_index=True)
+        partitions += len(keys)
+
+    hashes = graph_frame(name, graph, _hash_partition(columns, 0, [], 0)[0], partitions)
+    meta = pd.Series(dtype=object)
+    buckets = (
+        hashes.shuffle("first").map_partitions(_inspect_bucket, len(sides), meta=meta).compute()
+    )
+    rows = np.sum([bucket["rows"] for bucket in buckets], axis=0)
+    report.rows = dict(zip(sides, rows.tolist(), strict=True))
+    report.identical_rows = sum(bucket["shared"] for bucket in buckets)
+
+    names = list(sides)
+    for first, found_in, partition in sorted(e for b in buckets for e in b["examples"])[:EXAMPLES]:
+        tasks, keys = sides[names[found_in[0]]].tasks(
+            "fetch", partial(_fetch, columns, first), columns
+        )
+        row = run(tasks, [keys[partition]])[0]
+        report.row_examples.append({"row": row, "sides": [names[side] for side in found_in]})
+
+
+def _common_columns(sides: Mapping[str, Source], report: AuditReport) -> list[Hashable]:
+    each = [source.stored_columns for source in sides.values()]
+    common = [name for name in each[0] if all(name in others for others in each)]
+    if not common:
+        raise SplitError("The sides have no column in common, so their rows cannot be compared.")
+    if odd := list(dict.fromkeys(name for names in each for name in names if name not in common)):
+        report.warnings.append(f"Rows were compared without {listed(odd)}, which some sides lack.")
+    return common
+
+
+def _hash_partition(
+    columns: list[Hashable], side: int, blocks: Iterable[Block], partition: int
+) -> list[pd.DataFrame]:
+    def frame(first: Any, second: Any) -> pd.DataFrame:
+        place = {"side": np.int32(side), "partition": np.int32(partition)}
+        return pd.DataFrame({"first": first, "second": second, **place})
+
+    frames = [frame(*np.zeros((2, 0), np.uint64))]
+    for block in blocks:
+        values = [block.hashable(name) for name in columns]
+        frames.append(frame(hash_rows(values, 0), hash_rows(values, 1)))
+    return frames
+
+
+def _inspect_bucket(hashes: pd.DataFrame, n_sides: int) -> pd.Series:
+    repeated = hashes[hashes["first"].duplicated(keep=False).to_numpy()]
+    per_side = repeated.sort_values([*_HASHES, "side", "partition"]).drop_duplicates(
+        [*_HASHES, "side"]
+    )
+    shared = per_side[per_side.duplicated(_HASHES, keep=False).to_numpy()]
+    examples = [
+        (int(first), rows["side"].tolist(), int(rows["partition"].iloc[0]))
+        for (first, _), rows in shared.head(EXAMPLES * n_sides).groupby(_HASHES)
+    ]
+    bucket = {
+        "rows": np.bincount(hashes["side"], minlength=n_sides),
+        "shared": len(shared.drop_duplicates(_HASHES)),
+        "examples": examples[:EXAMPLES],
+    }
+    return pd.Series([bucket], dtype=object)
+
+
+def _fetch(
+    columns: list[Hashable], wanted: int, blocks: Iterable[Block], partition: int
+) -> dict[str, Any]:
+    for block in blocks:
+        values = [block.hashable(name) for name in columns]
+        for row in np.flatnonzero(hash_rows(values, 0) == np.uint64(wanted)):
+            return {
+                str(n): plain(v[int(row)].as_py()) for n, v in zip(columns, values, strict=True)
+            }
+    return {}

@@ -1,0 +1,88 @@
+"""The splitters as methods of the command line, with options taken from their signatures."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import click
+
+import dasksplit
+from dasksplit._core.errors import SplitError
+from dasksplit._splitters.base import Splitter
+
+DEFAULT_METHOD = "group-kfold"
+METHODS: dict[str, type[Splitter]] = {
+    "-".join(re.findall("[A-Z][a-z]*", name.replace("KFold", "Kfold"))).lower(): kind
+    for name in dasksplit.__all__
+    if isinstance(kind := getattr(dasksplit, name), type) and issubclass(kind, Splitter)
+}
+_COLUMNS = ("time", "label_end", "test_fold")
+_HELP = {
+    "n_splits": "The number of folds or splits.",
+    "random_state": "The seed. Without it, one is drawn and shown.",
+    "test_size": "A fraction, a number of rows or groups, or for time windows a duration.",
+    "train_size": "A fraction, or a number of rows or groups.",
+}
+
+
+def flag(parameter: str) -> str:
+    """Return the option that sets a splitter's parameter."""
+    return "--seed" if parameter == "random_state" else "--" + parameter.replace("_", "-")
+
+
+def _parameters(kind: type[Splitter]) -> dict[str, inspect.Parameter]:
+    return dict(inspect.signature(kind).parameters)
+
+
+def _help(parameter: str) -> str:
+    """Take the first sentence that a docstring has on the parameter."""
+    for kind in METHODS.values():
+        pattern = rf"^{parameter} : .*\n((?: .*\n?)+)"
+        if match := re.search(pattern, inspect.getdoc(kind) or "", re.MULTILINE):
+            return " ".join(match[1].split()).partition(". ")[0].rstrip(".") + "."
+    return ""
+
+
+PARAMETERS = {name: p for kind in METHODS.values() for name, p in _parameters(kind).items()}
+
+
+def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add an option for each parameter that any splitter has."""
+    for name in sorted(PARAMETERS, reverse=True):
+        is_switch = isinstance(PARAMETERS[name].default, bool)
+        metavar = "COLUMN" if name in _COLUMNS else "VALUE"
+        kind: dict[str, Any] = {"is_flag": True} if is_switch else {"metavar": metavar}
+        text = _HELP.get(name) or _help(name)
+        command = click.option(flag(name), name, default=None, help=text, **kind)(command)
+    return command
+
+
+def build_splitter(method: str, given: dict[str, Any]) -> Splitter:
+    """Make a splitter from the options that were set."""
+    accepted = _parameters(METHODS[method])
+    if extra := [flag(name) for name in given if name not in accepted]:
+        own = ", ".join(map(flag, accepted)) or "no options"
+        raise SplitError(f"--method {method} does not take {', '.join(extra)}. It takes {own}.")
+    needed = [name for name, parameter in accepted.items() if parameter.default is parameter.empty]
+    if absent := [flag(name) for name in needed if name not in given]:
+        raise SplitError(f"--method {method} needs {', '.join(absent)}.")
+    return METHODS[method](**{name: _parse(name, text) for name, text in given.items()})
+
+
+def _parse(name: str, text: Any) -> Any:
+    if name in _COLUMNS or not isinstance(text, str):
+        return text
+    if name == "sizes":
+        pairs = [pair.rpartition("=") for pair in text.split(",")]
+        sizes = {part.strip(): _parse("", share) for part, _, share in pairs}
+        if len(sizes) < len(pairs) or "" in sizes:
+            raise SplitError(f"--sizes {text!r} must name each part once, as train=0.8,test=0.2.")
+        return sizes
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return text

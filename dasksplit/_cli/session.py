@@ -1,0 +1,125 @@
+"""What surrounds every command: the scheduler, progress, warnings and errors."""
+
+from __future__ import annotations
+
+import errno
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import click
+import dask.config
+from dask.utils import parse_bytes
+
+from dasksplit._core.errors import SplitError
+
+ERROR_STATUS = 2  # 1 is for an audit that finds a leak.
+_CONNECT_SECONDS = 5
+
+
+class _Failure(click.ClickException):
+    exit_code = ERROR_STATUS
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show warnings and errors as single messages. DASKSPLIT_DEBUG=1 keeps the traceback."""
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        click.echo(f"Warning: {message}", err=True)
+
+    # `docker stop` and `kill` then clean up as Ctrl-C does.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            yield
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        raise click.exceptions.Exit(130) from None
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except Exception as error:
+        if os.environ.get("DASKSPLIT_DEBUG"):
+            raise
+        raise _Failure(_explain(error)) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, SplitError | ImportError):
+        return str(error)
+    if isinstance(error, FileNotFoundError):
+        return f"{error.filename or error} does not exist."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"The disk is full ({os.strerror(error.errno)}). Free some space and run again."
+    if type(error).__name__ == "KilledWorker":
+        return (
+            "Workers died repeatedly on one partition, most likely for lack of memory. Give them "
+            "more, or set DASK_DASKSPLIT__BLOCK_SIZE below 128MiB."
+        )
+    if isinstance(error, OSError):
+        return f"{error}. Check the path, its permissions and any --storage-option."
+    return f"{type(error).__name__}: {error} (set DASKSPLIT_DEBUG=1 for the traceback)"
+
+
+@contextmanager
+def scheduler(address: str | None, workers: int | None, memory_limit: str | None) -> Iterator[None]:
+    """Run on a cluster, on worker processes, or by default on threads."""
+    if address and (workers or memory_limit):
+        raise SplitError(
+            "--scheduler uses a running cluster: leave out --workers and --memory-limit."
+        )
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set({"dasksplit.progress": sys.stderr.isatty()}))
+        if address or workers or memory_limit:
+            client = _connect(address) if address else _start(stack, workers, memory_limit)
+            stack.enter_context(client)
+            info = client.scheduler_info()
+            if "dashboard" in info["services"]:
+                click.echo(f"Dashboard: {client.dashboard_link}", err=True)
+            if not info["workers"]:
+                click.echo("The cluster has no workers yet; waiting for them.", err=True)
+        yield
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise SplitError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Check that it is running, and "
+            "that the address is like tcp://host:8786."
+        ) from None
+
+
+def _start(stack: ExitStack, workers: int | None, memory_limit: str | None) -> Any:
+    from distributed import Client, LocalCluster
+
+    try:
+        limit = "auto" if memory_limit is None else parse_bytes(memory_limit)
+    except ValueError:
+        limit = 0
+    if isinstance(limit, int) and limit < 10**8:
+        raise SplitError(f"--memory-limit {memory_limit!r} must be a size such as 500MB or 4GB.")
+    has_dashboard = find_spec("bokeh") is not None
+    cluster = LocalCluster(
+        n_workers=workers,
+        memory_limit=limit,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": has_dashboard},
+        silence_logs=logging.CRITICAL,
+    )
+    stack.enter_context(cluster)
+    return Client(cluster)

@@ -1,0 +1,1 @@
+"""Summaries, solvers and rules. Nothing here knows of Dask."""

@@ -1,0 +1,46 @@
+"""Small NumPy helpers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def code_type(count: int) -> np.dtype[Any]:
+    """Return the smallest signed type that holds -1 to `count`."""
+    return np.min_scalar_type(-count - 1)
+
+
+def starts_of(sizes: Array) -> Array:
+    """Return where each of several consecutive runs starts, along the first axis."""
+    return np.cumsum(sizes, axis=0) - sizes
+
+
+def run_starts(ordered: Array) -> Array:
+    """Return where each run of equal values starts."""
+    changes = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=changes[1:])
+    return np.flatnonzero(changes)
+
+
+def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each code that occurs, with its positions in ascending order."""
+    if not len(codes):
+        return
+    # NumPy radix-sorts narrow integers.
+    codes = codes.astype(code_type(int(codes.max())), copy=False)
+    order = np.argsort(codes, kind="stable")
+    for rows in np.split(order, run_starts(codes[order])[1:]):
+        yield int(codes[rows[0]]), rows
+
+
+def sum_by_code(codes: Array, weights: Array, count: int) -> Array:
+    """Add up the rows of `weights` for each code; -1 stands for the last code."""
+    slots = np.where(codes < 0, count - 1, codes).astype(np.intp)
+    sums = [np.bincount(slots, column, count) for column in weights.T]
+    return np.stack(sums, axis=1).astype(np.int64)

@@ -1,0 +1,1 @@
+"""Functions from counts to folds."""

@@ -1,0 +1,1 @@
+"""Computes summaries and applies rules on Dask."""

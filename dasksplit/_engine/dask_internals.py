@@ -1,0 +1,272 @@
+"""Every use of Dask's private API.
+
+Dask's optimizer fuses small files according to the columns that a query selects, so the same
+frame has other partitions in each query. `Pinned` reads a frame without that stage, and
+`derived_frame` hides the result behind a leaf expression that the optimizer cannot look into.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias
+
+import dask.dataframe as dd
+import pandas as pd
+from dask._task_spec import DataNode, Task, TaskRef
+from dask.dataframe.dask_expr import _expr as ex
+from dask.dataframe.dask_expr._collection import new_collection
+from dask.dataframe.dask_expr._concat import Concat
+from dask.dataframe.dask_expr._reductions import Len, Reduction
+from dask.dataframe.dask_expr._repartition import Repartition, RepartitionSize
+from dask.dataframe.dask_expr._shuffle import BaseSetIndexSortValues, DiskShuffle
+from dask.dataframe.dask_expr.io.io import IO, FromArray, FromPandas
+from dask.dataframe.dask_expr.io.parquet import ReadParquet
+from dask.tokenize import tokenize
+
+__all__ = ["DataNode", "Task", "TaskRef"]
+
+Graph: TypeAlias = dict[Any, Any]
+Collection: TypeAlias = dd.DataFrame | dd.Series | dd.Index
+
+_REINDEXING = (ex.ResetIndex, ex.AssignIndex, ex.ToTimestamp)
+_ORDER_KEEPING = (
+    *(ReadParquet, FromPandas, FromArray, ex.Elemwise, ex.Filter, ex.DropnaFrame),
+    *(ex.Partitions, Repartition, Concat, Reduction),
+)
+
+
+def _row_origin(expr: Any) -> Any:
+    """Descend through operations that keep every row, its place and its index."""
+    seen, pending, origins = set(), [expr], {}
+    while pending:
+        node = pending.pop()
+        if node._name in seen:
+            continue
+        seen.add(node._name)
+        if isinstance(node, ex.Elemwise) and not isinstance(node, _REINDEXING):
+            pending += [source for source in node.dependencies() if source.ndim > 0]
+        else:
+            origins[node._name] = node
+    return origins.popitem()[1] if len(origins) == 1 else expr
+
+
+def row_origin(collection: Collection) -> str:
+    """Return a name that all columns of one frame share."""
+    return str(_row_origin(collection.expr)._name)
+
+
+def identity(collection: Collection) -> str:
+    """Return a name that is equal for two ways of selecting the same data."""
+    return str(collection.expr.simplify()._name)
+
+
+def is_plain_column(series: Collection) -> bool:
+    """Tell a column that was selected or named from one that only inherited its name."""
+    return isinstance(series.expr, ex.Projection | ex.RenameSeries)
+
+
+def with_columns(frame: dd.DataFrame, columns: dict[Hashable, Collection]) -> dd.DataFrame:
+    """Add columns of the same row origin, under names of any type."""
+    pairs = [item for name, values in columns.items() for item in (name, values.expr)]
+    return new_collection(ex.Assign(frame.expr, *pairs)) if pairs else frame
+
+
+def empty_like(collection: Collection) -> Any:
+    """Return a pandas object with the collection's columns and types, and no rows."""
+    return collection._meta
+
+
+def _lower(expr: Any) -> Any:
+    return ex.optimize_blockwise_fusion(expr.simplify().lower_completely().simplify())
+
+
+class Pinned:
+    """A frame whose partitions are the same whichever columns are read."""
+
+    def __init__(self, frame: Collection) -> None:
+        self.written = frame.expr
+        # Simplifying comes first because a filter on a hive column prunes partitions.
+        self._expr = frame.expr.simplify()
+        self.npartitions = int(self._expr.npartitions)
+        self.divisions = tuple(self._expr.divisions)
+        self.token = str(self._expr._name)
+
+    @cached_property
+    def steady(self) -> bool:
+        """Whether the frame is known to give the same rows in the same order every time."""
+        nodes = list(self.written.walk())
+        for node in nodes:
+            if isinstance(node, ex.Filter) and any(
+                isinstance(part, ex.Apply | ex.Map) for part in node.predicate.walk()
+            ):
+                return False
+        return all(
+            node.recipe.steady if isinstance(node, _Derived) else isinstance(node, _ORDER_KEEPING)
+            for node in nodes
+        )
+
+    @property
+    def shuffles_on_disk(self) -> bool:
+        """Whether rows come out in the order in which the tasks of a shuffle finished."""
+        if self.steady or any(isinstance(n, BaseSetIndexSortValues) for n in self._expr.walk()):
+            return False
+        return any(isinstance(n, DiskShuffle) for n in self._expr.lower_completely().walk())
+
+    @property
+    def paths(self) -> list[str]:
+        """The Parquet files and folders that the frame reads."""
+        paths: list[str] = []
+        for node in self._expr.walk():
+            if isinstance(node, _Derived):
+                paths += node.recipe.pinned.paths
+            elif isinstance(node, ReadParquet):
+                paths += (
+                    map(str, node.path) if isinstance(node.path, list | tuple) else [str(node.path)]
+                )
+        return paths
+
+    def graph(self, columns: Sequence[Hashable] | None) -> tuple[Graph, list[Any]]:
+        """Return tasks that give each partition with at least those columns, and their keys."""
+        lowered = None
+        # Partitions that are cut by size would move with the columns.
+        if columns is not None and not any(
+            isinstance(n, RepartitionSize) for n in self._expr.walk()
+        ):
+            wanted = set(columns)
+            lowered = _lower(self._expr[[name for name in self._expr.columns if name in wanted]])
+        if lowered is None or lowered.npartitions != self.npartitions:
+            lowered = _lower(self._expr)
+        return dict(lowered.__dask_graph__()), list(lowered.__dask_keys__())
+
+
+class Recipe(Protocol):
+    """How to derive each partition of a new frame from the same partition of a pinned one."""
+
+    @property
+    def pinned(self) -> Pinned: ...
+    @property
+    def meta(self) -> pd.DataFrame | pd.Series: ...
+    @property
+    def steady(self) -> bool: ...
+    @property
+    def keeps_rows(self) -> bool: ...
+
+    def __dask_tokenize__(self) -> object: ...
+
+    def tasks(self, columns: list[Hashable], partitions: Sequence[int]) -> tuple[str, Graph]:
+        """Return a name, and a graph in which ``(name, i)`` is the i-th of those partitions."""
+
+
+class _Graph(IO):
+    """Partitions given by ready tasks."""
+
+    _parameters = ["label", "tasks", "empty", "bounds"]  # noqa: RUF012
+
+    @property
+    def _name(self) -> str:
+        return str(self.operand("label"))
+
+    def __dask_tokenize__(self) -> str:
+        return self._name
+
+    @property
+    def _meta(self) -> Any:
+        return self.operand("empty")
+
+    def _divisions(self) -> Any:
+        return self.operand("bounds")
+
+    def _layer(self) -> Graph:
+        return dict(self.operand("tasks"))
+
+
+class _Derived(ex.PartitionsFiltered, IO):
+    """A leaf that absorbs the selection of columns and partitions, and hands it to a recipe."""
+
+    _parameters = ["recipe", "columns", "_partitions"]  # noqa: RUF012
+    _defaults = {"columns": None, "_partitions": None}  # noqa: RUF012
+
+    @cached_property
+    def _meta(self) -> Any:
+        columns = self.operand("columns")
+        return self.recipe.meta if columns is None else self.recipe.meta[columns]
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return list(self._meta.columns) if self.ndim == 2 else [self._meta.name]
+
+    def _divisions(self) -> Any:
+        return self.recipe.pinned.divisions
+
+    def _simplify_up(self, parent: Any, dependents: Any) -> Any:
+        if isinstance(parent, ex.MaybeAlignPartitions) and self.recipe.keeps_rows:
+            return self._align_by_position(parent)
+        if self.ndim != 2:
+            return None
+        if isinstance(parent, Len):
+            return Len(self.substitute_parameters({"columns": []})) if self.columns else None
+        if isinstance(parent, ex.Projection | ex.Index):
+            wanted = ex.determine_column_projection(self, parent, dependents)
+            wanted = set(wanted) if isinstance(wanted, list) else {wanted}
+            kept = [name for name in self.columns if name in wanted]
+            if len(kept) < len(self.columns):
+                return type(parent)(
+                    self.substitute_parameters({"columns": kept}), *parent.operands[1:]
+                )
+        return None
+
+    def _align_by_position(self, parent: Any) -> Any:
+        """Pair this with its own source row by row; Dask would match on a non-unique index."""
+        pinned = self.recipe.pinned
+        base = _row_origin(pinned.written) if pinned.steady else pinned.written
+        others = [operand for operand in parent.args if operand._name != self._name]
+        if self._filtered or not others:
+            return None
+        for other in others:
+            same_rows = _row_origin(other)._name == _row_origin(base)._name
+            if not (same_rows and any(node._name == base._name for node in other.walk())):
+                return None
+        twin = _Derived(_Unchanged(Pinned(new_collection(base))))
+        operands = [
+            operand.substitute(base, twin) if any(operand is other for other in others) else operand
+            for operand in parent.operands
+        ]
+        return (parent._expr_cls or type(parent))(*operands)
+
+    def _lower(self) -> Any:
+        name, tasks = self.recipe.tasks(self.columns, list(self._partitions))
+        return _Graph(name, tasks, self._meta, self.divisions)
+
+
+class _Unchanged:
+    """The recipe for a frame itself, pinned."""
+
+    keeps_rows = False
+
+    def __init__(self, pinned: Pinned) -> None:
+        self.pinned, self.meta, self.steady = pinned, pinned.written._meta, pinned.steady
+
+    def __dask_tokenize__(self) -> object:
+        return self.pinned.token
+
+    def tasks(self, columns: list[Hashable], partitions: Sequence[int]) -> tuple[str, Graph]:
+        name = f"pinned-{tokenize(self, columns, partitions)}"
+        graph, keys = self.pinned.graph(columns if self.steady else None)
+        for at, partition in enumerate(partitions):
+            graph[name, at] = Task((name, at), _select, TaskRef(keys[partition]), columns)
+        return name, graph
+
+
+def _select(frame: pd.DataFrame, columns: list[Hashable]) -> pd.DataFrame:
+    return frame[columns]
+
+
+def derived_frame(recipe: Recipe) -> Any:
+    """Return the lazy frame or series that a recipe describes."""
+    return new_collection(_Derived(recipe))
+
+
+def graph_frame(name: str, tasks: Graph, meta: Any, npartitions: int) -> Any:
+    """Return the lazy frame or series whose i-th partition is the task ``(name, i)``."""
+    return new_collection(_Graph(name, tasks, meta, (None,) * (npartitions + 1)))

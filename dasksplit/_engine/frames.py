@@ -1,0 +1,151 @@
+"""A Dask DataFrame as a source, and the ways in which its key columns can be given."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import dask.dataframe as dd
+import pandas as pd
+from dask.base import is_dask_collection
+
+from dasksplit._core.blocks import INDEX, Block, PandasBlock
+from dasksplit._core.errors import SplitError, listed, unknown_column
+from dasksplit._core.locators import Target
+from dasksplit._core.positions import STEADY_THE_ORDER
+from dasksplit._engine.dask_internals import (
+    Collection,
+    Pinned,
+    TaskRef,
+    empty_like,
+    identity,
+    is_plain_column,
+    row_origin,
+    with_columns,
+)
+from dasksplit._engine.source import Scan, Source
+
+# Series that were given as keys or labels and are not columns of the frame, by their names.
+Attached: TypeAlias = dict[Hashable, Collection]
+_DERIVED = " (derived)"
+_MOST_KEY_COLUMNS = 64  # A longer list is surely values, not names.
+
+
+def require_frame(frame: object) -> None:
+    """Refuse what is not a Dask DataFrame."""
+    if not isinstance(frame, dd.DataFrame):
+        kind = f"{type(frame).__module__.partition('.')[0]} {type(frame).__name__}"
+        raise TypeError(
+            f"Expected a Dask DataFrame, not a {kind}. Convert it with dd.from_pandas, "
+            "dd.from_dask_array or Series.to_frame."
+        )
+    if not frame.columns.is_unique:
+        twice = list(frame.columns[frame.columns.duplicated()])
+        raise SplitError(f"The frame has several columns named {listed(twice)}. Rename them.")
+
+
+def require_same_rows(frame: Collection, other: Collection, role: str) -> None:
+    """Refuse a collection whose rows cannot be paired with the frame's by position."""
+    if row_origin(other) != row_origin(frame):
+        raise SplitError(
+            f"{role} was not taken from the same frame as the data, so their rows cannot be "
+            "paired safely. Put both in one frame, filter that, and select from it last."
+        )
+
+
+def name_columns(frame: dd.DataFrame, given: Any, role: str, attached: Attached) -> list[Hashable]:
+    """Resolve `y` or `groups` to column names, adding to `attached` what the frame lacks."""
+    require_frame(frame)
+    if given is None:
+        return []
+    if isinstance(given, dd.DataFrame):
+        given = [given[name] for name in given.columns]
+    items = given if isinstance(given, list | tuple) else [given]
+    if not items or len(items) > _MOST_KEY_COLUMNS:
+        raise _not_a_column(given, role)
+    return list(dict.fromkeys(_name_column(frame, item, role, attached) for item in items))
+
+
+def _name_column(frame: dd.DataFrame, given: Any, role: str, attached: Attached) -> Hashable:
+    if not isinstance(given, dd.Series):
+        if is_dask_collection(given) or not isinstance(given, Hashable):
+            raise _not_a_column(given, role)
+        return given
+    require_same_rows(frame, given, role)
+    name: Hashable = given.name
+    if isinstance(given, dd.Index):
+        if identity(given) == identity(frame.index):
+            return INDEX if name is None or name in frame.columns else name
+        given = given.to_series()
+    elif name in frame.columns and identity(given) == identity(frame[name]):
+        return name
+    # `df.id // 10` is still called "id", and a plan must not take the real "id" for it.
+    if name is None or name in frame.columns or name in attached or not is_plain_column(given):
+        name = f"{role} {len(attached) + 1}{_DERIVED}"
+    attached[name] = given
+    return name
+
+
+def _not_a_column(given: object, role: str) -> SplitError:
+    return SplitError(
+        f"With a Dask DataFrame, {role} must be a column name, a list of names, the index's name "
+        f"or a Dask Series of that frame, not this {type(given).__name__}. Make it a column."
+    )
+
+
+class FrameSource(Source):
+    """A Dask DataFrame, with those attached series that come from the same frame."""
+
+    def __init__(self, frame: dd.DataFrame, attached: Attached | None = None) -> None:
+        require_frame(frame)
+        origin = row_origin(frame)
+        self.attached = {
+            name: series
+            for name, series in (attached or {}).items()
+            if name not in frame.columns and row_origin(series) == origin
+        }
+        self.meta = empty_like(frame)
+        self._joined = with_columns(frame, self.attached)
+        self.joined_meta = empty_like(self._joined)
+        self.pinned = Pinned(self._joined)
+        self.npartitions = self.pinned.npartitions
+        levels = [name for name in self.meta.index.names if name is not None]
+        self.stored_columns = [*frame.columns, *levels]
+        columns = dict.fromkeys([*self._joined.columns, *levels, INDEX])
+        self.target = Target(list(columns), origin, self.pinned.steady)
+
+    def scan(self, columns: Sequence[Hashable] | None) -> Scan:
+        graph, keys = self.pinned.graph(columns)
+        blocks = partial(_blocks, self.joined_meta, list(self.meta.columns))
+        return Scan(graph, [TaskRef(key) for key in keys], blocks)
+
+    def watched(self, labels: list[Hashable]) -> list[Hashable]:
+        if self.pinned.shuffles_on_disk:
+            raise SplitError(
+                "This splitter goes by row position, but the frame comes from a shuffle on disk. "
+                f'{STEADY_THE_ORDER} shuffle_method="tasks" also keeps the order.'
+            )
+        if not self.target.steady:
+            return [*self._joined.columns, INDEX]
+        narrow = [name for name, dtype in self.meta.dtypes.items() if dtype.kind in "iufM"]
+        return (labels or narrow or self.target.columns)[:1]
+
+    def identity(self, columns: Sequence[Hashable]) -> str:
+        held = [name for name in columns if name in self._joined.columns]
+        return identity(self._joined[held]) if held else self.target.origin
+
+    def locations(self) -> list[str]:
+        return self.pinned.paths
+
+    def unknown_column(self, name: Hashable) -> SplitError:
+        if str(name).endswith(_DERIVED):
+            return SplitError(
+                "The plan was made from a computed Series, which this frame does not have. "
+                "Assign that Series as a column, and plan with the column's name."
+            )
+        return unknown_column(name, [column for column in self.target.columns if column != INDEX])
+
+
+def _blocks(meta: pd.DataFrame, stored: list[Hashable], frame: pd.DataFrame) -> list[Block]:
+    return [PandasBlock(frame, meta, stored)]

@@ -1,0 +1,116 @@
+"""Run task graphs on whichever scheduler is active, and get large values to its workers."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, redirect_stdout
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import cloudpickle
+import dask.config
+import dask.threaded
+from dask.base import get_scheduler
+from dask.diagnostics import ProgressBar
+
+from dasksplit._engine.config import setting
+from dasksplit._engine.dask_internals import DataNode, Graph, Task, TaskRef
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+_FAN_IN = 8
+_RIDES_IN_GRAPH = 2**20  # Bytes.
+
+
+def active_client() -> Client | None:
+    """Return the `distributed` client that a compute would use now."""
+    owner = getattr(get_scheduler(), "__self__", None)
+    distributed = sys.modules.get("distributed")
+    return owner if distributed and isinstance(owner, distributed.Client) else None
+
+
+def unique_name(label: str) -> str:
+    """Name tasks that must not be mistaken for those of another run."""
+    return f"{label}-{uuid.uuid4().hex}"
+
+
+def run(graph: Graph, keys: Sequence[Any]) -> list[Any]:
+    """Compute keys of a graph."""
+    client = active_client()
+    if client is not None and setting("progress"):
+        from distributed import progress
+
+        futures = client.get(graph, list(keys), sync=False)
+        with redirect_stdout(sys.stderr):
+            progress(futures, notebook=False)
+        return list(client.gather(futures))
+    with ProgressBar(out=sys.stderr) if setting("progress") else nullcontext():
+        return list((get_scheduler() or dask.threaded.get)(graph, list(keys)))
+
+
+def run_each(label: str, function: Callable[..., Any], calls: Sequence[Sequence[Any]]) -> list[Any]:
+    """Call a function once for each list of arguments, as tasks."""
+    name = unique_name(label)
+    graph = {(name, at): Task((name, at), function, *call) for at, call in enumerate(calls)}
+    return run(graph, list(graph)) if graph else []
+
+
+def run_merged(graph: Graph, keys: Sequence[Any], merge: Callable[[list[Any]], Any]) -> Any:
+    """Merge the results of keys in a tree on the workers, keeping their order."""
+    while len(keys) > 1:
+        name = unique_name("merge")
+        level = {
+            (name, at): Task((name, at), _merge, merge, *map(TaskRef, keys[at : at + _FAN_IN]))
+            for at in range(0, len(keys), _FAN_IN)
+        }
+        graph.update(level)
+        keys = list(level)
+    return run(graph, keys)[0]
+
+
+def _merge(merge: Callable[[list[Any]], Any], *parts: Any) -> Any:
+    return merge(list(parts))
+
+
+class Parcel:
+    """A value that many tasks read, sent to a cluster once.
+
+    A large one is submitted as a task of its own and held, so later graphs only name it. The
+    scheduler keeps that task, and makes the value again if the workers are lost, which it could
+    not do for scattered data.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.token = unique_name("table")
+        self._future: Future[Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_future": None}
+
+    @cached_property
+    def _size(self) -> int:
+        buffers: list[pickle.PickleBuffer] = []
+        frame = cloudpickle.dumps(self.value, protocol=5, buffer_callback=buffers.append)
+        return len(frame) + sum(memoryview(buffer).nbytes for buffer in buffers)
+
+    def add_to(self, graph: Graph) -> Any:
+        """Make the value available in a graph, and return the argument that stands for it."""
+        client = active_client()
+        if client is None or self._size <= _RIDES_IN_GRAPH:
+            graph[self.token] = DataNode(self.token, self.value)
+            return TaskRef(self.token)
+        future = self._future
+        if future is None or future.client is not client or future.status in ("cancelled", "error"):
+            # The warning advises against a graph that holds data; this is the one that must.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+                self._future = client.submit(_unpack, self.value, key=unique_name("table"))
+        return self._future
+
+
+def _unpack(value: Any) -> Any:
+    return value

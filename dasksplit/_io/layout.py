@@ -1,0 +1,78 @@
+"""The names of what an output folder holds, and its completion mark."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from dasksplit._core.errors import SplitError, listed
+from dasksplit._io.storage import Place
+
+FORMAT_VERSION = 1
+MARK = "_SUCCESS"
+PLAN = "_dasksplit.plan"
+LOCK = "_dasksplit.lock"
+STAGING = "_dasksplit-staging-"
+_FORMAT = "dasksplit-output"
+_PART = re.compile(r"([^/]+=[^/]*/){1,2}part-\d+-\d+-ds[0-9a-f]{12}\.(parquet|csv|tsv)")
+
+
+def part_name(partition: int, block: int, run: str, extension: str) -> str:
+    """Name a data file. The run's id keeps two runs apart, and tells our files from others'."""
+    return f"part-{partition:06d}-{block:05d}-ds{run}.{extension}"
+
+
+def is_temporary(name: str) -> bool:
+    """Tell whether a path in an output belongs to a run that is under way, or died."""
+    return name == LOCK or name.startswith(STAGING)
+
+
+def foreign_files(names: Sequence[str]) -> list[str]:
+    """Return the paths in a folder that dasksplit did not write."""
+    ours = {PLAN, MARK} if PLAN in names else set()
+    return [n for n in names if not (n in ours or is_temporary(n) or _PART.fullmatch(n))]
+
+
+def encode_mark(files: list[dict[str, Any]], dropped_rows: int, separator: str | None) -> bytes:
+    """Return the content of a completion mark."""
+    mark = {"format": _FORMAT, "version": FORMAT_VERSION, "dropped_rows": dropped_rows}
+    return json.dumps({**mark, "separator": separator, "files": files}, indent=1).encode()
+
+
+def read_mark(output: Place) -> dict[str, Any]:
+    """Return an output's mark, after checking that it has the files listed there and no others."""
+    found = output.files()
+    try:
+        mark: dict[str, Any] = json.loads((output / MARK).read())
+        if mark["version"] > FORMAT_VERSION:
+            raise SplitError(f"{output} was written by a newer dasksplit. Upgrade dasksplit.")
+        promised = {file["path"]: file["bytes"] for file in mark["files"]}
+    except SplitError:
+        raise
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        raise SplitError(
+            f"{output} has no completion mark of dasksplit ({MARK}): it is not an output, or the "
+            "run that wrote it failed or has not finished. Run the split again, with --overwrite."
+        ) from None
+    held = {name: info["size"] for name, info in found.items() if _PART.fullmatch(name)}
+    if wrong := sorted({name for name, _ in held.items() ^ promised.items()}):
+        raise SplitError(
+            f"{output} is not as it was written: {listed(wrong, 3)} went missing, changed or came "
+            "from another run. Run the split again, with --overwrite."
+        )
+    return mark
+
+
+def refuse_incomplete(folder: Place, names: Sequence[str]) -> None:
+    """Refuse a folder that is an unfinished output, or is one fold of such an output."""
+    if PLAN in names or any(is_temporary(name) or _PART.fullmatch(name) for name in names):
+        read_mark(folder)
+        return
+    for _ in range(2):
+        if "=" not in folder.name:
+            return
+        folder = folder.parent
+        if (folder / PLAN).exists():
+            read_mark(folder)

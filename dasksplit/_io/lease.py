@@ -1,0 +1,67 @@
+"""A lock on object storage that outlives its holder only briefly."""
+
+from __future__ import annotations
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from dasksplit._core.errors import SplitError
+from dasksplit._io.storage import Place
+
+EXPIRY = 20.0  # Seconds without a renewal, after which the holder counts as dead.
+
+
+@contextmanager
+def lease(lock: Place) -> Iterator[Callable[[], None]]:
+    """Hold a lock file, renewing it, and yield a function that raises if it was lost."""
+    owner = uuid.uuid4().hex.encode()
+    _acquire(lock, owner)
+    released = threading.Event()
+
+    def held() -> bool:
+        return (_content(lock) or b"").startswith(owner)
+
+    def renew() -> None:
+        while not released.wait(EXPIRY / 5) and held():
+            lock.write(owner + uuid.uuid4().hex.encode())
+
+    def check_held() -> None:
+        if not held():
+            raise SplitError(f"Another run took over {lock.parent} while this one stalled.")
+
+    renewing = threading.Thread(target=renew, daemon=True)
+    renewing.start()
+    try:
+        yield check_held
+    finally:
+        released.set()
+        renewing.join()
+        if held():
+            lock.fs.rm_file(lock.path)
+
+
+def _acquire(lock: Place, owner: bytes) -> None:
+    # Comparing contents over time needs no agreement between clocks.
+    seen, since = None, time.monotonic()
+    while True:
+        content = _content(lock)
+        if content is None:
+            with suppress(FileExistsError):
+                lock.fs.pipe_file(lock.path, owner, mode="create")
+                return
+        elif content != seen:
+            seen, since = content, time.monotonic()
+        elif time.monotonic() - since > EXPIRY:
+            with suppress(FileNotFoundError):
+                lock.fs.rm_file(lock.path)
+        time.sleep(EXPIRY / 100)
+
+
+def _content(lock: Place) -> bytes | None:
+    try:
+        return lock.read()
+    except FileNotFoundError:
+        return None

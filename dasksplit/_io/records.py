@@ -1,0 +1,118 @@
+"""Cut a CSV file into whole records, each exactly as it was written."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from dasksplit._core.errors import SplitError
+from dasksplit._io.storage import Place
+
+_CHUNK = 2**22  # Characters.
+_LONGEST_RECORD = 2**24
+_ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
+_QUOTED = r'"(?>[^"]*(?:""[^"]*)*)'
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file was saved."""
+
+    separator: str
+    encoding: str = "utf-8"
+    skip_rows: int = 0
+
+    def __post_init__(self) -> None:
+        if len(self.separator.encode()) != 1 or self.separator in '"\r\n':
+            raise SplitError(
+                f"--sep must be one ASCII character, or 'tab', not {self.separator!r}."
+            )
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise SplitError(
+                f"--encoding {self.encoding!r} is not known. Try utf-8, cp1252 or utf-16."
+            ) from None
+
+
+def read_records(
+    place: Place, dialect: Dialect, chunk: int = _CHUNK
+) -> Generator[list[str], None, None]:
+    """Yield runs of records with their line ends, the header first, and no blank lines."""
+    separator = re.escape(dialect.separator)
+    # A quote opens a cell only at the cell's start; elsewhere it is a character, as in 5".
+    inside = rf"[^{separator}\r\n]"
+    record = re.compile(rf'(?>(?:[^"\r\n]+|(?<!{inside}){_QUOTED}(?:"|\Z)|")+)(?:\r\n?|\n)?')
+    cell = rf'(?:{_QUOTED}"|(?!"){inside}*)'
+    well_formed = re.compile(rf"{cell}(?:{separator}{cell})*[\r\n]*")
+    blank = f"{dialect.separator} \t\r\n"
+
+    def checked(records: list[str], quoted: bool) -> list[str]:
+        for text in records if quoted else ():
+            body = text.rstrip("\r\n")
+            if ("\n" in body or "\r" in body) and not well_formed.fullmatch(text):
+                raise _unclosed_quote(place, text)
+        return [text for text in records if text.lstrip(blank)]
+
+    rest = ""
+    for text in _decoded_chunks(place, dialect, chunk):
+        text = rest + text
+        records = record.findall(text)
+        # The last record may go on in the next chunk.
+        rest = text[text.rindex(records.pop()) :] if records else ""
+        if len(rest) > _LONGEST_RECORD:
+            raise _unclosed_quote(place, rest)
+        yield checked(records, '"' in text)
+    last = record.findall(rest + "\nend")
+    if last.pop() != "end":
+        raise _unclosed_quote(place, rest)
+    yield checked(last, True)
+
+
+def _unclosed_quote(place: Place, text: str) -> SplitError:
+    return SplitError(
+        f"{place} has a quote that is not closed, or a record of over 16 million characters, in "
+        f"the record that starts {text[:60]!r}. Close the quote, and double any quote in a cell."
+    )
+
+
+def _decoded_chunks(place: Place, dialect: Dialect, chunk: int) -> Iterator[str]:
+    is_utf8 = codecs.lookup(dialect.encoding).name == "utf-8"
+    with ExitStack() as stack:
+        stream = stack.enter_context(_decompressed(place, stack.enter_context(place.open("rb"))))
+        text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else dialect.encoding, newline="")
+        try:
+            for _ in range(dialect.skip_rows):
+                if not text.readline():
+                    return
+            while characters := text.read(chunk):
+                if "\0" in characters[:64]:
+                    raise UnicodeError("it holds zero bytes")
+                yield characters
+        except UnicodeError as error:
+            raise SplitError(
+                f"{place} is not {dialect.encoding} text ({error}). Name its encoding with "
+                "--encoding, such as cp1252 or utf-16."
+            ) from None
+
+
+def _decompressed(place: Place, stream: Any) -> Any:
+    suffix = place.name.lower().rpartition(".")[2]
+    if suffix in _ARROW_CODECS:
+        return pa.CompressedInputStream(stream, _ARROW_CODECS[suffix])
+    if suffix != "zip":
+        return lzma.open(stream) if suffix == "xz" else stream
+    archive = zipfile.ZipFile(stream)
+    names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX")]
+    if len(names) != 1:
+        raise SplitError(f"{place} holds {len(names)} files, not one. Unpack it first.")
+    return archive.open(names[0])

@@ -1,0 +1,65 @@
+"""One schema for tables that differ in harmless ways."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from dasksplit._core.errors import SplitError
+
+
+class SchemaUnion:
+    """Collects schemas. Columns may be reordered, added, all null, or stored in another width."""
+
+    def __init__(self, *, integers_may_be_floats: bool = False) -> None:
+        self._integers_may_be_floats = integers_may_be_floats
+        self._distinct: list[tuple[pa.Schema, str]] = []
+        self._of_empty: list[pa.Schema] = []
+
+    def add(self, schema: pa.Schema, owner: str, *, has_rows: bool = True) -> None:
+        """Take in a schema; `owner` names it in errors."""
+        if not has_rows:
+            self._of_empty = self._of_empty or [schema]
+        elif not any(schema.equals(known) for known, _ in self._distinct):
+            self._distinct.append((schema, owner))
+
+    def schema(self) -> pa.Schema:
+        """Return the schema that holds every value. Tables without rows have no say in it."""
+        if not self._distinct:
+            return self._of_empty[0]
+        fields: dict[str, tuple[pa.Field, str]] = {}
+        for schema, owner in self._distinct:
+            for field in schema:
+                known, first_owner = fields.setdefault(field.name, (field, owner))
+                kind = self._common(known.type, field.type)
+                if kind is None:
+                    raise SplitError(
+                        f"Column {field.name!r} is {field.type} in {owner}, but {known.type} in "
+                        f"{first_owner}. Give it one type throughout."
+                    )
+                merged = known.with_type(kind).with_nullable(known.nullable or field.nullable)
+                fields[field.name] = merged, owner if pa.types.is_null(known.type) else first_owner
+        everywhere = set.intersection(*(set(schema.names) for schema, _ in self._distinct))
+        union = [f if f.name in everywhere else f.with_nullable(True) for f, _ in fields.values()]
+        # pandas' metadata describes types, so take it from a table that has the final ones.
+        fitting = [schema for schema, _ in self._distinct if set(schema) == set(union)]
+        return pa.schema(union, (fitting or [self._distinct[0][0]])[0].metadata)
+
+    def _common(self, a: pa.DataType, b: pa.DataType) -> pa.DataType | None:
+        if a == b:
+            return a
+        if pa.types.is_dictionary(a) != pa.types.is_dictionary(b) and pa.null() not in (a, b):
+            a, b = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in (a, b))
+        floats = [pa.types.is_floating(kind) for kind in (a, b)]
+        if any(floats) and not all(floats) and pa.null() not in (a, b):
+            # Arrow would go ahead, and change the type of values that users rely on.
+            exact = b if floats[0] else a
+            return (
+                pa.float64()
+                if self._integers_may_be_floats and pa.types.is_integer(exact)
+                else None
+            )
+        try:
+            schemas = [pa.schema([("column", kind)]) for kind in (a, b)]
+            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except pa.ArrowException:
+            return None

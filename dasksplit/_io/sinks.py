@@ -1,0 +1,83 @@
+"""How rows are written to one file."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dasksplit._core.arrays import Array
+
+_SAMPLE_ROWS = 4096
+
+
+class Sink(ABC):
+    """A file format."""
+
+    extension: str
+    separator: str | None = None
+
+    @abstractmethod
+    def write(self, table: pa.Table, stream: Any) -> None:
+        """Write a whole file."""
+
+
+@dataclass
+class ParquetSink(Sink):
+    """Parquet, with Snappy."""
+
+    int96: bool = False
+    extension = "parquet"
+
+    def write(self, table: pa.Table, stream: Any) -> None:
+        repetitive = [
+            name for name in table.column_names if _repeats(table[name].slice(0, _SAMPLE_ROWS))
+        ]
+        pq.write_table(
+            table,
+            stream,
+            # Trying a dictionary on columns without repeats would double the time.
+            use_dictionary=repetitive,
+            use_deprecated_int96_timestamps=self.int96,
+            row_group_size=2**20,
+        )
+
+
+def _repeats(sample: pa.ChunkedArray) -> bool:
+    if pa.types.is_dictionary(sample.type):
+        return True
+    try:
+        return bool(len(pc.unique(sample)) < len(sample) // 2)
+    except pa.ArrowNotImplementedError:
+        return False
+
+
+@dataclass
+class TextSink(Sink):
+    """CSV or TSV, from a table whose one column holds whole records and is named by the header."""
+
+    separator: str | None = ","
+
+    def __post_init__(self) -> None:
+        self.extension = "tsv" if self.separator == "\t" else "csv"
+
+    def write(self, table: pa.Table, stream: Any) -> None:
+        stream.write(table.column_names[0].encode())
+        for records in table.column(0).chunks:
+            _, offsets, data = records.buffers()
+            ends = np.frombuffer(offsets, np.int64, len(records) + 1, 8 * records.offset)
+            stream.write(memoryview(data)[ends[0] : ends[-1]])
+
+
+def take_rows(table: pa.Table, rows: Array) -> pa.Table:
+    """Select rows, also from columns of view types, which Arrow's `take` lacks."""
+    try:
+        return table.take(rows)
+    except pa.ArrowNotImplementedError:
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+        return pa.concat_tables(table.slice(run[0], len(run)) for run in runs).combine_chunks()

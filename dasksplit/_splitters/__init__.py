@@ -1,0 +1,1 @@
+"""The splitters, a file per family."""

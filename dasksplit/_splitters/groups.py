@@ -1,0 +1,228 @@
+"""Splitters that keep each group on one side."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dasksplit._core.arrays import Array
+from dasksplit._core.census import GroupCensus
+from dasksplit._core.errors import SplitError
+from dasksplit._core.rule import Rule, Solution
+from dasksplit._core.schemes import KFolds, LeaveOut, Samples
+from dasksplit._core.solvers.greedy import lightest_fold_first
+from dasksplit._core.solvers.quotas import even_quotas, train_test_sizes
+from dasksplit._core.solvers.shuffles import sample, sample_bins, shuffled_folds
+from dasksplit._core.solvers.stratified_groups import stratified_folds
+from dasksplit._engine.survey import Survey
+from dasksplit._splitters.base import (
+    RandomState,
+    Splitter,
+    check_class_sizes,
+    check_enough,
+    check_shuffle,
+    optional_bins,
+    whole_number,
+)
+from dasksplit._splitters.tables import group_solution
+
+
+class _GroupFolds(Splitter):
+    _groups = "required"
+    shuffle: bool
+    n_repeats = 1
+
+    def _count(self, survey: Survey) -> GroupCensus:
+        return survey.count_groups()
+
+    def _deal(self, census: GroupCensus, rng: np.random.RandomState) -> Array:
+        if self.shuffle:
+            return shuffled_folds(even_quotas(len(census), self.n_splits), rng)
+        return lightest_fold_first(census.rows, self.n_splits)
+
+    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+        census = self._count(survey)
+        check_enough(self.n_splits, len(census), "groups")
+        return group_solution(
+            census,
+            lambda: self._deal(census, rng),
+            lambda binner: KFolds(binner, self.n_splits, self.n_repeats),
+            self.n_splits,
+            self.n_repeats,
+        )
+
+
+class GroupKFold(_GroupFolds):
+    """K folds of whole groups.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of folds.
+    shuffle : bool, default False
+        Shuffle before dealing. This evens out the folds' groups, and no longer their rows.
+    random_state : int or RandomState, optional
+        The seed.
+
+    Examples
+    --------
+    >>> [test.tolist() for _, test in GroupKFold(2).split(range(5), groups=list("aabbc"))]
+    [[2, 3, 4], [0, 1]]
+    """
+
+    def __init__(
+        self, n_splits: int = 5, *, shuffle: bool = False, random_state: RandomState = None
+    ) -> None:
+        self.n_splits = whole_number("n_splits", n_splits, 2)
+        self.shuffle = check_shuffle(shuffle, random_state)
+        self.random_state = random_state
+
+
+class RepeatedGroupKFold(_GroupFolds):
+    """A shuffled `GroupKFold`, several times over.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of folds.
+    n_repeats : int, default 10
+        The number of repeats.
+    random_state : int or RandomState, optional
+        The seed of the one random stream that the repeats share.
+    """
+
+    shuffle = True
+
+    def __init__(
+        self, n_splits: int = 5, n_repeats: int = 10, random_state: RandomState = None
+    ) -> None:
+        self.n_splits = whole_number("n_splits", n_splits, 2)
+        self.n_repeats = whole_number("n_repeats", n_repeats, 1)
+        self.random_state = random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds times the number of repeats."""
+        return self.n_splits * self.n_repeats
+
+
+class StratifiedGroupKFold(_GroupFolds):
+    """K folds of whole groups, with the classes spread as evenly as the groups allow.
+
+    Where scikit-learn leaves a fold empty, that fold gets one group here.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of folds.
+    shuffle : bool, default False
+        Shuffle groups that are equally lopsided.
+    random_state : int or RandomState, optional
+        The seed.
+    bins : int, optional
+        Stratify a numeric label by this many quantiles.
+    """
+
+    _labels = "required"
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        shuffle: bool = False,
+        random_state: RandomState = None,
+        *,
+        bins: int | None = None,
+    ) -> None:
+        self.n_splits = whole_number("n_splits", n_splits, 2)
+        self.shuffle = check_shuffle(shuffle, random_state)
+        self.random_state = random_state
+        self.bins = optional_bins(bins)
+
+    def _count(self, survey: Survey) -> GroupCensus:
+        survey.refuse_multi_output()
+        census = survey.count_groups(survey.labels(self.bins))
+        check_class_sizes(self.n_splits, census.class_rows.sum(axis=0))
+        return census
+
+    def _deal(self, census: GroupCensus, rng: np.random.RandomState) -> Array:
+        return stratified_folds(census.class_rows, self.n_splits, rng if self.shuffle else None)
+
+
+class GroupShuffleSplit(Splitter):
+    """Random train and test sets of whole groups. The sizes count groups, not rows.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of splits.
+    test_size : float or int, optional
+        The fraction or number that tests; 0.2 if neither size is given.
+    train_size : float or int, optional
+        The fraction or number that trains; by default the rest.
+    random_state : int or RandomState, optional
+        The seed.
+
+    See Also
+    --------
+    Holdout : Sizes that count rows.
+    """
+
+    _groups = "required"
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        test_size: float | None = None,
+        train_size: float | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.n_splits = whole_number("n_splits", n_splits, 1)
+        self.test_size, self.train_size, self.random_state = test_size, train_size, random_state
+
+    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+        census = survey.count_groups()
+        sizes = train_test_sizes(len(census), self.train_size, self.test_size, 0.2, "groups")
+        return group_solution(
+            census,
+            lambda: sample_bins(len(census), *sample(len(census), *sizes, rng)),
+            lambda binner: Samples(binner, self.n_splits),
+            3,
+            self.n_splits,
+        )
+
+
+class _LeaveGroupsOut(Splitter):
+    _groups = "required"
+    n_groups = 1
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Count the groups, and return the number of ways to leave some out."""
+        return self._count_splits(X, y, groups)
+
+    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+        census = survey.count_groups()
+        if len(census) <= self.n_groups:
+            raise SplitError(
+                f"Leaving {self.n_groups} out needs at least {self.n_groups + 1} groups, and there "
+                f"are {len(census)}. Leave fewer out, or group by another column."
+            )
+        rule = Rule(census.locator, LeaveOut(len(census), self.n_groups))
+        return Solution(rule, census.measures, census.weights[None])
+
+
+class LeaveOneGroupOut(_LeaveGroupsOut):
+    """One split for each group, in the order of the keys, in which that group tests."""
+
+
+class LeavePGroupsOut(_LeaveGroupsOut):
+    """One split for each combination of groups. Splits are made only when they are asked for.
+
+    Parameters
+    ----------
+    n_groups : int
+        The number of groups that test in each split.
+    """
+
+    def __init__(self, n_groups: int) -> None:
+        self.n_groups = whole_number("n_groups", n_groups, 1)

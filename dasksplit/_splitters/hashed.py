@@ -1,0 +1,51 @@
+"""Folds by a hash of the key, which stay put as the data grows."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+import numpy as np
+
+from dasksplit._core.errors import SplitError
+from dasksplit._core.locators import HashLocator
+from dasksplit._core.rule import Rule, Solution
+from dasksplit._core.schemes import KFolds
+from dasksplit._engine.survey import Survey
+from dasksplit._splitters.base import Splitter, whole_number
+from dasksplit._splitters.tables import hash_binner
+
+_MOST_FOLDS = 1_000_000
+
+
+class HashKFold(Splitter):
+    """K folds of whole groups, by a fixed hash of the key: no counting pass, and no table.
+
+    A key keeps its fold across appends, machines, versions and storage types. The folds are even
+    only on average, so with few groups one can be empty.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of folds.
+    salt : int, default 0
+        Gives another, independent set of folds.
+
+    Examples
+    --------
+    >>> [test.tolist() for _, test in HashKFold(2).split(range(4), groups=list("abca"))]
+    [[0, 3], [1, 2]]
+    """
+
+    _groups = "required"
+
+    def __init__(self, n_splits: int = 5, *, salt: int = 0) -> None:
+        self.n_splits = whole_number("n_splits", n_splits, 2)
+        self.salt = whole_number("salt", salt, 0)
+        if self.n_splits > _MOST_FOLDS or self.salt >= 2**64:
+            raise SplitError(f"n_splits must be at most {_MOST_FOLDS:,}, and salt below 2**64.")
+
+    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+        scheme = KFolds(hash_binner([Fraction(1)] * self.n_splits), self.n_splits)
+        return Solution(
+            Rule(HashLocator(survey.groups, self.salt, survey.missing), scheme), [], None
+        )

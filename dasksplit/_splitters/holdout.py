@@ -1,0 +1,178 @@
+"""Named parts whose sizes count rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from fractions import Fraction
+from math import isclose
+from numbers import Real
+
+import numpy as np
+
+from dasksplit._core.arrays import Array
+from dasksplit._core.binners import QuotaBinner
+from dasksplit._core.errors import ContinuousLabelError, SplitError, listed, warn
+from dasksplit._core.labels import Labels
+from dasksplit._core.locators import HashLocator
+from dasksplit._core.rule import Rule, Solution
+from dasksplit._core.schemes import Parts
+from dasksplit._core.solvers.balance import TOLERANCE, balance
+from dasksplit._core.solvers.quotas import part_quotas
+from dasksplit._engine.survey import Survey
+from dasksplit._splitters.base import RandomState, Splitter, draw_seed, optional_bins, whole_number
+from dasksplit._splitters.tables import group_solution, hash_binner
+
+_MOST_PARTS = 100
+_LONGEST_NAME = 80  # Bytes; escaped for a path, it must still fit in a file name.
+
+
+class Holdout(Splitter):
+    """Named parts, such as train, validation and test, with given shares of the rows.
+
+    With `groups`, each group stays in one part and the shares still count rows. With `y`, every
+    class is spread in the same shares. ``plan.parts(df)`` returns the parts; ``plan.split(df)``
+    has one split, of the parts called "train" and "test", or else of the first and the last.
+
+    Parameters
+    ----------
+    sizes : dict of str to float
+        Each part's share, such as train=0.8,test=0.2. The shares add up to 1.
+    random_state : int or RandomState, optional
+        The seed; with `stable`, the hash's salt, which is 0 by default.
+    stable : bool, default False
+        Place each group by a hash of its key, so that it stays put as the data grows. Nothing is
+        counted, so the shares hold only on average, and `y` cannot be used.
+    bins : int, optional
+        Stratify a numeric label by this many quantiles.
+
+    Examples
+    --------
+    >>> train, test = next(Holdout({"train": 0.8, "test": 0.2}).split(range(10)))
+    >>> len(train), len(test)
+    (8, 2)
+    """
+
+    _groups = "optional"
+    _labels = "optional"
+    n_splits = 1
+
+    def __init__(
+        self,
+        sizes: Mapping[str, float],
+        *,
+        random_state: RandomState = None,
+        stable: bool = False,
+        bins: int | None = None,
+    ) -> None:
+        self.sizes = _checked_sizes(sizes)
+        self.random_state, self.stable, self.bins = random_state, stable, optional_bins(bins)
+        if stable and random_state is not None:
+            whole_number("random_state", random_state, 0)
+
+    @property
+    def _is_random(self) -> bool:
+        return not self.stable or self.random_state is not None
+
+    def _shares(self, rows: int) -> dict[str, float]:
+        return self.sizes
+
+    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+        if self.stable:
+            return self._by_hash(survey)
+        if self.bins and not survey.y:
+            raise SplitError(f"bins={self.bins} needs a numeric label. Pass y=... (--y COLUMN).")
+        solve = self._by_group if survey.groups else self._by_row
+        try:
+            return solve(survey, survey.labels(self.bins) if survey.y else None, rng)
+        except ContinuousLabelError:
+            if not survey.y_is_target:
+                raise
+        warn("y is continuous, so Holdout does not stratify by it. Pass bins=N if it should.")
+        return solve(survey, None, rng)
+
+    def _by_hash(self, survey: Survey) -> Solution:
+        if not survey.groups:
+            raise SplitError(
+                "stable=True hashes a key. Pass groups=... (--groups), a group or row id."
+            )
+        if self.bins or (survey.y and not survey.y_is_target):
+            raise SplitError(
+                "stable=True counts nothing, so it cannot stratify. Leave out y and bins."
+            )
+        salt = whole_number("random_state", self.random_state or 0, 0)
+        binner = hash_binner([Fraction(str(share)) for share in self.sizes.values()])
+        scheme = Parts(binner, list(self.sizes), list(self.sizes.values()))
+        return Solution(Rule(HashLocator(survey.groups, salt, survey.missing), scheme), [], None)
+
+    def _by_row(
+        self, survey: Survey, labels: Labels | None, rng: np.random.RandomState
+    ) -> Solution:
+        census = survey.count_rows(labels)
+        names, shares = self._parts(len(census), len(census), "rows")
+        quotas = part_quotas(census.class_rows, shares, rng)[None]
+        scheme = Parts(QuotaBinner(quotas, draw_seed(rng)), names, shares)
+        if absent := [census.class_names[at] for at in np.flatnonzero(~quotas[0].all(axis=1))]:
+            warn(f"Some classes are too small to reach every part: {listed(absent, 5)}.")
+        return Solution(
+            Rule(census.locator, scheme), census.measures, census.measure(quotas), "keyed"
+        )
+
+    def _by_group(
+        self, survey: Survey, labels: Labels | None, rng: np.random.RandomState
+    ) -> Solution:
+        census = survey.count_groups(labels)
+        names, shares = self._parts(int(census.rows.sum()), len(census), "groups")
+        counts = np.vstack([census.rows, census.class_rows.T]).T
+        solution = group_solution(
+            census,
+            lambda: balance(counts, shares, rng),
+            lambda binner: Parts(binner, names, shares),
+            len(names),
+        )
+        assert solution.sizes is not None
+        reached = np.delete(solution.sizes[0], census.measures.index("groups"), axis=1)
+        _warn_if_off(names, shares, reached, ["rows", *(f"class {c}" for c in census.class_names)])
+        return solution
+
+    def _parts(self, rows: int, units: int, unit: str) -> tuple[list[str], list[float]]:
+        shares = self._shares(rows)
+        if units < len(shares):
+            raise SplitError(
+                f"{len(shares)} parts need at least as many {unit}, and there are {units}. "
+                "Ask for fewer parts."
+            )
+        return list(shares), list(shares.values())
+
+
+def _checked_sizes(sizes: Mapping[str, float]) -> dict[str, float]:
+    example = 'such as {"train": 0.8, "test": 0.2} (--sizes train=0.8,test=0.2)'
+    if not isinstance(sizes, Mapping) or not 2 <= len(sizes) <= _MOST_PARTS:
+        raise SplitError(f"sizes must name 2 to {_MOST_PARTS} parts, {example}; got {sizes!r}.")
+    for name, share in sizes.items():
+        if not isinstance(name, str) or not 0 < len(name.encode()) <= _LONGEST_NAME:
+            raise SplitError(
+                f"A part's name must be text of 1 to {_LONGEST_NAME} bytes, not {name!r}."
+            )
+        if not isinstance(share, Real) or not 0 < float(share) < 1:
+            raise SplitError(f"The size of {name!r} is {share!r}. Give fractions, {example}.")
+    if not isclose(total := sum(sizes.values()), 1, abs_tol=1e-7):
+        raise SplitError(f"The sizes add up to {total:.8g}. Make them add up to 1, {example}.")
+    return {name: float(share) for name, share in sizes.items()}
+
+
+def _warn_if_off(
+    names: list[str], shares: list[float], reached: Array, measures: list[str]
+) -> None:
+    totals = reached.sum(axis=0)
+    errors = np.abs(reached - np.outer(shares, totals)).max(axis=0)
+    # Less than a row off is as near as any split gets.
+    off = np.flatnonzero((errors > TOLERANCE * totals) & (errors >= 1))
+    if len(off):
+        details = [
+            f"{measures[at]}: "
+            + ", ".join(
+                f"{n} {r:.1%}" for n, r in zip(names, reached[:, at] / totals[at], strict=True)
+            )
+            for at in dict.fromkeys([0, *off[:3]])
+        ]
+        warn(f"The groups are too coarse for the sizes asked. Reached, of {'; of '.join(details)}.")

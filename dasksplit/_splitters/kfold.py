@@ -1,0 +1,183 @@
+"""K folds of rows, plain or stratified, once or repeated."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dasksplit._core.arrays import Array
+from dasksplit._core.binners import Binner, QuotaBinner
+from dasksplit._core.rule import Rule, Solution
+from dasksplit._core.schemes import KFolds
+from dasksplit._core.solvers.quotas import fold_quotas
+from dasksplit._core.solvers.shuffles import shuffled_class_folds, shuffled_folds
+from dasksplit._engine.survey import Survey
+from dasksplit._splitters.base import (
+    RandomState,
+    Splitter,
+    check_class_sizes,
+    check_enough,
+    check_shuffle,
+    draw_seed,
+    optional_bins,
+    whole_number,
+)
+from dasksplit._splitters.tables import (
+    USE_KEYED,
+    check_permutation,
+    choose_permutation,
+    table_binner,
+)
+
+
+class _RowFolds(Splitter):
+    def __init__(
+        self,
+        n_splits: int,
+        n_repeats: int,
+        shuffle: bool,
+        random_state: RandomState,
+        permutation: str,
+        bins: int | None = None,
+    ) -> None:
+        self.n_splits = whole_number("n_splits", n_splits, 2)
+        self.n_repeats = whole_number("n_repeats", n_repeats, 1)
+        self.shuffle = check_shuffle(shuffle, random_state)
+        self.random_state = random_state
+        self.permutation = check_permutation(permutation)
+        self.bins = optional_bins(bins)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds times the number of repeats."""
+        return self.n_splits * self.n_repeats
+
+    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+        stratified = self._labels == "required"
+        survey.refuse_multi_output()
+        census = survey.count_rows(survey.labels(self.bins) if stratified else None)
+        check_enough(self.n_splits, len(census), "rows")
+        check_class_sizes(self.n_splits, census.class_rows)
+        quotas = fold_quotas(census.class_rows, census.appearance, self.n_splits)
+        repeated = quotas[None].repeat(self.n_repeats, axis=0)
+
+        def shuffled() -> Array:
+            if stratified:
+                return shuffled_class_folds(quotas, census.appearance, rng)
+            return shuffled_folds(quotas[0], rng)
+
+        permutation = (
+            choose_permutation(self.permutation, survey, len(census)) if self.shuffle else None
+        )
+        binner: Binner
+        if permutation == "sklearn":
+            binner = table_binner(shuffled, self.n_repeats, len(census), self.n_splits, USE_KEYED)
+        else:
+            binner = QuotaBinner(repeated, draw_seed(rng) if permutation else None)
+        rule = Rule(census.locator, KFolds(binner, self.n_splits, self.n_repeats))
+        return Solution(rule, census.measures, census.measure(repeated), permutation)
+
+
+class KFold(_RowFolds):
+    """K folds of rows: consecutive ones, unless they are shuffled.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of folds.
+    shuffle : bool, default False
+        Shuffle the rows before cutting them.
+    random_state : int or RandomState, optional
+        The seed.
+    permutation : {"auto", "sklearn", "keyed"}, default "auto"
+        How to shuffle: sklearn, keyed or auto. "sklearn" gives scikit-learn's rows, with memory
+        for each row; "keyed" gives the same sizes with none; "auto" is the first up to
+        ``dasksplit.max-sklearn-rows`` rows.
+
+    Examples
+    --------
+    >>> [test.tolist() for _, test in KFold(2).split(range(5))]
+    [[0, 1, 2], [3, 4]]
+    """
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        shuffle: bool = False,
+        random_state: RandomState = None,
+        permutation: str = "auto",
+    ) -> None:
+        super().__init__(n_splits, 1, shuffle, random_state, permutation)
+
+
+class StratifiedKFold(_RowFolds):
+    """K folds of rows, each with the same share of every class.
+
+    Parameters
+    ----------
+    n_splits, shuffle, random_state, permutation
+        As in `KFold`.
+    bins : int, optional
+        Stratify a numeric label by this many quantiles.
+    """
+
+    _labels = "required"
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        shuffle: bool = False,
+        random_state: RandomState = None,
+        permutation: str = "auto",
+        bins: int | None = None,
+    ) -> None:
+        super().__init__(n_splits, 1, shuffle, random_state, permutation, bins)
+
+
+class RepeatedKFold(_RowFolds):
+    """A shuffled `KFold`, several times over.
+
+    Parameters
+    ----------
+    n_splits, random_state, permutation
+        As in `KFold`.
+    n_repeats : int, default 10
+        The number of repeats.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_splits: int = 5,
+        n_repeats: int = 10,
+        random_state: RandomState = None,
+        permutation: str = "auto",
+    ) -> None:
+        super().__init__(n_splits, n_repeats, True, random_state, permutation)
+
+
+class RepeatedStratifiedKFold(_RowFolds):
+    """A shuffled `StratifiedKFold`, several times over, from one count.
+
+    Parameters
+    ----------
+    n_splits, random_state, permutation, bins
+        As in `StratifiedKFold`.
+    n_repeats : int, default 10
+        The number of repeats.
+    """
+
+    _labels = "required"
+
+    def __init__(
+        self,
+        *,
+        n_splits: int = 5,
+        n_repeats: int = 10,
+        random_state: RandomState = None,
+        permutation: str = "auto",
+        bins: int | None = None,
+    ) -> None:
+        super().__init__(n_splits, n_repeats, True, random_state, permutation, bins)

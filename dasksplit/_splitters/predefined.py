@@ -1,0 +1,99 @@
+"""Folds that the user has chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from dask.base import is_dask_collection
+
+from dasksplit._core.arrays import Array, code_type, sum_by_code
+from dasksplit._core.binners import TableBinner
+from dasksplit._core.conversions import as_numbers
+from dasksplit._core.errors import SplitError
+from dasksplit._core.locators import Locator
+from dasksplit._core.rule import Rule, Solution
+from dasksplit._core.schemes import KFolds
+from dasksplit._engine.survey import Survey
+from dasksplit._splitters.base import Splitter
+
+
+class PredefinedSplit(Splitter):
+    """One split for each fold number, in ascending order. Rows numbered -1 always train.
+
+    Parameters
+    ----------
+    test_fold : str or array-like of int
+        The column that holds each row's fold. In Python, also an array with an entry per row.
+
+    Examples
+    --------
+    >>> [test.tolist() for _, test in PredefinedSplit([7, -1, 3, 7]).split()]
+    [[2], [0, 3]]
+    """
+
+    def __init__(self, test_fold: Any) -> None:
+        if is_dask_collection(test_fold):
+            raise TypeError(
+                "test_fold must be an array, or the name of a column, not a Dask object."
+            )
+        if not isinstance(test_fold, str):
+            test_fold = _fold_numbers(np.asarray(test_fold, np.float64), "test_fold")
+        self.test_fold = test_fold
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Any:
+        """Split as other splitters do; with an array of folds, `X` may be left out."""
+        return super().split(self.test_fold if X is None and self._is_array else X, y, groups)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of distinct folds, which for a column takes a pass over `X`."""
+        if self._is_array:
+            return len(np.setdiff1d(self.test_fold, -1))
+        return self._count_splits(X, y, None)
+
+    def __repr__(self) -> str:
+        with np.printoptions(threshold=64, edgeitems=2):
+            return super().__repr__()
+
+    @property
+    def _is_array(self) -> bool:
+        return not isinstance(self.test_fold, str)
+
+    def _own_columns(self) -> list[Hashable]:
+        return [] if self._is_array else [self.test_fold]
+
+    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+        locator: Locator
+        if self._is_array:
+            rows = survey.count_rows()
+            if len(rows) != len(self.test_fold):
+                raise SplitError(
+                    f"test_fold has {len(self.test_fold):,} entries, but there are {len(rows):,} "
+                    "rows. Give one for each row, or the name of a column."
+                )
+            locator, numbers, weights = rows.locator, self.test_fold, np.ones(len(rows), np.int8)
+        else:
+            census = survey.count_groups(columns=[self.test_fold])
+            values = as_numbers(census.locator.table.keys[0], self.test_fold)
+            numbers = _fold_numbers(values.to_numpy(zero_copy_only=False), repr(self.test_fold))
+            locator, weights = census.locator, census.rows
+
+        folds = np.setdiff1d(numbers, -1)
+        if not len(folds):
+            raise SplitError("Every row's fold is -1, so no row would test. Number some from 0.")
+        always_train = numbers == -1
+        codes = np.where(always_train, -1, folds.searchsorted(numbers)).astype(
+            code_type(len(folds))
+        )
+        scheme = KFolds(TableBinner(codes[None]), len(folds), 1, bool(always_train.any()))
+        sizes = sum_by_code(codes, weights[:, None], len(folds) + scheme.some_always_train)
+        return Solution(Rule(locator, scheme), ["rows"], sizes[None])
+
+
+def _fold_numbers(values: Array, name: str) -> Array:
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1 or not (np.isfinite(values) & (values == np.floor(values))).all():
+        raise SplitError(f"{name} must hold one whole number for each row; use -1 to always train.")
+    return values.astype(np.int64)

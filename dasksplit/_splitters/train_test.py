@@ -1,0 +1,181 @@
+"""`train_test_split`, for Dask frames and for data in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import dask.dataframe as dd
+import numpy as np
+from dask.base import is_dask_collection
+
+from dasksplit._core.arrays import Array
+from dasksplit._core.errors import SplitError
+from dasksplit._core.rule import Rule, Solution
+from dasksplit._core.schemes import Windows
+from dasksplit._core.solvers.quotas import train_test_sizes
+from dasksplit._engine.dask_internals import Collection, with_columns
+from dasksplit._engine.frames import require_frame, require_same_rows
+from dasksplit._engine.survey import Survey
+from dasksplit._splitters.base import RandomState, Splitter
+from dasksplit._splitters.holdout import Holdout
+from dasksplit._splitters.in_memory import row_count
+from dasksplit._splitters.shuffle import ShuffleSplit, StratifiedShuffleSplit
+from dasksplit._splitters.tables import check_permutation
+
+_DEFAULT_TEST_SIZE = 0.25
+
+
+def train_test_split(
+    *frames: Any,
+    test_size: float | None = None,
+    train_size: float | None = None,
+    random_state: RandomState = None,
+    shuffle: bool = True,
+    stratify: Any = None,
+    groups: Any = None,
+    permutation: str = "auto",
+    missing: str = "error",
+) -> list[Any]:
+    """Split frames into lazy train and test frames of exact sizes.
+
+    Parameters
+    ----------
+    *frames : Dask DataFrames or Series
+        One frame, or several selections of columns from one frame, such as ``X, y``. pandas,
+        NumPy and lists are split in memory.
+    test_size, train_size : float or int, optional
+        A fraction or a number of rows. A quarter tests if neither is given.
+    random_state : int or RandomState, optional
+        The seed.
+    shuffle : bool, default True
+        Without it, the first rows train and the following ones test.
+    stratify : str, list of str or Series, optional
+        The label whose classes both sides get in the same shares.
+    groups : str, list of str or Series, optional
+        The key whose groups stay whole. The sizes still count rows, as in `Holdout`.
+    permutation : {"auto", "sklearn", "keyed"}, default "auto"
+        As in `KFold`.
+    missing : {"error", "drop", "group"}, default "error"
+        What happens to the rows of Dask frames that have a null label or key.
+
+    Returns
+    -------
+    list
+        The train and test part of each frame in turn. Lazy parts keep the order of the rows.
+
+    Examples
+    --------
+    >>> df = dd.from_dict({"x": range(12), "y": [0, 1] * 6}, npartitions=4)
+    >>> X_train, X_test, y_train, y_test = train_test_split(df[["x"]], df.y, shuffle=False)
+    >>> X_test.x.compute().tolist(), y_test.compute().tolist()
+    ([9, 10, 11], [1, 0, 1])
+    """
+    if not frames:
+        raise SplitError("At least one frame is required as input.")
+    check_permutation(permutation)
+    if test_size is None and train_size is None:
+        test_size = _DEFAULT_TEST_SIZE
+
+    splitter: Splitter
+    if not shuffle:
+        if stratify is not None or groups is not None:
+            raise SplitError("stratify and groups need shuffle=True: they choose rows at random.")
+        splitter = _InOrder(train_size, test_size)
+    elif groups is not None:
+        splitter = _ByGroup(train_size, test_size, random_state)
+    else:
+        splitter = (ShuffleSplit if stratify is None else StratifiedShuffleSplit)(
+            1,
+            test_size=test_size,
+            train_size=train_size,
+            random_state=random_state,
+            permutation=permutation,
+        )
+
+    if any(is_dask_collection(frame) for frame in frames):
+        joined, selectors = _join(frames)
+        sides = splitter.plan(joined, stratify, groups, missing=missing).split(joined)[0]
+        return [select(side) for select in selectors for side in sides]
+    if missing != "error":
+        raise SplitError("missing applies to Dask frames. In memory, drop or fill the nulls first.")
+    if len(lengths := {row_count(frame) for frame in frames}) > 1:
+        raise SplitError(f"The inputs have inconsistent numbers of samples: {sorted(lengths)}.")
+    positions = next(splitter.split(frames[0], stratify, groups))
+    return [_take(frame, rows) for frame in frames for rows in positions]
+
+
+setattr(train_test_split, "__test__", False)  # noqa: B010 - Keeps test runners from collecting it.
+
+
+def _join(frames: tuple[Any, ...]) -> tuple[dd.DataFrame, list[Callable[[Any], Collection]]]:
+    """Put all frames into one, so that they are split as one, and say how to get each back."""
+    added: dict[Hashable, Collection] = {}
+    selectors: list[Callable[[Any], Collection]] = []
+    for at, frame in enumerate(frames):
+        if not isinstance(frame, dd.Series):
+            require_frame(frame)
+        require_same_rows(frames[0], frame, f"Input {at + 1}")
+        columns = {frame.name: frame} if frame.ndim == 1 else {name: frame[name] for name in frame}
+        # A column keeps its name unless that is taken, so that `stratify` can name it.
+        stored = [
+            name if name is not None and name not in added else f"{name} <{at}>" for name in columns
+        ]
+        added |= dict(zip(stored, columns.values(), strict=True))
+        selectors.append(_Selector(dict(zip(stored, columns, strict=True)), frame.ndim))
+    first = frames[0] if frames[0].ndim == 2 else frames[0].to_frame(next(iter(added)))
+    return with_columns(
+        first, {n: v for n, v in added.items() if n not in first.columns}
+    ), selectors
+
+
+class _Selector:
+    def __init__(self, names: dict[Hashable, Hashable], ndim: int) -> None:
+        self._names, self._ndim = names, ndim
+
+    def __call__(self, joined: dd.DataFrame) -> Collection:
+        renamed = {stored: name for stored, name in self._names.items() if stored != name}
+        if self._ndim == 2:
+            frame = joined[list(self._names)]
+            return frame.rename(columns=renamed) if renamed else frame
+        ((stored, name),) = self._names.items()
+        return joined[stored].rename(name) if renamed else joined[stored]
+
+
+def _take(data: Any, rows: Array) -> Any:
+    if hasattr(data, "iloc"):
+        return data.iloc[rows]
+    if hasattr(data, "shape"):
+        return (data.tocsr() if hasattr(data, "tocsr") else data)[rows]
+    return [data[row] for row in rows]
+
+
+class _InOrder(Splitter):
+    n_splits = 1
+
+    def __init__(self, train_size: float | None, test_size: float | None) -> None:
+        self.train_size, self.test_size = train_size, test_size
+
+    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+        census = survey.count_rows()
+        train, test = train_test_sizes(len(census), self.train_size, self.test_size, 0, "rows")
+        scheme = Windows(np.array([[0, train, train, train + test]]))
+        return Solution(Rule(census.locator, scheme), ["rows"], np.array([[[train], [test]]]))
+
+
+class _ByGroup(Holdout):
+    """A `Holdout` whose shares are known only once the rows are counted."""
+
+    def __init__(
+        self, train_size: float | None, test_size: float | None, random_state: RandomState
+    ) -> None:
+        super().__init__({"train": 0.5, "test": 0.5}, random_state=random_state)
+        self.train_size, self.test_size = train_size, test_size
+
+    def _shares(self, rows: int) -> dict[str, float]:
+        train, test = train_test_sizes(rows, self.train_size, self.test_size, 0, "rows")
+        sizes = {"train": train, "test": test, "unused": rows - train - test}
+        # A single row left by rounding is no reason to leave out a whole group.
+        if sizes["unused"] <= 1:
+            sizes["train"] += sizes.pop("unused")
+        return {name: size / rows for name, size in sizes.items()}
