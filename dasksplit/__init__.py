@@ -2,6 +2,8 @@
 
 from dasksplit._audit import audit
 from dasksplit._audit.report import AuditReport
+from dasksplit._ml.arrays import to_arrays
+from dasksplit._ml.validation import cross_val_predict, cross_val_score, cross_validate
 from dasksplit._plan import Plan, Split, load_plan
 from dasksplit._splitters.bootstrap import Bootstrap, GroupBootstrap
 from dasksplit._splitters.groups import (
@@ -53,6 +55,10 @@ __all__ = [
     "TimeSeriesSplit",
     "TimeWindowSplit",
     "audit",
+    "cross_val_predict",
+    "cross_val_score",
+    "cross_validate",
     "load_plan",
+    "to_arrays",
     "train_test_split",
 ]

@@ -150,7 +150,7 @@ class HashLocator(Locator):
             yield Placement(block, hash_rows(take_keys(keys, kept), self.salt), kept)
 
     def sample(self, most: int) -> Array:
-        return np.arange(most, dtype=np.uint64) * np.uint64(2**64 // most)
+        return np.arange(most, dtype=np.uint64) * np.uint64((2**64 - 1) // most)
 
 
 @dataclass(eq=False)

@@ -22,11 +22,17 @@ class Rule:
 
     def sides(self, placement: Placement, split: int) -> tuple[Array, Array]:
         """Return the train rows, each as often as it trains, and the test rows."""
-        roles = self.scheme.roles(placement.units, split)
-        train = np.flatnonzero(roles > 0)
-        if len(train) and roles.max() > 1:
-            train = train.repeat(roles[train])
-        return placement.rows(train), placement.rows(np.flatnonzero(roles == TEST))
+        train, test = rows_of_sides(self.scheme, placement.units, split)
+        return placement.rows(train), placement.rows(test)
+
+
+def rows_of_sides(scheme: Scheme, units: Array, split: int) -> tuple[Array, Array]:
+    """Return the positions among `units` that train, repeats included, and those that test."""
+    roles = scheme.roles(units, split)
+    train = np.flatnonzero(roles > 0)
+    if len(train) and roles.max() > 1:
+        train = train.repeat(roles[train])
+    return train, np.flatnonzero(roles == TEST)
 
 
 @dataclass(eq=False)

@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Protocol, TypeAlias
 
+import dask.array as da
 import dask.dataframe as dd
 import pandas as pd
 from dask._task_spec import DataNode, Task, TaskRef
@@ -22,7 +24,10 @@ from dask.dataframe.dask_expr._repartition import Repartition, RepartitionSize
 from dask.dataframe.dask_expr._shuffle import BaseSetIndexSortValues, DiskShuffle
 from dask.dataframe.dask_expr.io.io import IO, FromArray, FromPandas
 from dask.dataframe.dask_expr.io.parquet import ReadParquet
+from dask.highlevelgraph import HighLevelGraph
 from dask.tokenize import tokenize
+
+from dasksplit._core.errors import SplitError
 
 __all__ = ["DataNode", "Task", "TaskRef"]
 
@@ -111,6 +116,10 @@ class Pinned:
         """Whether rows come out in the order in which the tasks of a shuffle finished."""
         if self.steady or any(isinstance(n, BaseSetIndexSortValues) for n in self._expr.walk()):
             return False
+        if any(
+            n.recipe.pinned.shuffles_on_disk for n in self._expr.walk() if isinstance(n, _Derived)
+        ):
+            return True
         return any(isinstance(n, DiskShuffle) for n in self._expr.lower_completely().walk())
 
     @property
@@ -199,9 +208,15 @@ class _Derived(ex.PartitionsFiltered, IO):
     def _divisions(self) -> Any:
         return self.recipe.pinned.divisions
 
+    def __getitem__(self, key: Any) -> Any:
+        is_column = self.ndim == 2 and isinstance(key, str | Integral)
+        return _Column(self, key) if is_column else super().__getitem__(key)
+
     def _simplify_up(self, parent: Any, dependents: Any) -> Any:
-        if isinstance(parent, ex.MaybeAlignPartitions) and self.recipe.keeps_rows:
-            return self._align_by_position(parent)
+        if self.recipe.keeps_rows:
+            if isinstance(parent, ex.MaybeAlignPartitions):
+                return _align_by_position(parent, self.recipe.pinned)
+            _refuse_alignment_by_index(self, dependents)
         if self.ndim != 2:
             return None
         if isinstance(parent, Len):
@@ -216,33 +231,87 @@ class _Derived(ex.PartitionsFiltered, IO):
                 )
         return None
 
-    def _align_by_position(self, parent: Any) -> Any:
-        """Pair this with its own source row by row; Dask would match on a non-unique index."""
-        pinned = self.recipe.pinned
-        base = _row_origin(pinned.written) if pinned.steady else pinned.written
-        others = [operand for operand in parent.args if operand._name != self._name]
-        if self._filtered or not others:
-            return None
-        for other in others:
-            same_rows = _row_origin(other)._name == _row_origin(base)._name
-            if not (same_rows and any(node._name == base._name for node in other.walk())):
-                return None
-        twin = _Derived(_Unchanged(Pinned(new_collection(base))))
-        operands = [
-            operand.substitute(base, twin) if any(operand is other for other in others) else operand
-            for operand in parent.operands
-        ]
-        return (parent._expr_cls or type(parent))(*operands)
-
     def _lower(self) -> Any:
         name, tasks = self.recipe.tasks(self.columns, list(self._partitions))
         return _Graph(name, tasks, self._meta, self.divisions)
 
 
+class _Column(ex.Projection):
+    """One column of a derived frame, which lines up with the source as the frame does."""
+
+    def _simplify_up(self, parent: Any, dependents: Any) -> Any:
+        if isinstance(parent, ex.MaybeAlignPartitions) and _keeps_rows(self.frame):
+            return _align_by_position(parent, self.frame.recipe.pinned)
+        return super()._simplify_up(parent, dependents)
+
+
+def _keeps_rows(expr: Any) -> bool:
+    return isinstance(expr, _Derived) and expr.recipe.keeps_rows and not expr._filtered
+
+
+def _same_rows(expr: Any) -> set[str]:
+    """Name the row origins of an expression, looking through derived frames that keep rows."""
+    origin = _row_origin(expr)
+    if _keeps_rows(origin):
+        return _same_rows(origin.recipe.pinned.written)
+    if isinstance(origin, ex.AssignAlign | ex.OpAlignPartitions):
+        return set().union(*map(_same_rows, origin.args))
+    if isinstance(origin, ex.Elemwise) and not isinstance(origin, _REINDEXING):
+        return set().union(*(_same_rows(part) for part in origin.dependencies() if part.ndim))
+    return {origin._name}
+
+
+def _pairs_rows(alignment: Any, pinned: Pinned) -> bool:
+    rows = _same_rows(pinned.written)
+    return all(_same_rows(operand) == rows for operand in alignment.args)
+
+
+def _align_by_position(alignment: Any, pinned: Pinned) -> Any:
+    """Pair a derived frame with its source row by row.
+
+    Dask would shuffle both by their index, and that of a Parquet frame repeats in every file.
+    """
+    if not _pairs_rows(alignment, pinned):
+        return None
+    bases = [pinned.written] if not pinned.steady else []
+    operands = list(alignment.operands)
+    for base in [*bases, _row_origin(pinned.written)]:
+        if not isinstance(base, _Derived):
+            twin = _Derived(_Unchanged(Pinned(new_collection(base))))
+            operands = [
+                op.substitute(base, twin) if isinstance(op, ex.Expr) else op for op in operands
+            ]
+    return (alignment._expr_cls or type(alignment))(*operands)
+
+
+def _refuse_alignment_by_index(leaf: _Derived, dependents: Any) -> None:
+    """Raise if the leaf meets its source further up, where `_align_by_position` cannot reach."""
+    if leaf._filtered or leaf.known_divisions or leaf.npartitions == 1:
+        return
+    seen, pending = set(), [leaf]
+    while pending:
+        for above in (reference() for reference in dependents[pending.pop()._name]):
+            if above is None or above._name in seen:
+                continue
+            seen.add(above._name)
+            if isinstance(above, ex.Elemwise):
+                pending.append(above)
+            elif isinstance(above, ex.MaybeAlignPartitions) and _pairs_rows(
+                above, leaf.recipe.pinned
+            ):
+                direct = [part.frame if isinstance(part, _Column) else part for part in above.args]
+                if not any(map(_keeps_rows, direct)):
+                    raise SplitError(
+                        "Dask would match this fold or prediction to the frame by an index that "
+                        "may repeat. Add it unchanged first, as in df.assign(p=predictions), and "
+                        "compute from that column."
+                    )
+
+
 class _Unchanged:
     """The recipe for a frame itself, pinned."""
 
-    keeps_rows = False
+    keeps_rows = True
 
     def __init__(self, pinned: Pinned) -> None:
         self.pinned, self.meta, self.steady = pinned, pinned.written._meta, pinned.steady
@@ -259,7 +328,7 @@ class _Unchanged:
 
 
 def _select(frame: pd.DataFrame, columns: list[Hashable]) -> pd.DataFrame:
-    return frame[columns]
+    return frame[columns] if frame.ndim == 2 else frame
 
 
 def derived_frame(recipe: Recipe) -> Any:
@@ -270,3 +339,8 @@ def derived_frame(recipe: Recipe) -> Any:
 def graph_frame(name: str, tasks: Graph, meta: Any, npartitions: int) -> Any:
     """Return the lazy frame or series whose i-th partition is the task ``(name, i)``."""
     return new_collection(_Graph(name, tasks, meta, (None,) * (npartitions + 1)))
+
+
+def graph_array(name: str, tasks: Graph, chunks: tuple[Any, ...], dtype: Any) -> da.Array:
+    """Return the lazy array whose blocks are the tasks ``(name, i, ...)``."""
+    return da.Array(HighLevelGraph({name: tasks}, {name: set()}), name, chunks, dtype=dtype)

@@ -120,12 +120,16 @@ class FrameSource(Source):
         blocks = partial(_blocks, self.joined_meta, list(self.meta.columns))
         return Scan(graph, [TaskRef(key) for key in keys], blocks)
 
-    def watched(self, labels: list[Hashable]) -> list[Hashable]:
+    def require_steady_order(self) -> None:
+        """Refuse at once a frame that is known to reorder its rows."""
         if self.pinned.shuffles_on_disk:
             raise SplitError(
-                "This splitter goes by row position, but the frame comes from a shuffle on disk. "
+                "This goes by row position, but the frame comes from a shuffle on disk. "
                 f'{STEADY_THE_ORDER} shuffle_method="tasks" also keeps the order.'
             )
+
+    def watched(self, labels: list[Hashable]) -> list[Hashable]:
+        self.require_steady_order()
         if not self.target.steady:
             return [*self._joined.columns, INDEX]
         narrow = [name for name, dtype in self.meta.dtypes.items() if dtype.kind in "iufM"]

@@ -78,7 +78,9 @@ class DelimitedSource(FileSource):
 
 
 def _head(dialect: Dialect, file: DataFile) -> list[str]:
-    with file.reading(), closing(read_records(file.place, dialect, 2**16)) as runs:
+    # With a wrong separator the quotes look wrong too, and the separator is the thing to report.
+    runs = read_records(file.place, dialect, 2**16, check_quotes=False)
+    with file.reading(), closing(runs):
         return list(itertools.islice(itertools.chain.from_iterable(runs), _HEAD))
 
 
@@ -94,7 +96,7 @@ def _header(file: DataFile, head: list[str], dialect: Dialect) -> list[str]:
     names = _cells(head[0], dialect.separator)
     for other in _SEPARATORS.replace(dialect.separator, ""):
         widths = [len(_cells(record, other)) for record in head]
-        if len(names) == 1 and widths[0] == widths[-1] > 1:
+        if len(names) == 1 and widths[0] > 1 and widths[0] in (widths[1:] or widths):
             shown = "tab" if other == "\t" else f"'{other}'"
             raise SplitError(
                 f"{file.place} has one column when it is cut at {dialect.separator!r}, and seems "

@@ -45,7 +45,7 @@ class Dialect:
 
 
 def read_records(
-    place: Place, dialect: Dialect, chunk: int = _CHUNK
+    place: Place, dialect: Dialect, chunk: int = _CHUNK, *, check_quotes: bool = True
 ) -> Generator[list[str], None, None]:
     """Yield runs of records with their line ends, the header first, and no blank lines."""
     separator = re.escape(dialect.separator)
@@ -57,7 +57,7 @@ def read_records(
     blank = f"{dialect.separator} \t\r\n"
 
     def checked(records: list[str], quoted: bool) -> list[str]:
-        for text in records if quoted else ():
+        for text in records if quoted and check_quotes else ():
             body = text.rstrip("\r\n")
             if ("\n" in body or "\r" in body) and not well_formed.fullmatch(text):
                 raise _unclosed_quote(place, text)
@@ -73,7 +73,9 @@ def read_records(
             raise _unclosed_quote(place, rest)
         yield checked(records, '"' in text)
     last = record.findall(rest + "\nend")
-    if last.pop() != "end":
+    if last[-1] == "end":
+        last.pop()
+    elif check_quotes:
         raise _unclosed_quote(place, rest)
     yield checked(last, True)
 

@@ -33,7 +33,7 @@ class HashKFold(Splitter):
     Examples
     --------
     >>> [test.tolist() for _, test in HashKFold(2).split(range(4), groups=list("abca"))]
-    [[0, 3], [1, 2]]
+    [[1, 2], [0, 3]]
     """
 
     _groups = "required"

@@ -1,0 +1,107 @@
+"""Which jobs are compared with which. The first job of a suite is the base of its ratios."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+# Rows, groups and files.
+EVENTS = (40_000_000, 1_000_000, 40)
+TENTH = (4_000_000, 1_000_000, 4)
+DOUBLE = (80_000_000, 1_000_000, 80)
+SMALL = (4_000_000, 100_000, 4)
+MANY_GROUPS = (40_000_000, 10_000_000, 40)
+MANY_FILES = (40_000_000, 1_000_000, 5_000)
+
+GROUP = "--groups user_id"
+SHUFFLED = "--method kfold --shuffle --seed 0"
+STRATIFIED = "--method stratified-kfold --y label --shuffle --seed 0 --permutation keyed"
+BOOTSTRAP = "--method bootstrap --n-splits 1 --seed 0"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A function of `ours` or `peers`, called with the data, an output if it has one, and more."""
+
+    title: str
+    function: str
+    arguments: tuple[Any, ...] = ()
+    data: tuple[int, int, int] = EVENTS
+    on_cluster: bool = False
+    without: str | None = None  # A module to hide.
+
+
+def _split(title: str, options: str, data: tuple[int, int, int] = EVENTS, **more: Any) -> Job:
+    return Job(title, "ours.command", ("split", options), data, **more)
+
+
+def _growth(options: str) -> list[Job]:
+    return [
+        _split("4 million rows", options, TENTH, on_cluster=True),
+        _split("40 million rows", options, on_cluster=True),
+    ]
+
+
+SUITES = {
+    "int-key": [
+        Job("dasksplit", "ours.plan", ("group",)),
+        Job("DuckDB count + loop", "peers.duckdb_plan", ("user_id",)),
+        Job("Polars count + loop", "peers.polars_plan", ("user_id",)),
+        Job("Dask groupby + loop", "peers.dask_plan", ("user_id",)),
+        Job("collect + scikit-learn", "peers.sklearn_plan", ("GroupKFold", None, "user_id")),
+    ],
+    "string-key": [
+        Job("dasksplit", "ours.plan", ("group by name",)),
+        Job("dasksplit plan (CLI)", "ours.command", ("plan", "--groups user_name")),
+        Job("DuckDB count + loop", "peers.duckdb_plan", ("user_name",)),
+        Job("Polars count + loop", "peers.polars_plan", ("user_name",)),
+        Job("Dask groupby + loop", "peers.dask_plan", ("user_name",)),
+    ],
+    "write": [
+        _split("dasksplit split (CLI)", GROUP),
+        Job("dasksplit plan.write", "ours.plan_and_write"),
+        _split("the CLI, shuffled kfold", SHUFFLED),
+        _split("the CLI, hash-kfold", f"--method hash-kfold {GROUP}"),
+        Job("Polars", "peers.polars_write"),
+        Job("DuckDB", "peers.duckdb_write"),
+        Job("Dask merge + partition_on", "peers.dask_write"),
+    ],
+    "stratified-group": [
+        Job("dasksplit[fast]", "ours.plan", ("stratified group",), SMALL),
+        Job("dasksplit without numba", "ours.plan", ("stratified group",), SMALL, without="numba"),
+        Job(
+            "collect + scikit-learn",
+            "peers.sklearn_plan",
+            ("StratifiedGroupKFold", "label", "user_id"),
+            SMALL,
+        ),
+    ],
+    "stratified": [
+        Job("dasksplit plan", "ours.plan", ("stratified",)),
+        Job("dasksplit plan + fold column", "ours.plan_and_fold_column", ("stratified",)),
+        Job("collect + scikit-learn", "peers.sklearn_plan", ("StratifiedKFold", "label", None)),
+    ],
+    "holdout": [
+        Job("GroupKFold", "ours.plan", ("group",)),
+        Job("stratified, grouped Holdout", "ours.plan", ("holdout",)),
+    ],
+    "sgd": [
+        Job("dasksplit cross_val_score", "ours.cross_validate"),
+        Job("loop over folds with Incremental", "peers.incremental_loop"),
+    ],
+    "growth-group": _growth(GROUP),
+    "growth-keyed": _growth(STRATIFIED),
+    "growth-bootstrap": _growth(BOOTSTRAP),
+    "beyond-memory": [
+        _split("group-kfold", GROUP, DOUBLE, on_cluster=True),
+        _split("stratified-kfold", STRATIFIED, DOUBLE, on_cluster=True),
+        _split("bootstrap", BOOTSTRAP, DOUBLE, on_cluster=True),
+    ],
+    "extremes": [
+        _split("1 million groups, 40 files", GROUP),
+        _split("10 million groups", GROUP, MANY_GROUPS),
+        _split("10 million groups, string key", "--groups user_name", MANY_GROUPS),
+        _split("5,000 files", GROUP, MANY_FILES),
+        _split("5,000 files, on the cluster", GROUP, MANY_FILES, on_cluster=True),
+    ],
+}

@@ -1,0 +1,176 @@
+"""Fit a model for every split, stage by stage, on train rows alone."""
+
+from __future__ import annotations
+
+import copy
+import operator
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+from dask.base import is_dask_collection
+from dask.optimization import cull
+from dask.system import CPU_COUNT
+
+from dasksplit._core.arrays import Array
+from dasksplit._core.errors import SplitError
+from dasksplit._core.rule import Rule
+from dasksplit._engine.dask_internals import Task, TaskRef, graph_frame
+from dasksplit._engine.running import Parcel, active_client, run, unique_name
+from dasksplit._ml.arrays import stack_blocks
+from dasksplit._ml.batches import Batch, Batches
+from dasksplit._ml.estimators import Fitting, Model, Stage
+
+_MOST_PARTITIONS_AHEAD = 16
+
+
+def fit_all(
+    batches: Batches, stages: list[Stage], classes: Array | None, epochs: int
+) -> list[Model]:
+    """Return the fitted model of each split."""
+    models = [Model([]) for _ in range(batches.n_splits)]
+    on_dask = any(stage.fitting is Fitting.ON_DASK for stage in stages)
+    lengths = batches.train_lengths() if on_dask else np.zeros(0)
+    for stage in stages:
+        last = stage is stages[-1]
+        if stage.fitting is Fitting.ON_DASK:
+            for split, model in enumerate(models):
+                start = time.perf_counter()
+                model.stages.append(_fit_on_dask(batches, split, lengths[:, split], model, stage))
+                model.seconds += time.perf_counter() - start
+            continue
+        learners = [_Learner(m, stage.fresh(), classes if last else None) for m in models]
+        for order in _partition_orders(stage, batches.source.npartitions, epochs if last else 1):
+            learners = _stream(batches, learners, order)
+        for split, (model, learner) in enumerate(zip(models, learners, strict=True)):
+            if not learner.rows:
+                raise _nothing_to_train_on(split)
+            model.stages.append(learner.stage)
+            model.seconds += learner.seconds
+    return models
+
+
+def _nothing_to_train_on(split: int) -> SplitError:
+    return SplitError(f"Split {split} has no rows to train on. Use fewer splits, or more data.")
+
+
+@dataclass
+class _Learner:
+    before: Model
+    stage: Stage
+    classes: Array | None
+    rows: int = 0
+    seconds: float = 0.0
+
+
+def _partition_orders(stage: Stage, npartitions: int, epochs: int) -> list[list[int]]:
+    if not getattr(stage.wrapper, "shuffle_blocks", False):
+        return [list(range(npartitions))] * epochs
+    from sklearn.utils import check_random_state
+
+    rng = check_random_state(copy.deepcopy(stage.wrapper.random_state))
+    return [rng.permutation(npartitions).tolist() for _ in range(epochs)]
+
+
+def _stream(batches: Batches, learners: list[_Learner], order: list[int]) -> list[_Learner]:
+    """Run one epoch: the splits' models learn side by side from each partition as it is read.
+
+    Reading is faster than learning, and a scheduler would read everything ahead. So the epoch is
+    computed a few partitions at a time.
+    """
+    graph, keys = batches.tasks()
+    rule = batches.rule.add_to(graph)
+    client = active_client()
+    threads = sum(client.nthreads().values()) if client else CPU_COUNT
+    ahead = min(2 * max(threads, 2), _MOST_PARTITIONS_AHEAD)
+    # Partitions that share their tasks, as after a shuffle, would repeat them in every window.
+    if len(cull(graph, keys[:1])[0]) > max(len(graph) // 2, 8):
+        ahead = len(order)
+
+    for start in range(0, len(order), ahead):
+        partitions, name = order[start : start + ahead], unique_name("learn")
+        window = cull(graph, [keys[partition] for partition in partitions])[0]
+        for split, learner in enumerate(learners):
+            state: Any = learner
+            for step, partition in enumerate(partitions):
+                key = (name, split, step)
+                window[key] = Task(key, _learn, state, TaskRef(keys[partition]), rule, split)
+                state = TaskRef(key)
+        learners = run(
+            window, [(name, split, len(partitions) - 1) for split in range(len(learners))]
+        )
+        if learners[0].stage.fitting is Fitting.STATELESS and all(each.rows for each in learners):
+            break
+    return learners
+
+
+def _learn(learner: _Learner, batch: Batch, rule: Rule, split: int) -> _Learner:
+    start = time.perf_counter()
+    X, y = batch.side(rule.scheme, split, 0)
+    if not len(y):
+        return learner
+    # A task that is tried again must find its input as it was.
+    learner = copy.deepcopy(learner)
+    X, estimator = learner.before.transform(X), learner.stage.estimator
+    if learner.stage.fitting is Fitting.STATELESS:
+        estimator.fit(X, y)
+    elif learner.classes is None or learner.rows:
+        estimator.partial_fit(X, y)
+    else:
+        estimator.partial_fit(X, y, classes=learner.classes)
+    learner.rows += len(y)
+    learner.seconds += time.perf_counter() - start
+    return learner
+
+
+def _fit_on_dask(
+    batches: Batches, split: int, lengths: Array, before: Model, stage: Stage
+) -> Stage:
+    """Fit on Dask collections of the train rows, without the partitions that have none."""
+    if not lengths.any():
+        raise _nothing_to_train_on(split)
+    batches.source.require_steady_order()
+    graph, keys = batches.tasks()
+    stage = stage.fresh()
+    shared = batches.rule.add_to(graph), Parcel((before, stage.fresh())).add_to(graph)
+    pairs, X_name, y_name = (unique_name(label) for label in ("train", "X", "y"))
+    filled = np.flatnonzero(lengths).tolist()
+    for at, partition in enumerate(filled):
+        graph[pairs, at] = Task((pairs, at), _train_pair, TaskRef(keys[partition]), split, *shared)
+        for item, name in enumerate((X_name, y_name)):
+            graph[name, at] = Task((name, at), operator.getitem, TaskRef((pairs, at)), item)
+
+    peek = unique_name("peek")
+    X_meta, y_meta = run({**graph, peek: Task(peek, _no_rows, TaskRef((pairs, 0)))}, [peek])[0]
+    collections = []
+    for name, meta in ((X_name, X_meta), (y_name, y_meta)):
+        if isinstance(meta, np.ndarray):
+            sizes = {(name, at): lengths[partition] for at, partition in enumerate(filled)}
+            width = meta.shape[1] if meta.ndim == 2 else None
+            collections.append(stack_blocks(dict(graph), sizes, meta.dtype, width))
+        else:
+            collections.append(graph_frame(name, graph, meta, len(filled)))
+    stage.estimator.fit(*collections)
+    # dask-ml leaves some of what it learns lazy, such as PCA's mean, which each task would redo.
+    learned = vars(stage.estimator)
+    learned.update(
+        dask.compute({name: v for name, v in learned.items() if is_dask_collection(v)})[0]
+    )
+    return stage.localised()
+
+
+def _train_pair(
+    batch: Batch, split: int, rule: Rule, stages: tuple[Model, Stage]
+) -> tuple[Any, Any]:
+    X, y = batch.side(rule.scheme, split, 0)
+    X = stages[1].prepare(stages[0].transform(X))
+    if isinstance(X, pd.DataFrame):
+        return X, pd.Series(y, X.index)
+    return np.asarray(X.toarray() if hasattr(X, "toarray") else X), y
+
+
+def _no_rows(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+    return pair[0][:0].copy(), pair[1][:0].copy()

@@ -1,0 +1,123 @@
+"""Predict the test rows of all splits in one pass, for scores or as a lazy column."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dasksplit._core.arrays import Array, rows_by_code
+from dasksplit._core.errors import SplitError
+from dasksplit._core.locators import Placement
+from dasksplit._core.rule import Rule
+from dasksplit._engine.dask_internals import Task, TaskRef
+from dasksplit._engine.lazy import View
+from dasksplit._engine.running import Parcel, run_merged, unique_name
+from dasksplit._ml.batches import Batch, Batches
+from dasksplit._ml.estimators import Model
+from dasksplit._ml.metrics import STATISTICS
+
+
+@dataclass
+class Tested:
+    """One split's statistics, which are missing while it has had no test rows."""
+
+    statistics: dict[str, Any]
+    seconds: float
+
+
+def gather_statistics(
+    batches: Batches, models: list[Model], classes: Array | None, methods: dict[str, str]
+) -> list[Tested]:
+    """Compute each named statistic, with its method, for each split."""
+    graph, keys = batches.tasks()
+    shared = batches.rule.add_to(graph), Parcel([m.for_workers() for m in models]).add_to(graph)
+    name = unique_name("score")
+    for at, key in enumerate(keys):
+        graph[name, at] = Task((name, at), _test, TaskRef(key), classes, methods, *shared)
+    tested: list[Tested] = run_merged(graph, [(name, at) for at in range(len(keys))], _merge)
+    for split, result in enumerate(tested):
+        if not result.statistics:
+            raise SplitError(f"Split {split} has no rows to test on. Use fewer splits.")
+    return tested
+
+
+def _test(
+    batch: Batch, classes: Any, methods: dict[str, str], rule: Rule, models: list[Model]
+) -> list[Tested]:
+    results = []
+    for split, model in enumerate(models):
+        start, statistics = time.perf_counter(), {}
+        X, y = batch.side(rule.scheme, split, 1)
+        if len(y):
+            answers = {
+                method: model.predict(method, X, classes) for method in set(methods.values())
+            }
+            statistics = {n: STATISTICS[n].of(y, answers[m], classes) for n, m in methods.items()}
+        results.append(Tested(statistics, time.perf_counter() - start))
+    return results
+
+
+def _merge(parts: Sequence[list[Tested]]) -> list[Tested]:
+    merged = []
+    for results in zip(*parts, strict=True):
+        found = [result.statistics for result in results if result.statistics]
+        names = found[0] if found else ()
+        statistics = {
+            name: STATISTICS[name].merge([each[name] for each in found]) for name in names
+        }
+        merged.append(Tested(statistics, sum(result.seconds for result in results)))
+    return merged
+
+
+@dataclass(frozen=True)
+class OutOfFold(View):
+    """Each row's prediction by the model of the split in which it tests."""
+
+    token: str
+    method: str
+    features: list[Hashable]
+    models: Parcel = field(repr=False)
+    classes: Array | None = field(repr=False)
+
+    def meta(self, frame: pd.DataFrame, rule: Rule) -> pd.DataFrame | pd.Series:
+        return self._labelled(self._blank(0), frame.index)
+
+    def inputs(self, columns: list[Hashable]) -> list[Hashable]:
+        return self.features
+
+    def parcels(self) -> list[Parcel]:
+        return [self.models]
+
+    def apply(
+        self, frame: pd.DataFrame, placement: Placement, columns: list[Hashable], *shared: Any
+    ) -> pd.DataFrame | pd.Series:
+        rule, models = shared
+        X = (
+            frame[self.features]
+            if placement.kept is None
+            else frame[self.features].take(placement.kept)
+        )
+        answers = self._blank(len(X))
+        for split, rows in rows_by_code(rule.scheme.fold_codes(placement.units)):
+            tested = X.take(rows).reset_index(drop=True)
+            answers[rows] = models[split].predict(self.method, tested, self.classes)
+        result = self._labelled(answers, X.index)
+        return result if result.ndim == 1 else result[columns]
+
+    def _blank(self, rows: int) -> Array:
+        if self.classes is None:
+            return np.empty(rows)
+        if self.method == "predict":
+            return np.empty(rows, self.classes.dtype)
+        one_score = self.method == "decision_function" and len(self.classes) == 2
+        return np.empty(rows if one_score else (rows, len(self.classes)))
+
+    def _labelled(self, answers: Array, index: pd.Index) -> pd.DataFrame | pd.Series:
+        if answers.ndim == 2:
+            return pd.DataFrame(answers, index, self.classes)
+        return pd.Series(answers, index, answers.dtype, "prediction")

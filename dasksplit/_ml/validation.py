@@ -1,0 +1,266 @@
+"""The public cross-validation functions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import dask.dataframe as dd
+import numpy as np
+
+from dasksplit._core.arrays import Array
+from dasksplit._core.errors import SplitError, listed, warn
+from dasksplit._engine.cluster import check_versions
+from dasksplit._engine.config import refuse_long_list
+from dasksplit._engine.frames import Attached, FrameSource, name_columns
+from dasksplit._engine.lazy import lazy_view
+from dasksplit._engine.running import Parcel, active_client
+from dasksplit._ml.arrays import feature_names, matrix_type
+from dasksplit._ml.batches import Batches
+from dasksplit._ml.metrics import SCORERS, STATISTICS, check_binary, chosen_scorers
+from dasksplit._plan import Plan
+from dasksplit._splitters.base import Splitter, whole_number
+from dasksplit._splitters.groups import GroupKFold
+from dasksplit._splitters.kfold import KFold, StratifiedKFold
+
+if TYPE_CHECKING:
+    from dasksplit._ml.estimators import Model
+
+_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+
+def cross_validate(
+    estimator: Any,
+    df: dd.DataFrame,
+    y: Any,
+    *,
+    features: Sequence[Hashable] | None = None,
+    groups: Any = None,
+    cv: int | Splitter | Plan = 5,
+    scoring: Any = None,
+    return_estimator: bool = False,
+    epochs: int = 1,
+) -> dict[str, Any]:
+    """Fit and score a model on each split, without collecting the data. Needs the ``ml`` extra.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One with ``partial_fit``, dask-ml's ``Incremental`` or a linear model of it, a Dask
+        estimator of xgboost or LightGBM, or a ``Pipeline`` that ends in one of these.
+    df : dask.dataframe.DataFrame
+    y : str or dask.dataframe.Series
+        The label.
+    features : list of str, optional
+        By default all columns but the label and the groups.
+    groups : str, list of str or dask.dataframe.Series, optional
+        The group key.
+    cv : int, splitter or Plan, default 5
+        A number means `GroupKFold` with `groups`, else `StratifiedKFold` for a classifier, and
+        else `KFold`.
+    scoring : str, list of str or dict of str, optional
+        scikit-learn's scorer names. By default accuracy for a classifier, and else R².
+    return_estimator : bool, default False
+        Also return the fitted estimators.
+    epochs : int, default 1
+        The passes over the data of an estimator with ``partial_fit``.
+
+    Returns
+    -------
+    dict
+        ``fit_time``, ``score_time`` and ``test_score`` or each ``test_<name>``, with a value per
+        split, and ``estimator`` if asked for.
+    """
+    job = _Job(estimator, epochs)
+    scorers = chosen_scorers(scoring, job.last.is_classifier)
+    needed = dict.fromkeys(SCORERS[name][0] for name in scorers.values())
+    methods = {name: job.method(STATISTICS[name].methods) for name in needed}
+    job.prepare(df, y, features, groups, cv)
+    if job.classes is not None:
+        check_binary(list(scorers.values()), job.classes)
+    models = job.fit()
+
+    from dasksplit._ml.predicting import gather_statistics
+
+    tested = gather_statistics(job.batches, models, job.classes, methods)
+    result: dict[str, Any] = {
+        "fit_time": np.array([model.seconds for model in models]),
+        "score_time": np.array([split.seconds for split in tested]),
+    }
+    if return_estimator:
+        result["estimator"] = [model.as_given(estimator) for model in models]
+    for key, name in scorers.items():
+        statistic, score = SCORERS[name]
+        result[f"test_{key}"] = np.array([score(split.statistics[statistic]) for split in tested])
+    return result
+
+
+def cross_val_score(
+    estimator: Any,
+    df: dd.DataFrame,
+    y: Any,
+    *,
+    features: Sequence[Hashable] | None = None,
+    groups: Any = None,
+    cv: int | Splitter | Plan = 5,
+    scoring: str | None = None,
+    epochs: int = 1,
+) -> Array:
+    """Return one score for each split.
+
+    Parameters
+    ----------
+    estimator, df, y, features, groups, cv, epochs
+        As in `cross_validate`.
+    scoring : str, optional
+        One scorer's name.
+
+    Returns
+    -------
+    numpy.ndarray
+    """
+    if isinstance(scoring, list | tuple | set | dict):
+        raise SplitError("cross_val_score takes one scorer. For several, use cross_validate.")
+    return cross_validate(
+        estimator, df, y, features=features, groups=groups, cv=cv, scoring=scoring, epochs=epochs
+    )["test_score"]
+
+
+def cross_val_predict(
+    estimator: Any,
+    df: dd.DataFrame,
+    y: Any,
+    *,
+    features: Sequence[Hashable] | None = None,
+    groups: Any = None,
+    cv: int | Splitter | Plan = 5,
+    method: str = "predict",
+    epochs: int = 1,
+) -> dd.Series | dd.DataFrame:
+    """Fit a model on each split now, and return lazy predictions by the model that left a row out.
+
+    Parameters
+    ----------
+    estimator, df, y, features, groups, cv, epochs
+        As in `cross_validate`. `cv` must test every row exactly once.
+    method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
+        The estimator's method to call.
+
+    Returns
+    -------
+    dask.dataframe.Series or DataFrame
+        The rows, index and divisions of `df`, with a column per class if the method gives one.
+    """
+    if method not in _METHODS:
+        raise SplitError(f"method must be one of {listed(_METHODS)}, not {method!r}.")
+    job = _Job(estimator, epochs)
+    job.method([method])
+    plan = job.prepare(df, y, features, groups, cv)
+    if not isinstance(plan._scheme.folds, range):
+        raise SplitError(
+            "cross_val_predict needs every row to test exactly once, which "
+            f"{plan._record.splitter} does not promise. Use a k-fold splitter."
+        )
+
+    from dasksplit._ml.predicting import OutOfFold
+
+    models = Parcel([model.for_workers() for model in job.fit()])
+    view = OutOfFold(models.token, method, job.batches.features, models, job.classes)
+    return lazy_view(
+        job.batches.source, plan._rule, view, "error", keeps_rows=plan._keeps_rows("error")
+    )
+
+
+class _Job:
+    """The steps that the functions share, with the checks that need no data first."""
+
+    batches: Batches
+    classes: Array | None = None
+
+    def __init__(self, estimator: Any, epochs: int) -> None:
+        from dasksplit._ml.estimators import Fitting, stages_of
+
+        self._stages, self._epochs = stages_of(estimator), whole_number("epochs", epochs, 1)
+        self.last = self._stages[-1]
+        name = type(self.last.estimator).__name__
+        if epochs > 1 and self.last.fitting is not Fitting.STREAMED:
+            raise SplitError(f"epochs is for estimators with partial_fit. Set {name}'s own limit.")
+        if self.last.is_booster and active_client() is None:
+            raise SplitError(f"{name} needs a cluster. Start one with distributed.Client().")
+
+    def method(self, choices: Sequence[str]) -> str:
+        """Return the first of the methods that the estimator has."""
+        for name in choices:
+            if hasattr(self.last.estimator, name):
+                return name
+        raise SplitError(
+            f"{type(self.last.estimator).__name__} has no {' or '.join(choices)}, as it is set up. "
+            "Choose another score or method, or another loss."
+        )
+
+    def prepare(
+        self, df: dd.DataFrame, y: Any, features: Sequence[Hashable] | None, groups: Any, cv: Any
+    ) -> Plan:
+        """Choose the columns, plan the splits and find the classes."""
+        attached: Attached = {}
+        labels, keys = (
+            name_columns(df, y, "label", attached),
+            name_columns(df, groups, "key", attached),
+        )
+        if len(labels) != 1:
+            raise SplitError(f"y must be one column, not {len(labels)}.")
+        FrameSource(df, attached).require([*labels, *keys])
+        if features is None:
+            # A computed label or key is named after the column that it would give away.
+            sources = [given.name for given in (y, groups) if isinstance(given, dd.Series)]
+            left_out = [
+                *labels,
+                *keys,
+                *sources,
+                *(cv._record.groups if isinstance(cv, Plan) else ()),
+            ]
+            features = [name for name in df.columns if name not in left_out]
+        features = feature_names(features, df)
+        if labels[0] in features:
+            raise SplitError(
+                f"The label {labels[0]!r} is among the features. Leave it out of them."
+            )
+        if len(self._stages) == 1 and not self.last.is_booster:
+            matrix_type(FrameSource(df).meta[features])
+
+        plan = self._plan(df, y, groups, cv)
+        if isinstance(cv, Plan) and keys and not plan._record.groups:
+            warn("The groups parameter is ignored: the plan is not grouped, so a group may leak.")
+        refuse_long_list(plan.n_splits, "models")
+        check_versions()
+        self.batches = Batches(
+            FrameSource(df, plan._attached | attached), plan._rule, features, labels[0]
+        )
+        if self.last.is_classifier:
+            self.classes = self.batches.find_classes()
+            if self.last.is_linear and self.classes.tolist() != [0, 1]:
+                raise SplitError(
+                    "dask-ml's LogisticRegression needs the classes 0 and 1, not "
+                    f"{listed(self.classes.tolist())}. Recode the label, or use SGDClassifier."
+                )
+        return plan
+
+    def fit(self) -> list[Model]:
+        """Fit every split's model."""
+        from dasksplit._ml.fitting import fit_all
+
+        return fit_all(self.batches, self._stages, self.classes, self._epochs)
+
+    def _plan(self, df: dd.DataFrame, y: Any, groups: Any, cv: Any) -> Plan:
+        if isinstance(cv, Plan):
+            return cv
+        if isinstance(cv, Integral):
+            by_row = StratifiedKFold if self.last.is_classifier else KFold
+            cv = (by_row if groups is None else GroupKFold)(int(cv))
+        if not isinstance(cv, Splitter):
+            raise TypeError(
+                f"cv must be a number, or a splitter or plan of dasksplit, not {type(cv)}. "
+                "dasksplit has scikit-learn's splitters under the same names."
+            )
+        return cv._plan_frame(df, y, groups, "error", y_is_target=True)

@@ -1,0 +1,105 @@
+"""Rules by position are right or loud."""
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pytest
+
+import dasksplit as ds
+from tests.helpers import rows_of, write_files
+
+SPLITTERS = [ds.KFold(3), ds.StratifiedKFold(3, shuffle=True), ds.Bootstrap(1)]
+every_splitter = pytest.mark.parametrize("splitter", SPLITTERS, ids=repr)
+
+
+def scramble(frame):
+    """Reorder rows differently on each call, leaving the labels and the index as they were."""
+    order = np.arange(len(frame))
+    for label in frame["y"].unique():
+        members = np.flatnonzero(frame["y"] == label)
+        order[members] = np.random.default_rng().permutation(members)
+    return frame.iloc[order].reset_index(drop=True)
+
+
+def assert_disjoint_and_whole(split, rows):
+    train, test = (set(rows_of(side)) for side in split)
+    assert not train & test
+    assert train | test == set(range(rows))
+
+
+@every_splitter
+def test_a_disk_shuffle_is_refused(splitter, events_path):
+    df = dd.read_parquet(events_path).shuffle("user", shuffle_method="disk")
+    with pytest.raises(ValueError, match=r"persist\(\)"):
+        splitter.plan(df, "y")
+    assert_disjoint_and_whole(splitter.split(df.persist(), "y")[0], 600)
+
+
+def test_group_rules_need_no_order(events_path):
+    df = dd.read_parquet(events_path).shuffle("a", shuffle_method="disk")
+    assert_disjoint_and_whole(ds.GroupKFold().split(df, groups="user")[0], 600)
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda df: df.shuffle("user", shuffle_method="tasks"),
+        lambda df: df.sort_values("a"),
+        lambda df: df.set_index("a"),
+        lambda df: df.repartition(npartitions=5),
+        lambda df: df.repartition(partition_size="10kB"),
+        lambda df: dd.concat([df[df.a > 0], df[df.a <= 0]]),
+        lambda df: df.map_partitions(lambda part: part.assign(more=[[1, 2]] * len(part))),
+    ],
+)
+def test_repeatable_orders_work(prepare, events_path):
+    df = prepare(dd.read_parquet(events_path))
+    assert_disjoint_and_whole(ds.StratifiedKFold(3, shuffle=True).split(df, "y")[0], 600)
+
+
+def test_a_merge_on_a_cluster_is_right_or_loud(events, events_path, client):
+    users = dd.from_pandas(events[["user"]].drop_duplicates().assign(extra=1), npartitions=3)
+    df = dd.read_parquet(events_path).merge(users, on="user", broadcast=False)
+    try:
+        assert_disjoint_and_whole(ds.KFold(3).split(df)[0], 600)
+    except ValueError as error:
+        assert "persist()" in str(error)
+
+
+@every_splitter
+def test_a_function_that_reorders_is_caught(splitter, events_path):
+    steady = dd.read_parquet(events_path)
+    df = steady.map_partitions(scramble)
+    test = splitter.split(df, "y")[0].test
+    for query in (test, test[["a"]], test.b):
+        with pytest.raises(ValueError, match="other values or order"):
+            query.compute()
+    with pytest.raises(ValueError, match="cannot be checked"):
+        splitter.plan(steady, "y").split(df)
+
+
+@every_splitter
+def test_another_frame_is_refused(splitter, events, events_path, tmp_path):
+    df = dd.read_parquet(events_path)
+    plan = splitter.plan(df, "y")
+    reversed_rows = dd.read_parquet(write_files(events[::-1], tmp_path, 12))
+    for other in (df.repartition(npartitions=3), df[df.row != 77], reversed_rows):
+        with pytest.raises(ValueError, match="not what was planned"):
+            plan.split(other)[0].test[["a"]].compute()
+
+
+@every_splitter
+def test_the_same_rows_in_another_form_are_accepted(splitter, events, events_path, tmp_path):
+    df = dd.read_parquet(events_path)
+    plan = splitter.plan(df, "y")
+    expected = rows_of(plan.split(df)[0].test)
+    copy = dd.read_parquet(write_files(events, tmp_path, 12), dtype_backend="pyarrow")
+    for other in (df[["row", "y"]], df.assign(c=df.a * 2), copy):
+        assert rows_of(plan.split(other)[0].test) == expected
+
+
+def test_auto_turns_to_the_keyed_permutation(events_path):
+    df = dd.read_parquet(events_path)
+    for limit, permutation in ((600, "sklearn"), (599, "keyed")):
+        with dask.config.set({"dasksplit.max-sklearn-rows": limit}):
+            assert ds.KFold(shuffle=True).plan(df).permutation == permutation
