@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import errno
 import logging
 import os
@@ -9,6 +10,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -57,7 +59,8 @@ def _explain(error: Exception) -> str:
     if isinstance(error, SplitError | ImportError):
         return str(error)
     if isinstance(error, FileNotFoundError):
-        return f"{error.filename or error} does not exist."
+        missing = str(error.filename or error)
+        return f"{missing}." if missing.endswith("not exist") else f"{missing} does not exist."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"The disk is full ({os.strerror(error.errno)}). Free some space and run again."
     if type(error).__name__ == "KilledWorker":
@@ -65,7 +68,9 @@ def _explain(error: Exception) -> str:
             "Workers died repeatedly on one partition, most likely for lack of memory. Give them "
             "more, or set DASK_DASKSPLIT__BLOCK_SIZE below 128MiB."
         )
-    if isinstance(error, OSError):
+    if isinstance(error, CancelledError) or type(error).__name__ == "CommClosedError":
+        return "The Dask scheduler went away or cancelled the job. Check it, and run again."
+    if isinstance(error, OSError) or type(error).__module__.startswith("botocore."):
         return f"{error}. Check the path, its permissions and any --storage-option."
     return f"{type(error).__name__}: {error} (set DASKSPLIT_DEBUG=1 for the traceback)"
 
@@ -82,6 +87,7 @@ def scheduler(address: str | None, workers: int | None, memory_limit: str | None
         if address or workers or memory_limit:
             client = _connect(address) if address else _start(stack, workers, memory_limit)
             stack.enter_context(client)
+            logging.getLogger("asyncio").addFilter(_is_news)
             info = client.scheduler_info()
             if "dashboard" in info["services"]:
                 click.echo(f"Dashboard: {client.dashboard_link}", err=True)
@@ -90,16 +96,31 @@ def scheduler(address: str | None, workers: int | None, memory_limit: str | None
         yield
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    # A client that is interrupted logs this traceback once for each unfinished task.
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "AllExit")
+
+
 def _connect(address: str) -> Any:
     from distributed import Client
 
     try:
-        return Client(address, timeout=_CONNECT_SECONDS)
+        # A client would wait for ever on a port that is open but does not speak Dask.
+        asyncio.run(asyncio.wait_for(_greet(address), _CONNECT_SECONDS))
+        return Client(address)
     except (OSError, ValueError) as error:
         raise SplitError(
-            f"Cannot reach a Dask scheduler at {address} ({error}). Check that it is running, and "
-            "that the address is like tcp://host:8786."
+            f"Cannot reach a Dask scheduler at {address} ({str(error) or 'no answer'}). Check that "
+            "it is running, and that the address is like tcp://host:8786."
         ) from None
+
+
+async def _greet(address: str) -> None:
+    from distributed.comm import connect
+    from distributed.security import Security
+
+    connection = await connect(address, **Security().get_connection_args("client"))
+    await connection.close()
 
 
 def _start(stack: ExitStack, workers: int | None, memory_limit: str | None) -> Any:
@@ -111,6 +132,9 @@ def _start(stack: ExitStack, workers: int | None, memory_limit: str | None) -> A
         limit = 0
     if isinstance(limit, int) and limit < 10**8:
         raise SplitError(f"--memory-limit {memory_limit!r} must be a size such as 500MB or 4GB.")
+    # Otherwise a worker that is restarting 15 seconds after an earlier death is closed for good,
+    # and a job that has lost them all waits for ever.
+    stack.enter_context(dask.config.set({"distributed.deploy.lost-worker-timeout": "1000h"}))
     has_dashboard = find_spec("bokeh") is not None
     cluster = LocalCluster(
         n_workers=workers,

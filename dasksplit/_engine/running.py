@@ -45,9 +45,14 @@ def run(graph: Graph, keys: Sequence[Any]) -> list[Any]:
         from distributed import progress
 
         futures = client.get(graph, list(keys), sync=False)
-        with redirect_stdout(sys.stderr):
-            progress(futures, notebook=False)
-        return list(client.gather(futures))
+        try:
+            with redirect_stdout(sys.stderr):
+                progress(futures, notebook=False)
+            return list(client.gather(futures))
+        finally:
+            # A traceback would keep the futures alive, and the cluster at work on a failed job.
+            for future in futures:
+                future.release()
     with ProgressBar(out=sys.stderr) if setting("progress") else nullcontext():
         return list((get_scheduler() or dask.threaded.get)(graph, list(keys)))
 
@@ -81,7 +86,8 @@ class Parcel:
 
     A large one is submitted as a task of its own and held, so later graphs only name it. The
     scheduler keeps that task, and makes the value again if the workers are lost, which it could
-    not do for scattered data.
+    not do for scattered data. Workers copy it from each other, and do so again if Dask's active
+    memory manager drops their copies between computes.
     """
 
     def __init__(self, value: Any) -> None:

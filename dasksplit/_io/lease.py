@@ -25,12 +25,19 @@ def lease(lock: Place) -> Iterator[Callable[[], None]]:
         return (_content(lock) or b"").startswith(owner)
 
     def renew() -> None:
-        while not released.wait(EXPIRY / 5) and held():
-            lock.write(owner + uuid.uuid4().hex.encode())
+        while not released.wait(EXPIRY / 5):
+            # One failed request must not let the lock of a live run expire.
+            with suppress(Exception):
+                if not held():
+                    return
+                lock.write(owner + uuid.uuid4().hex.encode())
 
     def check_held() -> None:
         if not held():
-            raise SplitError(f"Another run took over {lock.parent} while this one stalled.")
+            raise SplitError(
+                f"Another run took over {lock.parent} while this one stalled. Run again, with "
+                "--overwrite, to replace its output."
+            )
 
     renewing = threading.Thread(target=renew, daemon=True)
     renewing.start()

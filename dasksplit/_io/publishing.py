@@ -33,6 +33,11 @@ class Publisher(ABC):
         """Choose the way that the filesystem allows."""
         return (_ByRenaming if out.local else _ByCopying)(out, overwrite)
 
+    @property
+    def probe(self) -> Place:
+        """An empty file, which whoever can see the staging area can see."""
+        return self.attempts / "probe.tmp"
+
     def check_replaceable(self) -> list[str]:
         """Refuse an output that may not be replaced, and return the files that it holds."""
         if self.out.fs.isfile(self.out.path):
@@ -66,7 +71,7 @@ class Publisher(ABC):
 
     @abstractmethod
     def begin(self) -> None:
-        """Make the staging area."""
+        """Make the staging area, with the probe in it."""
 
     @abstractmethod
     def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
@@ -93,6 +98,7 @@ class _ByRenaming(Publisher):
 
     def begin(self) -> None:
         os.makedirs(self.attempts.path)
+        self.probe.write(b"")
 
     def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
         ready = self._staging / "ready"
@@ -144,8 +150,22 @@ class _ByCopying(Publisher):
         super().__init__(out, overwrite)
         self.attempts = out / f"{STAGING}{self.run}"
 
+    def check_replaceable(self) -> list[str]:
+        try:
+            return super().check_replaceable()
+        except FileNotFoundError:  # Listing a missing prefix gives no error.
+            raise SplitError(
+                f"The bucket of {self.out} does not exist. Create it, or correct its name."
+            ) from None
+
     def begin(self) -> None:
-        self.out.fs.makedirs(self.attempts.path, exist_ok=True)
+        self._make_folder(self.attempts)
+        self.probe.write(b"")
+
+    def _make_folder(self, folder: Place) -> None:
+        # Object stores have no folders, and s3fs would create a bucket whose name was mistyped.
+        if not getattr(folder.fs, "async_impl", False):
+            folder.fs.makedirs(folder.path, exist_ok=True)
 
     def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
         with lease(self.out / LOCK) as check_held:
@@ -157,8 +177,10 @@ class _ByCopying(Publisher):
                 _in_parallel(self._copy, moves.items())
                 check_held()
             except BaseException:
+                # These names are this run's alone, so removing them needs no lock.
+                self._delete(moves.values())
                 check_held()
-                self._delete([*moves.values(), PLAN])
+                self._delete([PLAN])
                 for name, content in kept.items():
                     (self.out / name).write(content)
                 raise
@@ -169,8 +191,7 @@ class _ByCopying(Publisher):
 
     def _copy(self, move: tuple[str, str]) -> None:
         staged, final = self.attempts / move[0], self.out / move[1]
-        if not getattr(self.out.fs, "async_impl", False):  # Object stores have no folders.
-            self.out.fs.makedirs(final.parent.path, exist_ok=True)
+        self._make_folder(final.parent)
         self.out.fs.cp_file(staged.path, final.path)
 
     def _delete(self, names: Iterable[str]) -> None:

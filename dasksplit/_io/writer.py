@@ -97,11 +97,9 @@ def write_output(
     from_files = isinstance(source, FileSource)
     sink = source.sink if isinstance(source, FileSource) else ParquetSink()
     job = _Job(reading, column, sink, publisher.attempts, publisher.run, not from_files)
-    probe = publisher.attempts / "probe.tmp"
-    publisher.begin()
     try:
-        probe.write(b"")
-        check_visible(out.fs, probe.path, f"the folder of the output, {out.parent}")
+        publisher.begin()
+        check_visible(out.fs, publisher.probe.path, f"the folder of the output, {out.parent}")
         try:
             results = run(*source.tasks("write", job.write_partition, None, rule))
             receipts = [receipt for _, _, written in results for receipt in written]
@@ -119,7 +117,7 @@ def write_output(
                 encode_mark(files, read - kept, sink.separator),
             )
         except FileNotFoundError:
-            if probe.exists():
+            if publisher.probe.exists():
                 raise
             raise publisher.lost_files() from None
     finally:
