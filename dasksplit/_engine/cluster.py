@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any
 
 import cloudpickle
@@ -24,9 +25,7 @@ def check_versions() -> None:
     # Nested, so that it is pickled whole and runs where this module is missing.
     def installed_version() -> str:
         try:
-            import dasksplit
-
-            return dasksplit.__version__
+            return str(import_module("dasksplit").__version__)
         except (ImportError, AttributeError):
             return "no dasksplit"
 

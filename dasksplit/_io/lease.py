@@ -7,11 +7,13 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from http import HTTPStatus
 
 from dasksplit._core.errors import SplitError
 from dasksplit._io.storage import Place
 
 EXPIRY = 20.0  # Seconds without a renewal, after which the holder counts as dead.
+_TAKEN = (HTTPStatus.PRECONDITION_FAILED, HTTPStatus.CONFLICT)
 
 
 @contextmanager
@@ -56,8 +58,7 @@ def _acquire(lock: Place, owner: bytes) -> None:
     while True:
         content = _content(lock)
         if content is None:
-            with suppress(FileExistsError):
-                lock.fs.pipe_file(lock.path, owner, mode="create")
+            if _create(lock, owner):
                 return
         elif content != seen:
             seen, since = content, time.monotonic()
@@ -65,6 +66,19 @@ def _acquire(lock: Place, owner: bytes) -> None:
             with suppress(FileNotFoundError):
                 lock.fs.rm_file(lock.path)
         time.sleep(EXPIRY / 100)
+
+
+def _create(lock: Place, owner: bytes) -> bool:
+    try:
+        lock.fs.pipe_file(lock.path, owner, mode="create")
+    except OSError as error:
+        # s3fs makes a FileExistsError only of a refusal that is worded as AWS words it.
+        response = getattr(error.__cause__, "response", None) or {}
+        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        if isinstance(error, FileExistsError) or status in _TAKEN:
+            return False
+        raise
+    return True
 
 
 def _content(lock: Place) -> bytes | None:
