@@ -1,0 +1,73 @@
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.config
+import pytest
+from distributed import Client
+
+from tests.cluster.gate import Gate
+from tests.cluster.support import METHOD, OTHER_METHOD, rows
+from tests.helpers import cli
+
+
+@pytest.fixture(autouse=True)
+def patient_cluster():
+    """A local cluster would close a worker for good that is down again soon after a restart."""
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1000h"}):
+        yield
+
+
+@pytest.fixture
+def address(request):
+    """The scheduler of the Compose cluster when the tests run in it, and else a local one."""
+    return os.environ.get("DASKSPLIT_TEST_SCHEDULER") or request.getfixturevalue("cluster_address")
+
+
+@pytest.fixture
+def client(address):
+    with Client(address) as client:
+        client.wait_for_workers(2, timeout=60)
+        yield client
+
+
+@pytest.fixture
+def gate(client, tmp_path):
+    return lambda stage: Gate(client, stage, tmp_path / "gate")
+
+
+@pytest.fixture
+def background():
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit
+
+
+@pytest.fixture
+def src(events_path, tmp_path):
+    return shutil.copytree(events_path, tmp_path / "src")
+
+
+@pytest.fixture
+def out(tmp_path):
+    (tmp_path / "outputs").mkdir()
+    return tmp_path / "outputs" / "folds"
+
+
+def _calm_run(method, events, events_path, tmp_path_factory):
+    out = tmp_path_factory.mktemp("calm") / "folds"
+    with dask.config.set(scheduler="sync"):
+        cli("split", events_path, out, *method)
+    found = rows(out)
+    assert sorted(row["row"] for fold in found.values() for row in fold) == events["row"].tolist()
+    return found
+
+
+@pytest.fixture(scope="session")
+def calm(events, events_path, tmp_path_factory):
+    """The rows that METHOD gives with no cluster and no fault."""
+    return _calm_run(METHOD, events, events_path, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def other_calm(events, events_path, tmp_path_factory):
+    return _calm_run(OTHER_METHOD, events, events_path, tmp_path_factory)
