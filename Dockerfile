@@ -9,9 +9,9 @@ RUN python3 -m venv /opt/venv \
     && install --directory --owner dask --group dask /data
 
 # For a build without a package index: `make cluster-wheels`, then PIP_NO_INDEX=1.
-# The brackets make that folder optional.
+# The brackets make both folders optional.
 ARG PIP_NO_INDEX=0
-COPY constraints.txt build/wheel[s] /opt/wheels/
+COPY constraints.txt buil[d]/wheel[s] /opt/wheels/
 ENV PIP_FIND_LINKS=/opt/wheels PIP_CONSTRAINT=/opt/wheels/constraints.txt
 RUN pip install --quiet "dask[dataframe]" distributed bokeh s3fs
 
