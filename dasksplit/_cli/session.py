@@ -88,10 +88,10 @@ def scheduler(address: str | None, workers: int | None, memory_limit: str | None
             client = _connect(address) if address else _start(stack, workers, memory_limit)
             stack.enter_context(client)
             logging.getLogger("asyncio").addFilter(_is_news)
-            info = client.scheduler_info()
-            if "dashboard" in info["services"]:
+            # A scheduler reports a dashboard's port even if it has no dashboard.
+            if client.run_on_scheduler(lambda: "distributed.dashboard.scheduler" in sys.modules):
                 click.echo(f"Dashboard: {client.dashboard_link}", err=True)
-            if not info["workers"]:
+            if not client.nthreads():
                 click.echo("The cluster has no workers yet; waiting for them.", err=True)
         yield
 
