@@ -1,6 +1,7 @@
 """Every kind of key, and the ways in which storage distorts keys."""
 
 import datetime as dt
+from collections import Counter
 from decimal import Decimal
 
 import dask
@@ -10,6 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dasksplit import GroupKFold, LeaveOneGroupOut, StratifiedGroupKFold, StratifiedKFold, load_plan
 from dasksplit._core import key_counts, key_table
@@ -169,8 +172,10 @@ def test_null_labels(splitter, events):
 
 
 def test_hash_collisions_never_merge_groups(events, monkeypatch):
-    real = key_counts.hash_rows
-    monkeypatch.setattr(key_counts, "hash_rows", lambda keys: real(keys) & np.uint64(3 << 62))
+    real, order = key_counts.hash_rows, key_counts._hash_order
+    monkeypatch.setattr(
+        key_counts, "_hash_order", lambda hashes: order(hashes & np.uint64(1 << 63))
+    )
     monkeypatch.setattr(
         key_table, "hash_rows", lambda keys, salt: real(keys, salt) * np.uint64(salt)
     )
@@ -185,3 +190,27 @@ def test_a_plan_fits_other_storage_of_the_same_keys():
         assert folds_of(plan, from_pieces(keys)) == [2, 0]
     with pytest.raises(ValueError, match="string and int64"):
         folds_of(plan, from_pieces(["30"]))
+
+
+@given(
+    suffixes=st.lists(
+        st.binary(max_size=3) | st.text("a\0", max_size=20).map(str.encode), min_size=1
+    ),
+    prefix=st.sampled_from([b"", b"user-", b"x" * 70]),
+)
+def test_text_is_counted_and_found_as_python_does(suffixes, prefix):
+    values = [prefix + suffix for suffix in suffixes] * 2
+    column = pa.array([b"skipped", *values], pa.large_binary())[1:]
+    halves = [key_counts.KeyCounts.of([half]) for half in (column[:3], column[3:])]
+    counted = key_counts.KeyCounts.merge(halves).in_order()
+    found = list(zip(counted.keys[0].to_pylist(), counted.counts.tolist(), strict=True))
+    assert found == sorted(Counter(values).items())
+    numbers = key_table.KeyTable(counted.keys).find([column])
+    assert counted.keys[0].take(numbers).to_pylist() == values
+
+
+@pytest.mark.parametrize("step", [1, 2**32, 7919 << 20])
+def test_integer_lookup_equals_pandas(step):
+    keys, wanted = np.arange(-50_000, 50_000, 2) * step, np.arange(-60_000, 60_000) * step
+    found = key_table.KeyTable([pa.array(keys)]).find([pa.array(wanted)])
+    assert found.tolist() == pd.Index(keys).get_indexer(wanted).tolist()

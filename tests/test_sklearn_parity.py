@@ -1,6 +1,8 @@
 """The folds, errors and reprs of the installed scikit-learn."""
 
 import pickle
+import subprocess
+import sys
 import warnings
 
 import dask.dataframe as dd
@@ -190,7 +192,7 @@ def test_greedy_runs_equal_the_plain_loop(seed, n_folds):
 
 
 @since_1_9
-@pytest.mark.parametrize(("classes", "n_folds"), [(1, 9), (3, 5), (9, 10), (21, 4), (150, 3)])
+@pytest.mark.parametrize(("classes", "n_folds"), [(1, 9), (3, 5), (9, 10), (21, 4), (128, 3)])
 def test_stratified_groups_with_and_without_numba(classes, n_folds):
     from dasksplit._core.solvers.stratified_compiled import place_compiled
 
@@ -201,6 +203,15 @@ def test_stratified_groups_with_and_without_numba(classes, n_folds):
     counts = rng.poisson(0.7, (2000, classes)).astype(float)
     arguments = counts, counts.sum(axis=0), n_folds
     assert place_compiled(*arguments).tolist() == place(*arguments).tolist()
+
+
+def test_the_compiled_solver_loads_from_its_cache():
+    program = (
+        "import dasksplit; groups = range(6000); y = [group % 2 for group in groups];"
+        "print(len(next(dasksplit.StratifiedGroupKFold(3).split(y, y, groups))[1]))"
+    )
+    for _ in range(2):
+        assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2000\n"
 
 
 @pytest.mark.parametrize(

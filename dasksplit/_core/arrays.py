@@ -32,8 +32,12 @@ def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
     """Yield each code that occurs, with its positions in ascending order."""
     if not len(codes):
         return
-    # NumPy radix-sorts narrow integers.
-    codes = codes.astype(code_type(int(codes.max())), copy=False)
+    lowest, highest = int(codes.min()), int(codes.max())
+    codes = codes.astype(code_type(highest), copy=False)  # NumPy radix-sorts narrow integers.
+    if highest - lowest < 8:
+        found = ((code, np.flatnonzero(codes == code)) for code in range(lowest, highest + 1))
+        yield from ((code, rows) for code, rows in found if len(rows))
+        return
     order = np.argsort(codes, kind="stable")
     for rows in np.split(order, run_starts(codes[order])[1:]):
         yield int(codes[rows[0]]), rows

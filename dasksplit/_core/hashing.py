@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksplit._core.arrays import Array
+from dasksplit._core.text_words import padded_bytes
 
 _GOLDEN = 0x9E3779B97F4A7C15
 _NULL, _INTEGER, _FLOAT, _TEXT, _TIME = (np.uint64(kind * _GOLDEN % 2**64) for kind in range(1, 6))
@@ -33,12 +34,12 @@ def random_words(count: int, *seeds: int) -> Array:
     state = np.zeros(1, np.uint64)
     for seed in seeds:
         state = _step(state, _INTEGER, np.array([seed], np.uint64))
-    return _step(state.repeat(count), _INTEGER, np.arange(count, dtype=np.uint64))
+    return _step(np.full(count, state[0]), _INTEGER, np.arange(count, dtype=np.uint64))
 
 
 def hash_rows(columns: Sequence[pa.Array], salt: int = 0) -> Array:
     """Hash each row of canonical key columns."""
-    hashes = mix(np.array([salt % 2**64], np.uint64)).repeat(len(columns[0]))
+    hashes = np.full(len(columns[0]), mix(np.array([salt % 2**64], np.uint64))[0])
     for start in range(0, len(hashes), _ROWS_IN_CACHE):
         window = slice(start, start + _ROWS_IN_CACHE)
         for column in columns:
@@ -115,16 +116,11 @@ def _absorb_times(state: Array, column: pa.Array) -> Array:
 
 
 def _absorb_bytes(state: Array, column: pa.Array) -> Array:
-    _, offset_buffer, data = column.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int64, len(column) + 1, 8 * column.offset)
-    size = int(offsets[-1] - offsets[0])
-    padded = np.zeros(size + 8, np.uint8)
-    if size:
-        padded[:size] = np.frombuffer(data, np.uint8, size, int(offsets[0]))
+    padded, cursor, left = padded_bytes(column, 8)
+    size = len(padded) - 8
     # Overlapping words, one at every byte, let a row be read eight bytes at a time.
     word_at: Array = np.ndarray((size + 1,), "<u8", padded, strides=(1,))
 
-    left = np.diff(offsets)
     result = _step(state, _TEXT, left.view(np.uint64))
     width = int(left[0])
     if (left == width).all():
@@ -133,7 +129,7 @@ def _absorb_bytes(state: Array, column: pa.Array) -> Array:
             result = _step(result, _TEXT, words)
         return result
 
-    rows, cursor = np.arange(len(column)), offsets[:-1] - offsets[0]
+    rows = np.arange(len(column))
     while True:
         unfinished = left > 0
         if not unfinished.all():

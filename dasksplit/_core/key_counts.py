@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -18,61 +18,99 @@ from dasksplit._core.keys import (
     sort_order,
     take_keys,
 )
+from dasksplit._core.text_words import as_words, from_words, is_plain_text
 
 
-@dataclass(frozen=True, eq=False)
 class KeyCounts:
     """Keys and their row counts. Until `in_order` is called, a rare key may be listed twice."""
 
-    keys: Keys
-    counts: Array
+    def __init__(self, keys: Keys, counts: Array) -> None:
+        self._keys, self.counts = keys, counts
 
     def __len__(self) -> int:
         return len(self.counts)
 
-    @classmethod
-    def of(cls, keys: Keys) -> KeyCounts:
-        """Count the rows of one block."""
-        integers = plain_integers(keys)
-        if integers is None:
-            return _sum_neighbours(keys, None, _hash_order(keys))
-        ordered = np.sort(integers)
-        starts = run_starts(ordered)
-        return cls([pa.array(ordered[starts])], np.diff(starts, append=len(ordered)))
+    @property
+    def keys(self) -> Keys:
+        """The keys, in the order of `counts`."""
+        return self._keys
 
-    @classmethod
-    def merge(cls, parts: Sequence[KeyCounts]) -> KeyCounts:
+    @staticmethod
+    def of(keys: Keys) -> KeyCounts:
+        """Count the rows of one block."""
+        if (integers := plain_integers(keys)) is not None:
+            ordered = np.sort(integers)
+            starts = run_starts(ordered)
+            return KeyCounts([pa.array(ordered[starts])], np.diff(starts, append=len(ordered)))
+        if is_plain_text(keys) and (words := as_words(keys[0])) is not None:
+            return _WordCounts(words, keys[0].type, None)
+        return _sum_neighbours(keys, None, _hash_order(hash_rows(keys)))
+
+    @staticmethod
+    def merge(parts: Sequence[KeyCounts]) -> KeyCounts:
         """Add up the counts of several blocks."""
         if len(parts) == 1:
             return parts[0]
-        keys = concat_keys([part.keys for part in parts])
         counts = np.concatenate([part.counts for part in parts])
+        packed = [part for part in parts if isinstance(part, _WordCounts)]
+        if len(packed) == len(parts) and len({(p.words.shape[1], p.kind) for p in packed}) == 1:
+            return _WordCounts(np.concatenate([p.words for p in packed]), packed[0].kind, counts)
+        keys = concat_keys([part.keys for part in parts])
         integers = plain_integers(keys)
         # The stable sort merges the sorted runs that it finds.
-        order = _hash_order(keys) if integers is None else np.argsort(integers, kind="stable")
+        order = (
+            _hash_order(hash_rows(keys)) if integers is None else integers.argsort(kind="stable")
+        )
         return _sum_neighbours(keys, counts, order)
 
     def in_order(self) -> KeyCounts:
         """Return each key once, in ascending order."""
-        integers = plain_integers(self.keys)
+        keys = self.keys
+        integers = plain_integers(keys)
         if integers is not None and (integers[1:] > integers[:-1]).all():
             return self
-        return _sum_neighbours(self.keys, self.counts, sort_order(self.keys))
+        return _sum_neighbours(keys, self.counts, sort_order(keys))
 
 
-def _hash_order(keys: Keys) -> Array:
+class _WordCounts(KeyCounts):
+    """Sums short text keys, and keeps them as words for the next merge."""
+
+    def __init__(self, words: Array, kind: pa.DataType, counts: Array | None) -> None:
+        order = _hash_order(_hash_words(words))
+        ordered = words.take(order, axis=0)
+        differs = (ordered[1:] != ordered[:-1]).T
+        starts = np.flatnonzero(np.append(True, functools.reduce(np.logical_or, differs)))
+        self.words, self.kind = ordered.take(starts, axis=0), kind
+        self.counts = _run_sums(counts, order, starts)
+
+    @property
+    def keys(self) -> Keys:
+        return [from_words(self.words, self.kind)]
+
+
+def _hash_words(words: Array) -> Array:
+    hashes = np.zeros(len(words), np.uint64)
+    for start in range(0, len(words), 2**14):
+        window = hashes[start : start + 2**14]
+        for column in words[start : start + 2**14].T:
+            window ^= window >> np.uint64(32)
+            window ^= column
+            window *= np.uint64(0x9E3779B97F4A7C15)
+    return hashes
+
+
+def _hash_order(hashes: Array) -> Array:
     """Bring equal keys together, several times faster than sorting them by value.
 
     Each row's number replaces the low bits of its hash, so a plain sort gives the order. Keys
     whose shortened hashes collide may interleave, which only leaves them for a later merge.
     """
-    packed = hash_rows(keys)
-    number_bits = np.uint64(2 ** len(packed).bit_length() - 1)
-    packed &= ~number_bits
-    packed |= np.arange(len(packed), dtype=np.uint64)
-    packed.sort()
-    packed &= number_bits
-    return packed.view(np.int64)
+    number_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
+    hashes &= ~number_bits
+    hashes |= np.arange(len(hashes), dtype=np.uint64)
+    hashes.sort()
+    hashes &= number_bits
+    return hashes.view(np.int64)
 
 
 def _sum_neighbours(keys: Keys, counts: Array | None, order: Array) -> KeyCounts:
@@ -80,7 +118,10 @@ def _sum_neighbours(keys: Keys, counts: Array | None, order: Array) -> KeyCounts
         return KeyCounts(keys, np.zeros(0, np.int64))
     ordered = take_keys(keys, order)
     repeats = equal_rows([column[1:] for column in ordered], [column[:-1] for column in ordered])
-    starts = np.flatnonzero(np.concatenate([[True], ~repeats]))
+    starts = np.flatnonzero(np.append(True, ~repeats))
+    return KeyCounts(take_keys(ordered, starts), _run_sums(counts, order, starts))
+
+
+def _run_sums(counts: Array | None, order: Array, starts: Array) -> Array:
     ends = np.append(starts[1:], len(order))
-    running = ends if counts is None else counts[order].cumsum()[ends - 1]
-    return KeyCounts(take_keys(ordered, starts), np.diff(running, prepend=0))
+    return np.diff(ends if counts is None else counts.take(order).cumsum()[ends - 1], prepend=0)

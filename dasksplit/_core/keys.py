@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from dasksplit._core.arrays import Array
 from dasksplit._core.errors import SplitError
+from dasksplit._core.text_words import is_plain_text, text_order
 
 # Equally long canonical columns; each row is one key.
 Keys: TypeAlias = list[pa.Array]
@@ -102,6 +103,8 @@ def as_table(keys: Keys) -> pa.Table:
 
 def sort_order(keys: Keys) -> Array:
     """Order keys by value, column by column, with nulls last."""
+    if is_plain_text(keys):
+        return text_order(keys[0])
     table = as_table(keys)
     order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
     return np.asarray(order).view(np.int64)

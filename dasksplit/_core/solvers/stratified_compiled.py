@@ -9,21 +9,17 @@ from dasksplit._core.arrays import Array
 
 
 @njit(cache=True)
-def _sum_as_numpy(values: Array, start: int, stop: int) -> float:
-    """Add contiguous values in NumPy's order: by halves, then in eight interleaved lanes."""
-    count = stop - start
-    if count > 128:
-        middle = start + count // 16 * 8
-        return _sum_as_numpy(values, start, middle) + _sum_as_numpy(values, middle, stop)
+def _sum_as_numpy(values: Array) -> float:
+    """Add up to 128 contiguous values in NumPy's order: in eight interleaved lanes."""
     total = 0.0
-    tail = stop - count % 8
-    if count >= 8:
+    tail = len(values) - len(values) % 8
+    if tail:
         lanes = np.zeros(8)
-        for at in range(start, tail):
-            lanes[(at - start) % 8] += values[at]
+        for at in range(tail):
+            lanes[at % 8] += values[at]
         low = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
         total = low + ((lanes[4] + lanes[5]) + (lanes[6] + lanes[7]))
-    for at in range(tail, stop):
+    for at in range(tail, len(values)):
         total += values[at]
     return total
 
@@ -31,7 +27,7 @@ def _sum_as_numpy(values: Array, start: int, stop: int) -> float:
 @njit(cache=True)
 def _sum_over_folds(values: Array, n_classes: int) -> float:
     # NumPy adds down a column one by one, unless it is the only column and so contiguous.
-    return _sum_as_numpy(values, 0, len(values)) if n_classes == 1 else float(values.sum())
+    return _sum_as_numpy(values) if n_classes == 1 else float(values.sum())
 
 
 @njit(cache=True, nogil=True)
@@ -54,7 +50,7 @@ def place_compiled(counts: Array, totals: Array, n_folds: int) -> Array:
                 for other in range(n_folds):
                     shares[other] = (shares[other] - mean) * (shares[other] - mean)
                 deviations[label] = np.sqrt(_sum_over_folds(shares, n_classes) / n_folds)
-            spread = _sum_as_numpy(deviations, 0, n_classes) / n_classes
+            spread = _sum_as_numpy(deviations) / n_classes
             tied = abs(spread - least) <= 1e-8 + 1e-5 * least
             if fold == 0 or spread < least or (tied and fold_rows[fold] < fold_rows[best]):
                 best, least = fold, spread

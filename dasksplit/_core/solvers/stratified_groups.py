@@ -10,6 +10,7 @@ from dasksplit._core.arrays import Array, code_type
 from dasksplit._core.solvers.quotas import fill_empty_bins
 
 _WORTH_COMPILING = 5_000  # Fewer groups are placed before numba has loaded.
+_LONGEST_COMPILED_SUM = 128  # NumPy adds longer runs recursively, which numba cannot cache.
 
 
 def stratified_folds(class_rows: Array, n_folds: int, rng: np.random.RandomState | None) -> Array:
@@ -19,7 +20,8 @@ def stratified_folds(class_rows: Array, n_folds: int, rng: np.random.RandomState
     lopsided_first = np.argsort(-counts.std(axis=1), kind="stable")
     counts = counts[lopsided_first]
 
-    if len(counts) >= _WORTH_COMPILING and find_spec("numba"):
+    short_sums = max(n_folds, counts.shape[1]) <= _LONGEST_COMPILED_SUM
+    if len(counts) >= _WORTH_COMPILING and short_sums and find_spec("numba"):
         from dasksplit._core.solvers.stratified_compiled import place_compiled
 
         placed = place_compiled(counts, counts.sum(axis=0), n_folds)
