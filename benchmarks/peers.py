@@ -18,6 +18,8 @@ from sklearn.metrics import accuracy_score
 
 from benchmarks.events import FEATURES
 
+duckdb.execute("set enable_progress_bar = false")
+
 
 def greedy_loop(sizes: np.ndarray) -> np.ndarray:
     """Deal sorted groups to five folds as scikit-learn does, with a heap."""

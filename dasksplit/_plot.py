@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ except ImportError as error:
 _UNITS = 150
 _CLASSES = 8
 _SIDE_COLOURS = {"train": "#4477aa", "test": "#ee7733", "not used": "#e4e4e4"}
+_PART_COLOURS = ("#66ccaa", "#aa3377", "#ddcc55", "#332288", "#88ccee", "#777777")
 
 
 def draw(record: Record) -> Figure:
@@ -47,7 +49,8 @@ def draw(record: Record) -> Figure:
         roles = np.stack([scheme.roles(units, split) for split in splits])
         cells = np.select([roles == TEST, roles == UNUSED], [1, 2])
         sizes = None if solution.sizes is None else scheme.sides(solution.sizes, splits)
-    colours = [_SIDE_COLOURS.get(side, plt.cm.Set2(at % 8)) for at, side in enumerate(sides)]
+    spare = itertools.cycle(_PART_COLOURS)
+    colours = [_SIDE_COLOURS.get(side) or next(spare) for side in sides]
 
     # Names come from users, and a dollar sign in one is not mathematics.
     with plt.rc_context({"text.parse_math": False, "font.size": 9}):
