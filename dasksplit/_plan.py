@@ -44,7 +44,10 @@ class _Splits(Sequence[Split]):
         self._make, self._numbers = make, numbers
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        try:
+            return len(self._numbers)
+        except OverflowError:
+            raise OverflowError("There are too many splits for len. Use plan.n_splits.") from None
 
     def __iter__(self) -> Iterator[Split]:
         return map(self._make, self._numbers)
@@ -144,6 +147,7 @@ class Plan:
             The frames keep the columns, types, index, row order and divisions of `df`.
         """
         source = self._source(df, unseen)
+        source.warn_of_unsteady_order()
 
         def make(split: int) -> Split:
             return Split(*(lazy_view(source, self._rule, Side(split, at), unseen) for at in (0, 1)))
@@ -177,10 +181,7 @@ class Plan:
             All rows once, but for those that ``missing="drop"`` or ``unseen="drop"`` leave out.
         """
         source = self._source(df, unseen)
-        if column in source.stored_columns:
-            raise SplitError(
-                f'The frame already has a column {column!r}. Choose another name with column="...".'
-            )
+        source.refuse_column(column)
         if split is None:
             self._folds()
         elif not -self.n_splits <= operator.index(split) < self.n_splits:
@@ -188,7 +189,7 @@ class Plan:
                 f"split={split} is out of range: the plan has {self.n_splits:,} splits."
             )
         view = Marked(column, None if split is None else int(split) % self.n_splits)
-        return lazy_view(source, self._rule, view, unseen, keeps_rows=self._keeps_rows(unseen))
+        return lazy_view(source, self._rule, view, unseen)
 
     def parts(self, df: dd.DataFrame, *, unseen: str = "error") -> dict[Any, dd.DataFrame]:
         """Return the lazy rows of each fold.
@@ -206,6 +207,7 @@ class Plan:
         """
         source, folds = self._source(df, unseen), self._folds()
         refuse_long_list(len(folds), "frames")
+        source.warn_of_unsteady_order()
         return {
             fold: lazy_view(source, self._rule, Fold(-1 if fold == -1 else code), unseen)
             for code, fold in enumerate(folds)
@@ -297,9 +299,6 @@ class Plan:
         source = FrameSource(df, self._attached)
         source.reading(self._rule.value, list(df.columns), unseen)
         return source
-
-    def _keeps_rows(self, unseen: str) -> bool:
-        return unseen == "error" and self._rule.value.locator.missing != "drop"
 
     def _folds(self) -> Sequence[int] | Sequence[str]:
         if self._scheme.folds is None:

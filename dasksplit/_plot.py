@@ -89,6 +89,8 @@ def _draw_units(ax: Any, record: Record, units: Array, cells: Array, colours: li
         ax.xaxis_date()
         ax.tick_params(axis="x", labelrotation=30)
         span, label = ax.convert_xunits(ends), str(locator.columns[0])
+        if len(locator.columns) > 1:
+            label += f" (rows purged by {locator.columns[1]!r} are counted, not drawn)"
     if isinstance(span[1], int) and span[1] > len(units):
         label += f" ({len(units)} of {span[1]:,} drawn)"
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -84,3 +84,28 @@ def test_the_command_gates_on_leaks(events, events_path, tmp_path):
     assert json.loads(cli("audit", *paths, "--json", status=1))["identical_rows"] == 1
     assert "no column" in cli("audit", *paths, "--groups", "nobody", status=2)
     assert "completion mark" in cli("audit", paths[0], status=2)
+
+
+def test_a_stored_row_number_hides_no_identical_row(events, tmp_path):
+    doubled = pd.concat([events, events], ignore_index=True).sample(frac=1, random_state=0)
+    sides = {"train": doubled[:900], "test": doubled[900:]}
+    expected = len(set(sides["train"]["row"]) & set(sides["test"]["row"]))
+    for name, frame in sides.items():
+        frame.to_parquet(tmp_path / f"{name}.parquet")
+        dd.from_pandas(frame, npartitions=2).to_parquet(tmp_path / name)
+    for suffix in ("", ".parquet"):
+        printed = cli(
+            "audit", *(tmp_path / f"{name}{suffix}" for name in sides), "--json", status=1
+        )
+        assert json.loads(printed)["identical_rows"] == expected
+
+
+def test_types_that_differ_between_sides(events):
+    assert ds.audit(lazy(a=events, b=events.astype({"a": "float32"}))).identical_rows == 600
+    for column in ("row", "time"):
+        with pytest.raises(ValueError, match=f"'{column}' is .* but text in b"):
+            ds.audit(lazy(a=events, b=events.astype({column: str})))
+    report = ds.audit(
+        lazy(a=pd.DataFrame({"id": ["1"]}), b=pd.DataFrame({"id": ["1.0"]})), groups="id"
+    )
+    assert "['1', '1.0']" in report.warnings[0]

@@ -185,6 +185,7 @@ BY_KEY, BY_DAY = (
         ("key\né\nb\n".encode("cp1252"), BY_KEY, "--encoding"),
         (text().encode("utf-16"), BY_KEY, "--encoding"),
         (b"k\0e\0y\0\n\0a\0\n\0", BY_KEY, "--encoding"),
+        (b"key;price, EUR\n1;1,50\n2;2,50\n", BY_KEY, "--sep ';'"),
         (b"Key\na\nb\n", BY_KEY, "Did you mean 'Key'? Letter case"),
         (b"key,key\na,b\n", BY_KEY, "several columns named 'key'"),
         (b'key,x\na,1\n,2\n"",3\nb,4\n', BY_KEY, "2 rows have a null"),
@@ -209,3 +210,23 @@ def test_a_truncated_archive_is_named(tmp_path):
     assert "data.csv.gz" in cli(
         "split", tmp_path / "data.csv.gz", tmp_path / "out", *BY_KEY, status=2
     )
+
+
+@pytest.mark.parametrize(
+    "cells", [['"Hello he said', "b", 'it is 5"'], ['"Hello" he said', "b", "c"]]
+)
+def test_a_file_written_without_quoting(cells, tmp_path):
+    (tmp_path / "data.tsv").write_text(
+        "key\tnote\n" + "".join(f"{n}\t{c}\n" for n, c in enumerate(cells))
+    )
+    command = ["split", tmp_path / "data.tsv", tmp_path / "out", *BY_KEY, "--format", "parquet"]
+    assert "--no-quotes" in cli(*command, status=2)
+    cli(*command, "--no-quotes")
+    assert pd.read_parquet(tmp_path / "out").sort_values("key")["note"].tolist() == cells
+
+
+def test_a_link_keeps_its_extension(tmp_path):
+    (tmp_path / "blob").write_bytes(gzip.compress(CLEAN))
+    (tmp_path / "data.csv.gz").symlink_to(tmp_path / "blob")
+    cli("split", tmp_path / "data.csv.gz", tmp_path / "out", "--groups", "key", "--n-splits", 3)
+    assert folds(tmp_path / "out") == EXPECTED

@@ -64,6 +64,7 @@ def test_why_groups_matter(example, capsys):
     assert by_group == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.slow
 def test_the_flights(example, capsys):
     flights = example("flights.py")["read_flights"]()
     assert "268258 train rows, 66006 test rows" in capsys.readouterr().out

@@ -127,3 +127,17 @@ def test_other_plans_cannot_be_extended(events):
     df = dd.from_pandas(events, npartitions=2)
     with pytest.raises(ValueError, match="cannot be extended"):
         ds.KFold().plan(df).extend(df)
+
+
+def test_tails_on_both_sides_of_a_common_value():
+    y = np.concatenate([-np.arange(1, 201), np.zeros(1600), np.arange(1, 201)])
+    summary = (
+        ds.StratifiedKFold(2, bins=4).plan(dd.from_dict({"y": y}, npartitions=3), "y").summary()
+    )
+    assert summary.filter(like="test_class").sum().tolist() == [200, 1600, 100, 100]
+
+
+def test_extending_warns_of_impossible_sizes():
+    plan = ds.Holdout(THREE).plan(dd.from_dict({"g": range(100)}, npartitions=2), groups="g")
+    with pytest.warns(UserWarning, match="train 90.0%"):
+        plan.extend(dd.from_dict({"g": [*range(100), *[100] * 100]}, npartitions=2))

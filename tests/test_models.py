@@ -11,6 +11,8 @@ from distributed import Client
 from sklearn import model_selection as sk
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.metrics import get_scorer, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
@@ -149,7 +151,10 @@ def test_incremental(df, frame, client):
 
 @pytest.mark.parametrize(
     ("name", "y", "scorer"),
-    [("LogisticRegression", "binary", "roc_auc"), ("LinearRegression", "number", "r2")],
+    [
+        ("LogisticRegression", "binary", "roc_auc"),
+        pytest.param("LinearRegression", "number", "r2", marks=pytest.mark.slow),
+    ],
 )
 def test_dask_ml_linear_models(name, y, scorer, df, frame, client):
     estimator = getattr(linear_model, name)(solver="lbfgs", max_iter=3)
@@ -192,6 +197,7 @@ def test_pipelines_of_dask_ml_transformers(steps, features, df):
     assert result["test_score"].min() > 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_boosters(library, df, frame):
     module = pytest.importorskip(f"{library}.dask")
@@ -212,11 +218,14 @@ def test_boosters(library, df, frame):
         n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ):
         result = validate(classifier, df, "binary", ["roc_auc", "f1"])
-        test = dd.from_pandas(frame.iloc[splits(frame)[0][1]], npartitions=1)
-        own = np.asarray(result["estimator"][0].predict_proba(test[FEATURES]).compute())[:, 1]
-        assert result["test_roc_auc"][0] == pytest.approx(
-            roc_auc_score(test["binary"].compute(), own)
+        test, fitted = frame.iloc[splits(frame)[0][1]], result["estimator"][0]
+        own = (
+            fitted.get_booster().inplace_predict
+            if library == "xgboost"
+            else fitted.booster_.predict
         )
+        expected = roc_auc_score(test["binary"], own(test[FEATURES]))
+        assert result["test_roc_auc"][0] == pytest.approx(expected)
         assert validate(regressor, df, "number", None)["test_score"].min() > 0.3
 
 
@@ -255,7 +264,7 @@ def test_predictions_line_up_with_the_frame(prepare, df):
     joined = joined.assign(sure=joined.chance > 0.5).compute()
     assert joined["b"].tolist() == whole["b"].tolist()
     assert joined["sure"].tolist() == (joined["predicted"] == 1).tolist() == (values == 1).tolist()
-    with pytest.raises(ValueError, match="Add it unchanged first"):
+    with pytest.raises(ValueError, match="add them unchanged"):
         df.assign(sure=chances[1] > 0.5).compute()
 
 
@@ -311,3 +320,48 @@ def test_refusals(estimator, y, options, message, df):
 def test_predictions_need_every_row_tested_once(df):
     with pytest.raises(ValueError, match="exactly once"):
         ds.cross_val_predict(sgd(), df, "binary", features=FEATURES, cv=ds.ShuffleSplit())
+
+
+def test_categories_that_differ_by_file_are_refused(frame, tmp_path):
+    for number, kind in enumerate(("up", "down")):
+        frame[frame["kind"] == kind].astype({"kind": "category"}).to_parquet(
+            tmp_path / f"{number}.parquet"
+        )
+    df = dd.read_parquet(tmp_path)
+    pipeline = make_pipeline(preprocessing.DummyEncoder(), sgd())
+    with pytest.raises(ValueError, match=r"df.categorize\(\['kind'\]\)"):
+        validate(pipeline, df, df.kind == "up", None, ["kind"])
+    assert (
+        validate(pipeline, df.categorize(["kind"]), df.kind == "up", None, ["kind"])[
+            "test_score"
+        ].min()
+        == 1
+    )
+
+
+def test_text_and_selection_steps(df):
+    pipeline = make_pipeline(HashingVectorizer(n_features=16), SelectFromModel(sgd()), sgd())
+    assert validate(pipeline, df, df.kind == "up", None, ["kind"])["test_score"].min() == 1
+
+
+def test_default_features_give_nothing_away(df):
+    narrow = df[["g", *FEATURES, "number"]]
+    label = (df.number > 0).rename("high")
+    result = ds.cross_validate(
+        GaussianNB(), narrow, label, cv=ds.PredefinedSplit("g"), return_estimator=True
+    )
+    assert result["estimator"][0].feature_names_in_.tolist() == FEATURES
+    with pytest.warns(UserWarning, match="not grouped by it"):
+        ds.cross_val_score(
+            GaussianNB(), narrow, label, groups="a", cv=ds.GroupKFold(2).plan(df, groups="g")
+        )
+
+
+def test_dropped_rows_get_null_predictions(df, frame):
+    df = df.assign(g=df.g.where(df.b > -1))
+    plan = ds.GroupKFold(2).plan(df, groups="g", missing="drop")
+    joined = df.assign(
+        p=ds.cross_val_predict(sgd(), df, "binary", features=FEATURES, cv=plan)
+    ).compute()
+    assert joined["p"].isna().tolist() == (frame["b"] <= -1).tolist()
+    assert (joined["p"] == joined["binary"]).mean() > 0.6

@@ -187,6 +187,9 @@ def test_columns_reordered_added_and_widened(tmp_path):
         ([1], ["1"]),
         ([1], [1.5]),
         ([[1]], [1]),
+        ([[1]], [[1.5]]),
+        ([{"a": 1}], [{"a": 1.5}]),
+        (["a"], [b"a"]),
         (pa.array([0], pa.timestamp("ms")), pa.array([0], pa.timestamp("ms", "UTC"))),
     ],
 )
@@ -212,3 +215,42 @@ def test_one_large_file_is_read_in_pieces(row_group, events, tmp_path):
         )
     assert len(list((tmp_path / "pieces/fold=0").iterdir())) > 4
     assert pd.read_parquet(tmp_path / "pieces").equals(pd.read_parquet(tmp_path / "whole"))
+
+
+@pytest.mark.parametrize("key", ["id", "user"])
+def test_a_named_range_index_stays_with_its_rows(key, events, tmp_path):
+    frame = events.set_axis(pd.RangeIndex(100, 1300, 2, name="id"))
+    frame.to_parquet(tmp_path / "data.parquet", row_group_size=100)
+    with dask.config.set({"dasksplit.block-size": "4kB"}):
+        split(tmp_path / "data.parquet", tmp_path / "out", key)
+    assert pd.read_parquet(tmp_path / "out")["row"].to_dict() == frame["row"].to_dict()
+
+
+@pytest.mark.parametrize("name", ["000001_0", "2.parquet.1", "3.gz", "_delta_log/0.json"])
+def test_no_data_file_is_skipped_in_silence(name, tmp_path):
+    (tmp_path / "source/_delta_log").mkdir(parents=True)
+    pq.write_table(TABLE, tmp_path / "source/000000_0")
+    (tmp_path / "source" / name).write_bytes(bytes(100))
+    printed = cli("split", tmp_path / "source", tmp_path / "out", "--groups", "row", status=2)
+    assert name in printed or "Delta table" in printed
+
+
+def test_links(tmp_path):
+    pq.write_table(TABLE, tmp_path / "data.parquet")
+    split(tmp_path / "data.parquet", tmp_path / "out")
+    (tmp_path / "view").mkdir()
+    (tmp_path / "view/a").symlink_to(tmp_path / "out/fold=0")
+    command = ["split", tmp_path / "view", tmp_path / "out", "--groups", "row", "--overwrite"]
+    assert "inside the source" in cli(*command, status=2)
+    (tmp_path / "view/b").symlink_to(tmp_path / "out/fold=0")
+    assert "are one file" in cli(*command, status=2)
+
+
+@pytest.mark.parametrize("source", ["top", "top/*/fold=0/*", "top/out/fold=0"])
+def test_an_unfinished_output_is_no_source(source, tmp_path):
+    pq.write_table(TABLE, tmp_path / "data.parquet")
+    split(tmp_path / "data.parquet", tmp_path / "top/out")
+    options = ["--groups", "row", "--n-splits", 2, "--column", "inner"]
+    cli("split", tmp_path / source, tmp_path / "whole", *options)
+    (tmp_path / "top/out/_SUCCESS").unlink()
+    assert "completion mark" in cli("split", tmp_path / source, tmp_path / "x", *options, status=2)

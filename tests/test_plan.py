@@ -39,7 +39,7 @@ def reads(monkeypatch):
 )
 def test_only_needed_columns_are_read(splitter, keys, needed, df, reads):
     plan = splitter.plan(df, **keys)
-    assert reads == [needed or {"row"}] * 12
+    assert reads == [needed or {"row", "b"}] * 12
     reads.clear()
     plan.split(df)[0].test[["a"]].compute()
     assert reads == [needed | {"a"}] * 12
@@ -195,3 +195,17 @@ def test_other_limits(df):
         pytest.raises(ValueError, match="keyed"),
     ):
         ds.ShuffleSplit().plan(df)
+
+
+def test_folds_are_never_matched_by_a_repeating_index(df, events_path):
+    plan = ds.GroupKFold(3).plan(df, groups="user")
+    dropping = ds.GroupKFold(3).plan(df, groups="user", missing="drop").assign(df)
+    for combined in (
+        df.assign(fold=dropping.fold),
+        df[dropping.fold == 0],
+        df.assign(fold=plan.assign(df, unseen="drop").fold),
+        df.persist().assign(fold=plan.assign(df).fold),
+    ):
+        with pytest.raises(ValueError, match="index that may repeat"):
+            combined.compute()
+    assert (dropping.row - dropping.row.shift(1)).compute().tolist()[1:] == [1] * 599

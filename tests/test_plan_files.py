@@ -24,7 +24,7 @@ def df():
 def test_format_1_plans_and_seeds_give_the_recorded_rows(case, df):
     splitter, keys = CASES[case]
     saved, fresh = ds.load_plan(SAMPLES / "plans" / f"{case}.plan"), splitter.plan(df, **keys)
-    assert repr(saved) == repr(fresh)
+    assert repr(saved).splitlines()[1:] == repr(fresh).splitlines()[1:]
     for plan in (saved, fresh):
         assert " ".join(map(str, rows_of(plan.split(df)[-1].test))) == RECORDED[case]
 

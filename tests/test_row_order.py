@@ -37,7 +37,10 @@ def test_a_disk_shuffle_is_refused(splitter, events_path):
 
 def test_group_rules_need_no_order(events_path):
     df = dd.read_parquet(events_path).shuffle("a", shuffle_method="disk")
-    assert_disjoint_and_whole(ds.GroupKFold().split(df, groups="user")[0], 600)
+    with pytest.warns(UserWarning, match="will not line up"):
+        assert_disjoint_and_whole(ds.GroupKFold().split(df, groups="user")[0], 600)
+    with pytest.raises(ValueError, match="persist"):
+        ds.train_test_split(df[["a"]], df.y, groups=df.user)
 
 
 @pytest.mark.parametrize(
@@ -103,3 +106,29 @@ def test_auto_turns_to_the_keyed_permutation(events_path):
     for limit, permutation in ((600, "sklearn"), (599, "keyed")):
         with dask.config.set({"dasksplit.max-sklearn-rows": limit}):
             assert ds.KFold(shuffle=True).plan(df).permutation == permutation
+
+
+@pytest.mark.parametrize("splitter", [ds.KFold(3), ds.GroupKFold(3)], ids=repr)
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda df: df.sort_values("row", npartitions=20),
+        lambda df: df.sort_values("row", npartitions=3),
+        lambda df: df.set_index("y", npartitions=8, shuffle_method="tasks"),
+        lambda df: df.set_index("preset", shuffle_method="tasks").repartition(npartitions=10),
+    ],
+)
+def test_frames_that_announce_other_partitions_than_they_have(prepare, splitter, events_path):
+    groups = "user" if "Group" in repr(splitter) else None
+    assert_disjoint_and_whole(
+        splitter.split(prepare(dd.read_parquet(events_path)), groups=groups)[0], 600
+    )
+
+
+def test_other_rows_are_noticed_without_a_telling_first_column(events, tmp_path):
+    frame = events.assign(year=2025)[["year", "name", "row"]]
+    df = dd.read_parquet(write_files(frame, tmp_path / "planned", 12))
+    other = dd.read_parquet(write_files(frame[::-1], tmp_path / "other", 12))
+    for selection in (other, other[["name"]]):
+        with pytest.raises(ValueError, match="not what was planned"):
+            ds.KFold().plan(df).split(selection)[0].test.compute()

@@ -77,6 +77,6 @@ def test_refusals(events):
         TimeWindowSplit("time", label_end="end").plan(df.assign(end=df.time.dt.tz_localize("UTC")))
     with pytest.raises(ValueError, match="1 row has a null"):
         TimeWindowSplit("time").plan(df.assign(time=df.time.where(df.row > 0)))
-    for size in (7, "7", "3M", "3m", "-1D", "soon", "0D"):
+    for size in (7, "7", "3M", "3m", "3MS", "-1D", "soon", "0D"):
         with pytest.raises(ValueError, match="duration"):
             TimeWindowSplit("time", test_size=size)

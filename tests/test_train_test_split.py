@@ -76,3 +76,17 @@ def test_refusals(events_path):
         train_test_split(df, test_size=600)
     with pytest.raises(ValueError, match="inconsistent"):
         train_test_split(np.zeros(4), np.zeros(5))
+
+
+def test_prepared_features_still_pair_with_their_label(events_path):
+    df = dd.read_parquet(events_path)
+    X = df[["row", "a"]]
+    for prepared in (
+        (X - X.mean()) / X.std(),
+        np.floor(X),
+        dd.get_dummies(df[["row", "name"]].categorize()),
+    ):
+        _, X_test, _, y_test = train_test_split(prepared, df.row)
+        assert np.corrcoef(rows_of(X_test), y_test.compute())[0, 1] == pytest.approx(1)
+    with pytest.warns(UserWarning, match="has no effect"):
+        train_test_split(df, missing="drop")

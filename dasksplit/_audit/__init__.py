@@ -49,6 +49,8 @@ def audit(
     """
     if not isinstance(sides, Mapping):
         raise TypeError('audit takes a dict of frames, such as {"train": train, "test": test}.')
+    if len(_names(time)) > 1:
+        raise SplitError("time must be one column.")
     sources = {str(name): FrameSource(frame) for name, frame in sides.items()}
     return audit_sources(sources, _names(groups), _names(y), next(iter(_names(time)), None))
 

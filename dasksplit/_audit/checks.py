@@ -62,13 +62,14 @@ def check_groups(sides: Mapping[str, Source], columns: list[Hashable], report: A
     _warn_of_lookalikes(table.keys, report)
 
 
+def _folded(text: pa.Array) -> pa.Array:
+    trimmed = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+    # pandas writes whole numbers as 1.0 once a column has a null.
+    return pc.replace_substring_regex(trimmed, r"^(-?\d+)\.0+$", r"\1")
+
+
 def _warn_of_lookalikes(keys: Keys, report: AuditReport) -> None:
-    folded = [
-        pc.utf8_lower(pc.utf8_trim_whitespace(column))
-        if column.type == pa.large_string()
-        else column
-        for column in keys
-    ]
+    folded = [_folded(column) if column.type == pa.large_string() else column for column in keys]
     if all(a.equals(b) for a, b in zip(folded, keys, strict=True)):
         return
     codes, _ = factorize(folded)
@@ -78,8 +79,9 @@ def _warn_of_lookalikes(keys: Keys, report: AuditReport) -> None:
             key_values(take_keys(keys, np.flatnonzero(codes == code)[:3])) for code in alike[:3]
         ]
         report.warnings.append(
-            f"{len(alike):,} set{'s' * (len(alike) > 1)} of keys differ only in letter case or "
-            f"surrounding spaces, and count as distinct groups: {listed(examples)}."
+            f"{len(alike):,} set{'s' * (len(alike) > 1)} of keys differ only in letter case, "
+            "surrounding spaces or a final .0, and count as distinct groups: "
+            f"{listed(examples)}."
         )
 
 

@@ -29,7 +29,7 @@ from dasksplit._engine.running import Parcel
 from dasksplit._io import plan_file
 from dasksplit._io.datasets import open_dataset
 from dasksplit._io.file_source import FileSource
-from dasksplit._io.files import glob_root
+from dasksplit._io.files import overlaps
 from dasksplit._io.layout import read_mark
 from dasksplit._io.writer import check_destination, write_output
 from dasksplit._splitters.base import Splitter
@@ -95,7 +95,7 @@ def plan(src: str, file: str, **options: Any) -> None:
     with session.plain_messages():
         splitter = _splitter(options)
         source, destination = _open(src, splitter, options), place(file, options)
-        if glob_root(source.place).holds(destination) and source.place.exists():
+        if overlaps(source.place, destination):
             raise SplitError(
                 f"{destination} is or lies inside the source. Save the plan elsewhere."
             )

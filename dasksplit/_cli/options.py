@@ -50,6 +50,7 @@ reading_options = _together(
     click.option("--sep", help="The separator of CSV, or 'tab'. Default: by the extension."),
     click.option("--encoding", default="utf-8", show_default=True, help="The encoding of CSV."),
     click.option("--skip-rows", type=click.IntRange(0), default=0, help="Lines above the header."),
+    click.option("--no-quotes", is_flag=True, help="Quotes in CSV are ordinary characters."),
     click.option("--time-format", help="How text times are written, such as %d/%m/%Y."),
 )
 cluster_options = _together(
@@ -77,9 +78,14 @@ def place(path: str, options: dict[str, Any]) -> Place:
             raise SplitError("Each --storage-option must be KEY=VALUE, such as anon=true.")
         # Secrets may look like numbers, so only these forms are taken for JSON.
         is_json = value.lower() in ("true", "false") or value.startswith("{")
-        storage[key] = (
-            json.loads(value if value.startswith("{") else value.lower()) if is_json else value
-        )
+        try:
+            storage[key] = (
+                json.loads(value if value[:1] == "{" else value.lower()) if is_json else value
+            )
+        except ValueError:
+            raise SplitError(
+                f"--storage-option {key} starts with a brace, but is not JSON."
+            ) from None
     return Place.of(path, storage)
 
 
@@ -89,6 +95,7 @@ def read_options(options: dict[str, Any], time_columns: Sequence[Hashable]) -> R
         separator="\t" if options["sep"] in ("tab", r"\t") else options["sep"],
         encoding=options["encoding"],
         skip_rows=options["skip_rows"],
+        quotes=not options["no_quotes"],
         times=TimeFormat(tuple(time_columns), options["time_format"]),
         to_parquet=options.get("file_format") == "parquet",
     )

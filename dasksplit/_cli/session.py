@@ -136,14 +136,19 @@ def _start(stack: ExitStack, workers: int | None, memory_limit: str | None) -> A
     # and a job that has lost them all waits for ever.
     stack.enter_context(dask.config.set({"distributed.deploy.lost-worker-timeout": "1000h"}))
     has_dashboard = find_spec("bokeh") is not None
-    cluster = LocalCluster(
-        n_workers=workers,
-        memory_limit=limit,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": has_dashboard},
-        silence_logs=logging.CRITICAL,
-    )
+    # Workers inherit this, and so leave Ctrl-C to the client, which stops them.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        cluster = LocalCluster(
+            n_workers=workers,
+            memory_limit=limit,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": has_dashboard},
+            silence_logs=logging.CRITICAL,
+        )
+    finally:
+        signal.signal(signal.SIGINT, handler)
     stack.enter_context(cluster)
     return Client(cluster)

@@ -63,9 +63,11 @@ class Histogram:
         for bins_left in range(bins, 1, -1):
             wanted = max((total - done) / bins_left, smallest)
             cell = int(running.searchsorted(done + wanted))
+            below = int(running[cell - 1]) - done if 0 < cell < len(running) else 0
             if cell >= len(running) - 1:
-                # The top value overfills this bin by itself: part it from what lies below.
                 cell = len(running) - 2
+            elif bins_left > 2 and below >= smallest and self.counts[cell, 0] >= wanted:
+                cell -= 1  # This value fills a bin by itself: part it from what lies below.
             if cell < 0 or running[cell] - done < 2:
                 break
             if total - running[cell] < (smallest if edges else 2):

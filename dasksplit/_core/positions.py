@@ -10,7 +10,7 @@ import numpy as np
 
 from dasksplit._core.arrays import Array, rows_by_code, starts_of
 from dasksplit._core.blocks import INDEX, Block
-from dasksplit._core.errors import SplitError
+from dasksplit._core.errors import SplitError, listed
 from dasksplit._core.key_table import KeyTable
 from dasksplit._core.keys import take_keys
 from dasksplit._core.labels import Labels
@@ -47,9 +47,12 @@ class PositionLocator(Locator):
     def _checked(self, target: Target, wanted: Sequence[Hashable]) -> list[Hashable]:
         present = [name for name in self.watched if name in target.columns or name == INDEX]
         if target.steady:
-            # Any steady order gives disjoint splits. One column tells if it is the planned one.
-            others = [name for name in present if name != INDEX]
-            return [] if target.origin == self.origin else others[:1]
+            # Any steady order gives disjoint splits. A few columns tell if it is the planned one.
+            if target.origin == self.origin:
+                return []
+            if witnesses := [name for name in present if name != INDEX][:3]:
+                return witnesses
+            raise not_planned(f"it lacks {listed(self.watched, 3)}, by which its rows are checked")
         # A column that matches its fingerprint has the very values that were planned.
         if self.watches_all and set(wanted) <= set(self.watched):
             return [*wanted, INDEX]

@@ -15,16 +15,20 @@ from typing import Any, Protocol, TypeAlias
 import dask.array as da
 import dask.dataframe as dd
 import pandas as pd
-from dask._task_spec import DataNode, Task, TaskRef
+from dask._task_spec import Alias, DataNode, Task, TaskRef
 from dask.dataframe.dask_expr import _expr as ex
+from dask.dataframe.dask_expr._categorical import Categorize
 from dask.dataframe.dask_expr._collection import new_collection
 from dask.dataframe.dask_expr._concat import Concat
+from dask.dataframe.dask_expr._dummies import GetDummies
 from dask.dataframe.dask_expr._reductions import Len, Reduction
 from dask.dataframe.dask_expr._repartition import Repartition, RepartitionSize
 from dask.dataframe.dask_expr._shuffle import BaseSetIndexSortValues, DiskShuffle
 from dask.dataframe.dask_expr.io.io import IO, FromArray, FromPandas
 from dask.dataframe.dask_expr.io.parquet import ReadParquet
+from dask.dataframe.utils import has_known_categories
 from dask.highlevelgraph import HighLevelGraph
+from dask.optimization import cull
 from dask.tokenize import tokenize
 
 from dasksplit._core.errors import SplitError
@@ -35,24 +39,38 @@ Graph: TypeAlias = dict[Any, Any]
 Collection: TypeAlias = dd.DataFrame | dd.Series | dd.Index
 
 _REINDEXING = (ex.ResetIndex, ex.AssignIndex, ex.ToTimestamp)
+_ROW_WISE = (ex.Elemwise, ex.UFuncElemwise, Categorize, GetDummies)
 _ORDER_KEEPING = (
-    *(ReadParquet, FromPandas, FromArray, ex.Elemwise, ex.Filter, ex.DropnaFrame),
-    *(ex.Partitions, Repartition, Concat, Reduction),
+    *(ReadParquet, FromPandas, FromArray, ex.Filter, ex.DropnaFrame, ex.Partitions, Repartition),
+    *(Concat, *_ROW_WISE),
 )
 
 
-def _row_origin(expr: Any) -> Any:
-    """Descend through operations that keep every row, its place and its index."""
-    seen, pending, origins = set(), [expr], {}
+def _row_inputs(node: Any, *, through_derived: bool) -> list[Any]:
+    """Return the inputs whose every row, with its place and index, the node keeps."""
+    if isinstance(node, _ROW_WISE) and not isinstance(node, _REINDEXING):
+        parts = node.dependencies()
+        return [part for part in parts if part.ndim and not ex.is_broadcastable(parts, part)]
+    if isinstance(node, ex.AssignAlign | ex.OpAlignPartitions):
+        return node.args if through_derived or len(node.args) == 1 else []
+    return [node.recipe.pinned.written] if through_derived and _is_row_wise(node) else []
+
+
+def _row_origins(expr: Any, *, through_derived: bool = False) -> dict[str, Any]:
+    origins: dict[str, Any] = {}
+    seen, pending = set(), [expr]
     while pending:
         node = pending.pop()
-        if node._name in seen:
-            continue
-        seen.add(node._name)
-        if isinstance(node, ex.Elemwise) and not isinstance(node, _REINDEXING):
-            pending += [source for source in node.dependencies() if source.ndim > 0]
-        else:
-            origins[node._name] = node
+        if node._name not in seen:
+            seen.add(node._name)
+            inputs = _row_inputs(node, through_derived=through_derived)
+            pending += inputs
+            origins |= {} if inputs else {node._name: node}
+    return origins
+
+
+def _row_origin(expr: Any) -> Any:
+    origins = _row_origins(expr)
     return origins.popitem()[1] if len(origins) == 1 else expr
 
 
@@ -71,6 +89,23 @@ def is_plain_column(series: Collection) -> bool:
     return isinstance(series.expr, ex.Projection | ex.RenameSeries)
 
 
+def columns_used(series: Collection) -> set[Hashable]:
+    """Name the columns of its frame that a series is computed from."""
+    names, pending = set(), [series.expr]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ex.Projection) and node.frame.ndim == 2:
+            names.update(node.columns)
+        else:
+            pending += _row_inputs(node, through_derived=False)
+    return names
+
+
+def has_unknown_categories(empty: pd.Series) -> bool:
+    """Tell whether a column is categorical, with categories that Dask has not unified."""
+    return isinstance(empty.dtype, pd.CategoricalDtype) and not has_known_categories(empty)
+
+
 def with_columns(frame: dd.DataFrame, columns: dict[Hashable, Collection]) -> dd.DataFrame:
     """Add columns of the same row origin, under names of any type."""
     pairs = [item for name, values in columns.items() for item in (name, values.expr)]
@@ -86,6 +121,12 @@ def _lower(expr: Any) -> Any:
     return ex.optimize_blockwise_fusion(expr.simplify().lower_completely().simplify())
 
 
+def _blocks_projection(node: Any) -> bool:
+    # Partitions cut by size would move with the columns; Dask fails to narrow a frame's ufunc.
+    is_ufunc = isinstance(node, ex.UFuncElemwise) and node.ndim == 2
+    return is_ufunc or isinstance(node, RepartitionSize)
+
+
 class Pinned:
     """A frame whose partitions are the same whichever columns are read."""
 
@@ -93,8 +134,13 @@ class Pinned:
         self.written = frame.expr
         # Simplifying comes first because a filter on a hive column prunes partitions.
         self._expr = frame.expr.simplify()
-        self.npartitions = int(self._expr.npartitions)
         self.divisions = tuple(self._expr.divisions)
+        if not all(isinstance(node, IO | ex.Blockwise) for node in self._expr.walk()):
+            # Sorts and repartitions may come out with other partitions than they announce.
+            count = len(_lower(self._expr).__dask_keys__())
+            if count != len(self.divisions) - 1:
+                self.divisions = (None,) * (count + 1)
+        self.npartitions = len(self.divisions) - 1
         self.token = str(self._expr._name)
 
     @cached_property
@@ -107,7 +153,9 @@ class Pinned:
             ):
                 return False
         return all(
-            node.recipe.steady if isinstance(node, _Derived) else isinstance(node, _ORDER_KEEPING)
+            node.recipe.steady
+            if isinstance(node, _Derived)
+            else isinstance(node, _ORDER_KEEPING) or (isinstance(node, Reduction) and not node.ndim)
             for node in nodes
         )
 
@@ -138,15 +186,21 @@ class Pinned:
     def graph(self, columns: Sequence[Hashable] | None) -> tuple[Graph, list[Any]]:
         """Return tasks that give each partition with at least those columns, and their keys."""
         lowered = None
-        # Partitions that are cut by size would move with the columns.
-        if columns is not None and not any(
-            isinstance(n, RepartitionSize) for n in self._expr.walk()
-        ):
+        if columns is not None and not any(map(_blocks_projection, self._expr.walk())):
             wanted = set(columns)
-            lowered = _lower(self._expr[[name for name in self._expr.columns if name in wanted]])
+            # A sort's partitions would move with the columns, unless lowering fixes them first.
+            sorts = any(isinstance(n, BaseSetIndexSortValues) for n in self._expr.walk())
+            whole = self._expr.lower_completely() if sorts else self._expr
+            lowered = _lower(whole[[name for name in whole.columns if name in wanted]])
         if lowered is None or lowered.npartitions != self.npartitions:
             lowered = _lower(self._expr)
-        return dict(lowered.__dask_graph__()), list(lowered.__dask_keys__())
+        keys = list(lowered.__dask_keys__())
+        if len(keys) != self.npartitions:
+            raise SplitError(
+                f"Dask announced {self.npartitions} partitions for this frame, but runs it with "
+                f"{len(keys)}. persist() it or write it to Parquet first."
+            )
+        return dict(lowered.__dask_graph__()), keys
 
 
 class Recipe(Protocol):
@@ -159,7 +213,12 @@ class Recipe(Protocol):
     @property
     def steady(self) -> bool: ...
     @property
-    def keeps_rows(self) -> bool: ...
+    def row_wise(self) -> bool:
+        """Whether the result describes the source's rows, so that users will combine the two."""
+
+    @property
+    def may_drop(self) -> bool:
+        """Whether such a result may lack some of those rows."""
 
     def __dask_tokenize__(self) -> object: ...
 
@@ -213,10 +272,13 @@ class _Derived(ex.PartitionsFiltered, IO):
         return _Column(self, key) if is_column else super().__getitem__(key)
 
     def _simplify_up(self, parent: Any, dependents: Any) -> Any:
-        if self.recipe.keeps_rows:
+        if _is_row_wise(self):
+            _refuse_alignment_by_index(self, dependents)
             if isinstance(parent, ex.MaybeAlignPartitions):
                 return _align_by_position(parent, self.recipe.pinned)
-            _refuse_alignment_by_index(self, dependents)
+        if type(parent) is ex.Head and 0 < parent.operand("npartitions") < self.npartitions:
+            first = list(self._partitions)[: parent.operand("npartitions")]
+            return ex.Head(self.substitute_parameters({"_partitions": first}), *parent.operands[1:])
         if self.ndim != 2:
             return None
         if isinstance(parent, Len):
@@ -233,37 +295,38 @@ class _Derived(ex.PartitionsFiltered, IO):
 
     def _lower(self) -> Any:
         name, tasks = self.recipe.tasks(self.columns, list(self._partitions))
-        return _Graph(name, tasks, self._meta, self.divisions)
+        needed = cull(tasks, [(name, at) for at in range(self.npartitions)])[0]
+        return _Graph(name, needed, self._meta, self.divisions)
+
+    def _layer(self) -> Graph:
+        # Older versions of Dask ask for a graph before they lower.
+        lowered = self._lower()
+        pairs = zip(self.__dask_keys__(), lowered.__dask_keys__(), strict=True)
+        return {**lowered._layer(), **{key: Alias(key, target) for key, target in pairs}}
 
 
 class _Column(ex.Projection):
     """One column of a derived frame, which lines up with the source as the frame does."""
 
     def _simplify_up(self, parent: Any, dependents: Any) -> Any:
-        if isinstance(parent, ex.MaybeAlignPartitions) and _keeps_rows(self.frame):
+        if isinstance(parent, ex.MaybeAlignPartitions) and _is_row_wise(self.frame):
             return _align_by_position(parent, self.frame.recipe.pinned)
         return super()._simplify_up(parent, dependents)
 
 
-def _keeps_rows(expr: Any) -> bool:
-    return isinstance(expr, _Derived) and expr.recipe.keeps_rows and not expr._filtered
+def _is_row_wise(expr: Any) -> bool:
+    return isinstance(expr, _Derived) and expr.recipe.row_wise and not expr._filtered
 
 
-def _same_rows(expr: Any) -> set[str]:
-    """Name the row origins of an expression, looking through derived frames that keep rows."""
-    origin = _row_origin(expr)
-    if _keeps_rows(origin):
-        return _same_rows(origin.recipe.pinned.written)
-    if isinstance(origin, ex.AssignAlign | ex.OpAlignPartitions):
-        return set().union(*map(_same_rows, origin.args))
-    if isinstance(origin, ex.Elemwise) and not isinstance(origin, _REINDEXING):
-        return set().union(*(_same_rows(part) for part in origin.dependencies() if part.ndim))
-    return {origin._name}
+def _has_one_source(alignment: Any) -> bool:
+    return (
+        len({n for part in alignment.args for n in _row_origins(part, through_derived=True)}) == 1
+    )
 
 
-def _pairs_rows(alignment: Any, pinned: Pinned) -> bool:
-    rows = _same_rows(pinned.written)
-    return all(_same_rows(operand) == rows for operand in alignment.args)
+def _pairs_rows(alignment: Any) -> bool:
+    drops = any(_is_row_wise(node) and node.recipe.may_drop for node in alignment.walk())
+    return _has_one_source(alignment) and not drops
 
 
 def _align_by_position(alignment: Any, pinned: Pinned) -> Any:
@@ -271,7 +334,7 @@ def _align_by_position(alignment: Any, pinned: Pinned) -> Any:
 
     Dask would shuffle both by their index, and that of a Parquet frame repeats in every file.
     """
-    if not _pairs_rows(alignment, pinned):
+    if not _pairs_rows(alignment):
         return None
     bases = [pinned.written] if not pinned.steady else []
     operands = list(alignment.operands)
@@ -285,8 +348,8 @@ def _align_by_position(alignment: Any, pinned: Pinned) -> Any:
 
 
 def _refuse_alignment_by_index(leaf: _Derived, dependents: Any) -> None:
-    """Raise if the leaf meets its source further up, where `_align_by_position` cannot reach."""
-    if leaf._filtered or leaf.known_divisions or leaf.npartitions == 1:
+    """Raise if the leaf meets a frame in a way that `_align_by_position` cannot mend."""
+    if leaf.known_divisions or leaf.npartitions == 1:
         return
     seen, pending = set(), [leaf]
     while pending:
@@ -296,22 +359,30 @@ def _refuse_alignment_by_index(leaf: _Derived, dependents: Any) -> None:
             seen.add(above._name)
             if isinstance(above, ex.Elemwise):
                 pending.append(above)
-            elif isinstance(above, ex.MaybeAlignPartitions) and _pairs_rows(
-                above, leaf.recipe.pinned
-            ):
-                direct = [part.frame if isinstance(part, _Column) else part for part in above.args]
-                if not any(map(_keeps_rows, direct)):
-                    raise SplitError(
-                        "Dask would match this fold or prediction to the frame by an index that "
-                        "may repeat. Add it unchanged first, as in df.assign(p=predictions), and "
-                        "compute from that column."
-                    )
+            elif isinstance(above, ex.MaybeAlignPartitions) and _misaligns(above, leaf):
+                raise SplitError(
+                    "Dask would match this fold or prediction to the frame by an index that may "
+                    "repeat. For folds, work with the frame that plan.assign returns. For "
+                    "predictions, add them unchanged to the very frame that they were made from, "
+                    "as in df.assign(p=predictions), and compute from that column."
+                )
+
+
+def _misaligns(alignment: Any, leaf: _Derived) -> bool:
+    if len(alignment.args) < 2:
+        return False
+    if _has_one_source(alignment):
+        direct = [part.frame if isinstance(part, _Column) else part for part in alignment.args]
+        return not (_pairs_rows(alignment) and any(map(_is_row_wise, direct)))
+    # What is computed from the derived frame alone, or has a real index, is Dask's own affair.
+    from_outside = not all(any(map(_is_row_wise, part.walk())) for part in alignment.args)
+    return from_outside and leaf._meta.index.name is None
 
 
 class _Unchanged:
     """The recipe for a frame itself, pinned."""
 
-    keeps_rows = True
+    row_wise, may_drop = True, False
 
     def __init__(self, pinned: Pinned) -> None:
         self.pinned, self.meta, self.steady = pinned, pinned.written._meta, pinned.steady

@@ -15,7 +15,7 @@ from dasksplit._core.locators import GroupLocator, HashLocator
 from dasksplit._core.record import Record
 from dasksplit._core.rule import Rule, Solution
 from dasksplit._core.schemes import KFolds, Parts
-from dasksplit._core.solvers.balance import balance
+from dasksplit._core.solvers.balance import balance, warn_if_off
 from dasksplit._engine.cluster import check_versions
 from dasksplit._engine.source import Source
 from dasksplit._engine.survey import Survey
@@ -59,6 +59,8 @@ def extended(record: Record, source: Source) -> Record:
 
     rule = Rule(replace(census.locator, table=table), replace(scheme, binner=TableBinner(bins)))
     sizes = np.stack([sum_by_code(draw, weights, len(shares)) for draw in bins])
+    if isinstance(scheme, Parts):
+        warn_if_off(scheme.names, shares, sizes[0], census.measures)
     return replace(
         record,
         solution=Solution(rule, census.measures, sizes),

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from dask.base import is_dask_collection
 
 from dasksplit._core.blocks import INDEX, Block, PandasBlock
-from dasksplit._core.errors import SplitError, listed, unknown_column
+from dasksplit._core.errors import SplitError, listed, unknown_column, warn
 from dasksplit._core.locators import Target
 from dasksplit._core.positions import STEADY_THE_ORDER
 from dasksplit._engine.dask_internals import (
@@ -24,7 +26,7 @@ from dasksplit._engine.dask_internals import (
     row_origin,
     with_columns,
 )
-from dasksplit._engine.source import Scan, Source
+from dasksplit._engine.source import Scan, Source, first_and_last
 
 # Series that were given as keys or labels and are not columns of the frame, by their names.
 Attached: TypeAlias = dict[Hashable, Collection]
@@ -49,8 +51,9 @@ def require_same_rows(frame: Collection, other: Collection, role: str) -> None:
     """Refuse a collection whose rows cannot be paired with the frame's by position."""
     if row_origin(other) != row_origin(frame):
         raise SplitError(
-            f"{role} was not taken from the same frame as the data, so their rows cannot be "
-            "paired safely. Put both in one frame, filter that, and select from it last."
+            f"{role} was not taken from the same frame as the data, or a step since then (a "
+            "filter, map_partitions, persist) may have changed the rows of one, so they cannot be "
+            "paired safely. Make both columns of one frame, with assign, and select from it last."
         )
 
 
@@ -115,6 +118,11 @@ class FrameSource(Source):
         columns = dict.fromkeys([*self._joined.columns, *levels, INDEX])
         self.target = Target(list(columns), origin, self.pinned.steady)
 
+    @cached_property
+    def declared(self) -> pa.Schema:
+        typed = self.meta.loc[:, [dtype != np.dtype(object) for dtype in self.meta.dtypes]]
+        return pa.Schema.from_pandas(typed.rename(columns=str), preserve_index=False)
+
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         graph, keys = self.pinned.graph(columns)
         blocks = partial(_blocks, self.joined_meta, list(self.meta.columns))
@@ -128,12 +136,20 @@ class FrameSource(Source):
                 f'{STEADY_THE_ORDER} shuffle_method="tasks" also keeps the order.'
             )
 
+    def warn_of_unsteady_order(self) -> None:
+        """Warn that columns of this frame will not line up when they are computed apart."""
+        if self.pinned.shuffles_on_disk:
+            warn(
+                "The frame comes from a shuffle on disk. The splits hold the right rows, but "
+                f"features and labels that are computed apart will not line up. {STEADY_THE_ORDER}"
+            )
+
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
         self.require_steady_order()
         if not self.target.steady:
             return [*self._joined.columns, INDEX]
         narrow = [name for name, dtype in self.meta.dtypes.items() if dtype.kind in "iufM"]
-        return (labels or narrow or self.target.columns)[:1]
+        return labels[:1] or first_and_last(narrow or list(self.meta.columns) or [INDEX])
 
     def identity(self, columns: Sequence[Hashable]) -> str:
         held = [name for name in columns if name in self._joined.columns]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from dasksplit._engine.running import Parcel
 
 class View(ABC):
     """What a lazy frame shows of each partition."""
+
+    row_wise: ClassVar[bool] = False  # Whether it says something of each row, or selects rows.
+    fills_dropped: ClassVar[bool] = False
 
     def meta(self, frame: pd.DataFrame, rule: Rule) -> pd.DataFrame | pd.Series:
         """Return the result for no rows."""
@@ -74,6 +77,8 @@ class Fold(View):
 class Marked(View):
     """All rows, with a column that gives their fold, or their side in one split."""
 
+    row_wise = True
+
     column: Hashable
     split: int | None
 
@@ -108,12 +113,11 @@ class Marked(View):
 class _Recipe:
     """Applies a view to a source. The optimizer tells it which columns and partitions count."""
 
-    def __init__(
-        self, source: FrameSource, rule: Parcel, view: View, unseen: str, keeps_rows: bool
-    ) -> None:
+    def __init__(self, source: FrameSource, rule: Parcel, view: View, unseen: str) -> None:
         self._source, self._rule, self._view, self._unseen = source, rule, view, unseen
         self.pinned = source.pinned
-        self.keeps_rows = keeps_rows
+        self.row_wise = view.row_wise
+        self.may_drop = "drop" in (unseen, rule.value.locator.missing) and not view.fills_dropped
         self.meta = view.meta(source.meta, rule.value)
         # A rule by position lets no rows through but the planned ones.
         self.steady = source.target.steady or isinstance(rule.value.locator, PositionLocator)
@@ -126,7 +130,7 @@ class _Recipe:
         inputs = self._view.inputs(columns)
         reading = self._source.reading(self._rule.value, inputs, self._unseen)
         # To stay in step with an unsteady frame, share its tasks instead of narrowing them.
-        whole = self.keeps_rows and not self.pinned.steady
+        whole = self.row_wise and not self.pinned.steady
         graph, keys = self.pinned.graph(None if whole else [*inputs, *reading.columns])
         shared = [parcel.add_to(graph) for parcel in (self._rule, *self._view.parcels())]
         token = tokenize(self, columns, partitions, [argument.key for argument in shared])
@@ -150,8 +154,6 @@ class _Job:
         return self.view.apply(frame, placement, self.columns, *shared)
 
 
-def lazy_view(
-    source: FrameSource, rule: Parcel, view: View, unseen: str, *, keeps_rows: bool = False
-) -> Any:
-    """Return the lazy result of a view. `keeps_rows` says that it has a row for each source row."""
-    return derived_frame(_Recipe(source, rule, view, unseen, keeps_rows))
+def lazy_view(source: FrameSource, rule: Parcel, view: View, unseen: str) -> Any:
+    """Return the lazy result of a view."""
+    return derived_frame(_Recipe(source, rule, view, unseen))

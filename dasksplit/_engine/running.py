@@ -6,6 +6,7 @@ import pickle
 import sys
 import uuid
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, redirect_stdout
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,8 @@ import dask.config
 import dask.threaded
 from dask.base import get_scheduler
 from dask.diagnostics import ProgressBar
+from dask.optimization import cull
+from dask.system import CPU_COUNT
 
 from dasksplit._engine.config import setting
 from dasksplit._engine.dask_internals import DataNode, Graph, Task, TaskRef
@@ -40,7 +43,7 @@ def unique_name(label: str) -> str:
 
 def run(graph: Graph, keys: Sequence[Any]) -> list[Any]:
     """Compute keys of a graph."""
-    client = active_client()
+    graph, client = cull(graph, list(keys))[0], active_client()
     if client is not None and setting("progress"):
         from distributed import progress
 
@@ -53,8 +56,13 @@ def run(graph: Graph, keys: Sequence[Any]) -> list[Any]:
             # A traceback would keep the futures alive, and the cluster at work on a failed job.
             for future in futures:
                 future.release()
-    with ProgressBar(out=sys.stderr) if setting("progress") else nullcontext():
-        return list((get_scheduler() or dask.threaded.get)(graph, list(keys)))
+    get = get_scheduler() or dask.threaded.get
+    with ProgressBar(out=sys.stderr) if setting("progress") and not client else nullcontext():
+        if get is not dask.threaded.get or dask.config.get("pool", None):
+            return list(get(graph, list(keys)))
+        # Leaving a pool waits for its tasks, so none still writes while a failed run is cleaned up.
+        with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+            return list(get(graph, list(keys), pool=pool))
 
 
 def run_each(label: str, function: Callable[..., Any], calls: Sequence[Sequence[Any]]) -> list[Any]:

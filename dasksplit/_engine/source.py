@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 
 from dasksplit._core.blocks import INDEX, Block, PandasBlock
 from dasksplit._core.errors import SplitError, unknown_column
 from dasksplit._core.locators import Reading, Target
 from dasksplit._core.positions import PositionLocator, not_planned
 from dasksplit._core.rule import Rule
+from dasksplit._engine.cluster import check_local_source
 from dasksplit._engine.dask_internals import Graph, Task
 from dasksplit._engine.running import Parcel, run_each, run_merged, unique_name
 
@@ -35,6 +37,7 @@ class Source(ABC):
     target: Target
     npartitions: int
     stored_columns: list[Hashable]  # What a written copy holds.
+    declared: pa.Schema  # The types of those columns that have a known one.
 
     @abstractmethod
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
@@ -42,7 +45,7 @@ class Source(ABC):
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
         """Choose the columns whose fingerprints a plan by position keeps."""
-        return labels[:1] or self.target.columns[:1]
+        return labels[:1] or first_and_last(self.target.columns)
 
     def identity(self, columns: Sequence[Hashable]) -> str:
         """Return a name that is equal only where those columns hold the same data."""
@@ -52,8 +55,9 @@ class Source(ABC):
         """Return the paths that the table is read from, as far as they are known."""
         return []
 
-    def check_reachable(self) -> None:  # noqa: B027
+    def check_reachable(self) -> None:
         """Refuse a source that the workers cannot read."""
+        check_local_source(self.locations())
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Refuse a source that has changed since it was opened."""
@@ -67,6 +71,14 @@ class Source(ABC):
         for name in columns:
             if name not in self.target.columns:
                 raise self.unknown_column(name)
+
+    def refuse_column(self, name: Hashable) -> None:
+        """Refuse to add a column that the table has."""
+        # DuckDB and Spark ignore letter case in column names.
+        for column in self.stored_columns:
+            if str(column).casefold() == str(name).casefold():
+                fix = "" if name == "split" else ', or choose a name with column="..." (--column)'
+                raise SplitError(f"The data already has a column {column!r}. Rename it{fix}.")
 
     def reading(self, rule: Rule, wanted: Sequence[Hashable], unseen: str) -> Reading:
         """Check that a rule fits this table, and decide what to read."""
@@ -107,6 +119,11 @@ class Source(ABC):
     def run_each(self, function: Callable[..., T], calls: Sequence[Sequence[Any]]) -> list[T]:
         """Do work that needs no rows, where the rows would be processed."""
         return run_each("tally", function, calls)
+
+
+def first_and_last(columns: list[Hashable]) -> list[Hashable]:
+    """Pick two columns to watch, since one, such as a year, is often constant."""
+    return list(dict.fromkeys(columns[:1] + columns[-1:]))
 
 
 def _step(

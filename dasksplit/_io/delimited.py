@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from dasksplit._core.errors import SplitError, listed
+from dasksplit._core.errors import SplitError, listed, warn
 from dasksplit._engine.config import setting
 from dasksplit._io.file_source import FileSource, TimeFormat
 from dasksplit._io.files import DataFile, hive_fields
@@ -62,7 +62,7 @@ class DelimitedSource(FileSource):
                 )
         hive = [field.name for field in hive_fields(files) if field.name not in first.names]
         self.sink = ParquetSink() if to_parquet else TextSink(dialect.separator)
-        self._describe(first.names + hive, dialect)
+        self._describe(pa.schema((name, pa.string()) for name in first.names + hive), dialect)
 
     def _reader(self, columns: list[str] | None) -> Callable[[Any], Iterable[Any]]:
         names = [str(name) for name in self.stored_columns] if columns is None else columns
@@ -79,25 +79,27 @@ class DelimitedSource(FileSource):
 
 def _head(dialect: Dialect, file: DataFile) -> list[str]:
     # With a wrong separator the quotes look wrong too, and the separator is the thing to report.
-    runs = read_records(file.place, dialect, 2**16, check_quotes=False)
+    runs = read_records(file.place, dialect, 2**16, check="none")
     with file.reading(), closing(runs):
         return list(itertools.islice(itertools.chain.from_iterable(runs), _HEAD))
 
 
-def _cells(record: str, separator: str) -> list[str]:
+def _cells(record: str, separator: str, quotes: bool = True) -> list[str]:
     try:
-        return next(csv.reader([record], delimiter=separator))
+        return next(csv.reader([record], delimiter=separator, quotechar='"' if quotes else None))
     except csv.Error:  # An overlong cell; this only serves to look at the first lines.
         return []
 
 
 def _header(file: DataFile, head: list[str], dialect: Dialect) -> list[str]:
     """Return the column names, or explain why the first line is not a header."""
-    names = _cells(head[0], dialect.separator)
+    names = _cells(head[0], dialect.separator, dialect.quotes)
     for other in _SEPARATORS.replace(dialect.separator, ""):
         widths = [len(_cells(record, other)) for record in head]
+        shown = "tab" if other == "\t" else f"'{other}'"
+        if len(names) > 1 and other in ";\t" and len(head) > 1 and min(widths) == max(widths) > 1:
+            warn(f"{file.place} also splits evenly at {other!r}. If it should, pass --sep {shown}.")
         if len(names) == 1 and widths[0] > 1 and widths[0] in (widths[1:] or widths):
-            shown = "tab" if other == "\t" else f"'{other}'"
             raise SplitError(
                 f"{file.place} has one column when it is cut at {dialect.separator!r}, and seems "
                 f"to have another separator. Pass --sep {shown}."
@@ -112,7 +114,7 @@ def _header(file: DataFile, head: list[str], dialect: Dialect) -> list[str]:
             f"The first line of {file.place} leaves columns without a name. Name or remove them. "
             f"{_title_advice(head)}"
         )
-    if len(head) > 1 and len(names) < len(_cells(head[-1], dialect.separator)):
+    if len(head) > 1 and len(names) < len(_cells(head[-1], dialect.separator, dialect.quotes)):
         raise _ragged(file, head[-1], len(names), _title_advice(head))
     return names
 
@@ -143,7 +145,11 @@ class _Reader:
         tables: list[pa.Table] = []
         records: list[pa.Array] = []
         with piece.file.reading():
-            for run in read_records(piece.file.place, self.dialect, min(self.block_size, 2**22)):
+            # Records are copied as they are, but cells are only as good as their quoting.
+            chunk, to_cells = min(self.block_size, 2**22), self.stored == "cells"
+            for run in read_records(
+                piece.file.place, self.dialect, chunk, check="all" if to_cells else "line breaks"
+            ):
                 if header is None and run:
                     header = run.pop(0)
                 if not run or header is None:
@@ -173,7 +179,10 @@ class _Reader:
                 column_names=piece.names, block_size=len(text) + 1, use_threads=False
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self.dialect.separator, newlines_in_values=True, invalid_row_handler=note
+                delimiter=self.dialect.separator,
+                quote_char='"' if self.dialect.quotes else False,
+                newlines_in_values=True,
+                invalid_row_handler=note,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(held, pa.string()),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,8 @@ from dasksplit._core.errors import SplitError
 from dasksplit._core.locators import Target
 from dasksplit._engine.cluster import check_visible
 from dasksplit._engine.source import Scan, Source
-from dasksplit._io.files import DataFile, find_files, glob_root, source_changed
+from dasksplit._io.files import DataFile, source_changed
+from dasksplit._io.formats import data_files
 from dasksplit._io.sinks import Sink
 from dasksplit._io.storage import Place
 
@@ -75,7 +77,8 @@ class FileSource(Source):
         self.place, self.files, self.times = place, files, times
         self.pieces: list[Any] = []
 
-    def _describe(self, columns: Sequence[str], *options: object) -> None:
+    def _describe(self, schema: pa.Schema, *options: object) -> None:
+        self.declared, columns = schema, schema.names
         self.stored_columns = list(columns)
         self.npartitions = len(self.pieces)
         listing = [(str(file.place), file.version) for file in self.files]
@@ -96,14 +99,16 @@ class FileSource(Source):
         return Scan({}, list(self.pieces), partial(_blocks, self._reader(names), self.times))
 
     def locations(self) -> list[str]:
-        return [str(glob_root(self.place))]
+        targets = (os.path.realpath(file.place.path) for file in self.files if self.place.local)
+        linked = [path for path in targets if not self.place.holds(Place(self.place.fs, path))]
+        return [str(self.place), *linked]
 
     def check_reachable(self) -> None:
         check_visible(self.place.fs, self.files[0].place.path, f"the source, {self.place}")
 
     def check_unchanged(self) -> None:
         then = {(file.place.path, file.version) for file in self.files}
-        now = {(file.place.path, file.version) for file in data_files(self.place)}
+        now = {(file.place.path, file.version) for file in data_files(self.place)[0]}
         if then != now:
             raise source_changed(Place(self.place.fs, min(path for path, _ in then ^ now)))
 
@@ -111,38 +116,3 @@ class FileSource(Source):
 def _blocks(read: Callable[[Any], Iterable[Any]], times: TimeFormat, piece: Any) -> Iterator[Block]:
     for table, stored in read(piece):
         yield FileBlock(table, stored, times)
-
-
-PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab")
-COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
-
-
-def format_suffix(place: Place) -> str:
-    """Return the file's extension in lower case, looking past that of its compression."""
-    name = place.name.lower()
-    if name.endswith(COMPRESSION_SUFFIXES):
-        name = name.rpartition(".")[0]
-    return name[name.rfind(".") :] if "." in name else ""
-
-
-def starts_as_parquet(file: DataFile) -> bool:
-    """Recognise Parquet without an extension, as Hive and Athena write it."""
-    return bool(file.size >= 4 and file.place.fs.cat_file(file.place.path, 0, 4) == b"PAR1")
-
-
-def is_parquet(file: DataFile) -> bool:
-    """Tell Parquet from text."""
-    suffix = format_suffix(file.place)
-    return suffix in PARQUET_SUFFIXES or (suffix not in TEXT_SUFFIXES and starts_as_parquet(file))
-
-
-def data_files(place: Place) -> list[DataFile]:
-    """List a dataset's files, without companions such as a README."""
-    files = find_files(place)
-    data = [
-        file for file in files if format_suffix(file.place) in TEXT_SUFFIXES or is_parquet(file)
-    ]
-    if data:
-        return data
-    return [file for file in files if file.place == place or format_suffix(file.place) == ".txt"]

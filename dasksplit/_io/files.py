@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import glob
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import unquote
 
@@ -77,6 +79,20 @@ def glob_root(place: Place) -> Place:
     return place
 
 
+def overlaps(source: Place, other: Place) -> bool:
+    """Tell whether a place is, holds or lies inside a source, or anything that its glob matches."""
+    root = glob_root(source)
+    if root == source or not root.holds(other):
+        return other.holds(root) or root.holds(other)
+    below = (place.path[len(root.path) :].split("/")[1:] for place in (source, other))
+    for pattern, name in zip(*below, strict=False):
+        if "**" in pattern:
+            break
+        if not fnmatchcase(name, pattern):
+            return False
+    return True
+
+
 def find_files(source: Place) -> list[DataFile]:
     """List a file, folder or glob, in Dask's order, without hidden and bookkeeping files."""
     root = glob_root(source)
@@ -90,12 +106,23 @@ def find_files(source: Place) -> list[DataFile]:
         pattern = glob.escape(root.path) + source.path[len(root.path) :]
         matches = {path[len(root.path) :].strip("/") for path in source.fs.glob(pattern)}
         found = {name: info for name, info in found.items() if matches & set(_ancestry(name))}
+    if any(name.startswith("_delta_log/") for name in found):
+        raise SplitError(
+            f"{root} is a Delta table, which keeps outdated files. Export it as Parquet."
+        )
     refuse_incomplete(root, list(found))
-    return [
+    files = [
         DataFile(root / name, _version(root / name, found[name]), _hive_values(name))
         for name in sorted(found, key=natural_sort_key)
         if not _is_hidden(name)
     ]
+    named: dict[str, Place] = {}
+    for file in files if root.local else ():
+        if (first := named.setdefault(os.path.realpath(file.place.path), file.place)) != file.place:
+            raise SplitError(
+                f"{first} and {file.place} are one file. Remove the link, or use a glob."
+            )
+    return files
 
 
 def _ancestry(name: str) -> list[str]:

@@ -16,7 +16,9 @@ PLAN = "_dasksplit.plan"
 LOCK = "_dasksplit.lock"
 STAGING = "_dasksplit-staging-"
 _FORMAT = "dasksplit-output"
-_PART = re.compile(r"([^/]+=[^/]*/){1,2}part-\d+-\d+-ds[0-9a-f]{12}\.(parquet|csv|tsv)")
+_DATA = re.compile(r"[^_.].*\.(parquet|csv|tsv)", re.IGNORECASE)
+_PART_NAME = re.compile(r"part-\d+-\d+-ds[0-9a-f]{12}\.(parquet|csv|tsv)")
+_PART = re.compile(rf"(split=\d+/)?[^/]+=[^/]*/{_PART_NAME.pattern}")
 
 
 def part_name(partition: int, block: int, run: str, extension: str) -> str:
@@ -56,23 +58,22 @@ def read_mark(output: Place) -> dict[str, Any]:
             f"{output} has no completion mark of dasksplit ({MARK}): it is not an output, or the "
             "run that wrote it failed or has not finished. Run the split again, with --overwrite."
         ) from None
-    held = {name: info["size"] for name, info in found.items() if _PART.fullmatch(name)}
+    held = {name: info["size"] for name, info in found.items() if _DATA.fullmatch(name)}
     if wrong := sorted({name for name, _ in held.items() ^ promised.items()}):
         raise SplitError(
-            f"{output} is not as it was written: {listed(wrong, 3)} went missing, changed or came "
-            "from another run. Run the split again, with --overwrite."
+            f"{output} is not as it was written: {listed(wrong, 3)} went missing, changed or was "
+            "added. Run the split again, with --overwrite."
         )
     return mark
 
 
 def refuse_incomplete(folder: Place, names: Sequence[str]) -> None:
-    """Refuse a folder that is an unfinished output, or is one fold of such an output."""
+    """Refuse files of an unfinished output, whether the folder is, holds or lies inside it."""
     if PLAN in names or any(is_temporary(name) or _PART.fullmatch(name) for name in names):
         read_mark(folder)
         return
-    for _ in range(2):
-        if "=" not in folder.name:
-            return
-        folder = folder.parent
-        if (folder / PLAN).exists():
-            read_mark(folder)
+    parts = (folder / name for name in names if _PART_NAME.fullmatch(name.rpartition("/")[2]))
+    above_folds = {part.parent.parent.path for part in parts}
+    for path in {re.sub(r"/split=\d+$", "", path) for path in above_folds}:
+        if (Place(folder.fs, path) / PLAN).exists():
+            read_mark(Place(folder.fs, path))

@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dasksplit._core.errors import SplitError, listed
+from dasksplit._core.errors import SplitError, listed, warn
 from dasksplit._engine.config import setting
 from dasksplit._io.file_source import FileSource, TimeFormat
 from dasksplit._io.files import DataFile, hive_column, hive_fields
+from dasksplit._io.pandas_index import RangeColumn, without_range
 from dasksplit._io.schemas import SchemaUnion
 from dasksplit._io.sinks import ParquetSink
 from dasksplit._io.storage import Place
@@ -26,6 +27,8 @@ class _Piece:
     row_groups: list[int]
     rows_per_block: int
     int96: list[str]  # The columns that hold Spark's old timestamps.
+    first_row: int
+    index: RangeColumn | None
 
 
 class ParquetSource(FileSource):
@@ -45,7 +48,7 @@ class ParquetSource(FileSource):
                 self._schema = self._schema.append(field)
         self._as_int96 = all_int96 and any(piece.int96 for piece in self.pieces)
         self.sink = ParquetSink(int96=self._as_int96)
-        self._describe(self._schema.names)
+        self._describe(self._schema)
 
     def _reader(self, columns: list[str] | None) -> Callable[[Any], Iterable[Any]]:
         schema = self._schema if columns is None else pa.schema(map(self._schema.field, columns))
@@ -59,12 +62,17 @@ def _read_footer(block_size: int, file: DataFile) -> tuple[pa.Schema, list[_Piec
     if twice := sorted({name for name in schema.names if schema.names.count(name) > 1}):
         raise SplitError(f"{file.place} has several columns named {listed(twice)}. Rename them.")
 
+    schema, index = without_range(schema, metadata.num_rows)
     leaves = [metadata.schema.column(at) for at in range(metadata.num_columns)]
     old_times = [f"{leaf.path}." for leaf in leaves if leaf.physical_type == "INT96"]
     int96 = [name for name in schema.names if any(p.startswith(f"{name}.") for p in old_times)]
     only_int96 = not any(leaf.logical_type.type == "TIMESTAMP" for leaf in leaves)
 
+    if lossy := [leaf.path for leaf in leaves if leaf.converted_type == "INTERVAL"]:
+        warn(f"Arrow has no INTERVAL type, so {listed(lossy)} will be written as raw bytes.")
+
     runs: list[list[int]] = [[]]
+    first_rows, rows = [0], 0
     size, widest_row = 0, 1.0
     for at in range(metadata.num_row_groups):
         group = metadata.row_group(at)
@@ -75,11 +83,15 @@ def _read_footer(block_size: int, file: DataFile) -> tuple[pa.Schema, list[_Piec
         widest_row = max(widest_row, group_size / group.num_rows)
         if runs[-1] and size + group_size > block_size:
             runs.append([])
+            first_rows.append(rows)
             size = 0
         runs[-1].append(at)
         size += group_size
+        rows += group.num_rows
     rows_per_block = max(1, int(block_size / widest_row))
-    return schema, [_Piece(file, run, rows_per_block, int96) for run in runs], only_int96
+    starts = zip(runs, first_rows, strict=True)
+    pieces = [_Piece(file, run, rows_per_block, int96, row, index) for run, row in starts]
+    return schema, pieces, only_int96
 
 
 def _read_piece(
@@ -90,8 +102,12 @@ def _read_piece(
     with piece.file.reading(), piece.file.place.open("rb") as stream:
         old_times = [name for name in piece.int96 if name in schema.names]
         coarse = _batches(stream, piece, old_times, "us")
+        row = piece.first_row
         for batch in _batches(stream, piece, schema.names, "ns"):
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            if piece.index:
+                columns[piece.index.name] = piece.index.values(row, batch.num_rows)
+            row += batch.num_rows
             fields = list(schema)
             if old_times:
                 for name, column in _beyond_nanoseconds(batch, next(coarse)).items():

@@ -170,6 +170,8 @@ class _ByCopying(Publisher):
     def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
         with lease(self.out / LOCK) as check_held:
             previous = self.check_replaceable()
+            if not self.probe.exists():
+                raise self.lost_files()
             kept = {name: (self.out / name).read() for name in (PLAN, MARK) if name in previous}
             try:
                 self._delete(name for name in kept if name == MARK)

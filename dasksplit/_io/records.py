@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -30,6 +30,7 @@ class Dialect:
     separator: str
     encoding: str = "utf-8"
     skip_rows: int = 0
+    quotes: bool = True
 
     def __post_init__(self) -> None:
         if len(self.separator.encode()) != 1 or self.separator in '"\r\n':
@@ -45,21 +46,35 @@ class Dialect:
 
 
 def read_records(
-    place: Place, dialect: Dialect, chunk: int = _CHUNK, *, check_quotes: bool = True
+    place: Place,
+    dialect: Dialect,
+    chunk: int = _CHUNK,
+    *,
+    check: Literal["none", "line breaks", "all"] = "line breaks",
 ) -> Generator[list[str], None, None]:
-    """Yield runs of records with their line ends, the header first, and no blank lines."""
+    """Yield runs of records with their line ends, the header first, and no blank lines.
+
+    `check` says which records must be properly quoted. A stray quote can swallow the next rows.
+    """
     separator = re.escape(dialect.separator)
     # A quote opens a cell only at the cell's start; elsewhere it is a character, as in 5".
     inside = rf"[^{separator}\r\n]"
     record = re.compile(rf'(?>(?:[^"\r\n]+|(?<!{inside}){_QUOTED}(?:"|\Z)|")+)(?:\r\n?|\n)?')
+    if not dialect.quotes:
+        record, check = re.compile(r"[^\r\n]+(?:\r\n?|\n)?"), "none"
     cell = rf'(?:{_QUOTED}"|(?!"){inside}*)'
     well_formed = re.compile(rf"{cell}(?:{separator}{cell})*[\r\n]*")
     blank = f"{dialect.separator} \t\r\n"
 
     def checked(records: list[str], quoted: bool) -> list[str]:
-        for text in records if quoted and check_quotes else ():
+        for text in records if quoted and check != "none" else ():
             body = text.rstrip("\r\n")
-            if ("\n" in body or "\r" in body) and not well_formed.fullmatch(text):
+            spans_lines = "\n" in body or "\r" in body
+            if (spans_lines or check == "all") and not well_formed.fullmatch(text):
+                raise _unclosed_quote(place, text)
+            # Lines with equally many tabs are rows, in a file that was written without quoting.
+            tabs = {line.count("\t") for line in body.splitlines()} if spans_lines else {0}
+            if dialect.separator == "\t" and len(tabs) == 1 and tabs != {0}:
                 raise _unclosed_quote(place, text)
         return [text for text in records if text.lstrip(blank)]
 
@@ -75,15 +90,16 @@ def read_records(
     last = record.findall(rest + "\nend")
     if last[-1] == "end":
         last.pop()
-    elif check_quotes:
+    elif check != "none":
         raise _unclosed_quote(place, rest)
     yield checked(last, True)
 
 
 def _unclosed_quote(place: Place, text: str) -> SplitError:
     return SplitError(
-        f"{place} has a quote that is not closed, or a record of over 16 million characters, in "
-        f"the record that starts {text[:60]!r}. Close the quote, and double any quote in a cell."
+        f"{place} has a quote that is not closed at its cell's end, or a record of over 16 million "
+        f"characters, starting at {text[:60]!r}. Close the quote and double any quote in a cell "
+        "or, if quotes are ordinary characters here, pass --no-quotes."
     )
 
 

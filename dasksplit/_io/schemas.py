@@ -49,17 +49,26 @@ class SchemaUnion:
             return a
         if pa.types.is_dictionary(a) != pa.types.is_dictionary(b) and pa.null() not in (a, b):
             a, b = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in (a, b))
-        floats = [pa.types.is_floating(kind) for kind in (a, b)]
-        if any(floats) and not all(floats) and pa.null() not in (a, b):
-            # Arrow would go ahead, and change the type of values that users rely on.
-            exact = b if floats[0] else a
-            return (
-                pa.float64()
-                if self._integers_may_be_floats and pa.types.is_integer(exact)
-                else None
-            )
+        if pa.string_view() in (a, b):
+            a, b = (pa.large_string() if kind == pa.string_view() else kind for kind in (a, b))
+        # Arrow would go ahead, and change the type of values that users rely on.
+        if self._changes_meaning(a, b):
+            return None
         try:
             schemas = [pa.schema([("column", kind)]) for kind in (a, b)]
             return pa.unify_schemas(schemas, promote_options="permissive").types[0]
         except pa.ArrowException:
             return None
+
+    def _changes_meaning(self, a: pa.DataType, b: pa.DataType) -> bool:
+        if pa.null() in (a, b):
+            return False
+        if pa.types.is_struct(a) and pa.types.is_struct(b):
+            others = {field.name: field.type for field in b}
+            return any(self._changes_meaning(f.type, others.get(f.name, f.type)) for f in a)
+        if a.num_fields and b.num_fields:
+            return self._changes_meaning(a.field(0).type, b.field(0).type)
+        is_text = [pa.types.is_string(kind) or pa.types.is_large_string(kind) for kind in (a, b)]
+        if pa.types.is_floating(a) != pa.types.is_floating(b):
+            return not (self._integers_may_be_floats and any(map(pa.types.is_integer, (a, b))))
+        return is_text[0] != is_text[1]

@@ -32,7 +32,10 @@ class Place:
         if not text:
             raise SplitError("The path is empty. Name a file or folder.")
         if "://" not in text:
-            return cls(LocalFileSystem(), os.path.realpath(os.path.expanduser(text)))
+            folder, name = os.path.split(path := os.path.expanduser(text))
+            if os.path.isfile(path):  # A link's own name says what format the file has.
+                return cls(LocalFileSystem(), os.path.join(os.path.realpath(folder), name))
+            return cls(LocalFileSystem(), os.path.realpath(path))
         options = dict(storage_options or {})
         if text.startswith(("s3://", "s3a://")):
             options["use_listings_cache"] = False  # Other processes write here too.

@@ -6,7 +6,6 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -24,7 +23,7 @@ from dasksplit._engine.running import Parcel, run, run_each
 from dasksplit._engine.source import Source
 from dasksplit._io import plan_file
 from dasksplit._io.file_source import FileSource
-from dasksplit._io.files import glob_root
+from dasksplit._io.files import overlaps
 from dasksplit._io.layout import encode_mark, part_name
 from dasksplit._io.publishing import Publisher
 from dasksplit._io.schemas import SchemaUnion
@@ -43,15 +42,6 @@ class _Receipt:
     schema: bytes  # Empty unless the partitions may disagree on it.
 
 
-def refuse_column(source: Source, name: Any) -> None:
-    """Refuse to add a column that the table has."""
-    # DuckDB and Spark ignore letter case in column names.
-    for column in source.stored_columns:
-        if str(column).casefold() == str(name).casefold():
-            fix = "" if name == "split" else ', or choose another name with column="..." (--column)'
-            raise SplitError(f"The data already has a column {column!r}. Rename it{fix}.")
-
-
 def check_destination(source: Source, out: Place, column: str, overwrite: bool) -> None:
     """Refuse an output that would harm the source or other files."""
     if not column or column[0] in "_." or quote(column, safe="") != column or column == "split":
@@ -59,13 +49,13 @@ def check_destination(source: Source, out: Place, column: str, overwrite: bool) 
             f"{column!r} cannot name the fold directories. Use letters, digits and underscores, "
             "start with a letter, and avoid 'split'."
         )
-    refuse_column(source, column)
+    source.refuse_column(column)
     for location in source.locations():
         if ("://" in location) == out.local:
             continue
         path = location if out.local else out.fs._strip_protocol(location)
-        place = glob_root(Place.of(path) if out.local else Place(out.fs, path))
-        if out.holds(place) or place.holds(out):
+        place = Place.of(path) if out.local else Place(out.fs, path)
+        if overlaps(place, out):
             raise SplitError(
                 f"The output {out} is, holds or lies inside the source {place}. "
                 "Choose a folder outside the source."
@@ -87,7 +77,7 @@ def write_output(
     scheme = record.solution.rule.scheme
     check_destination(source, out, column, overwrite)
     if scheme.folds is None:
-        refuse_column(source, "split")
+        source.refuse_column("split")
     refuse_long_list(2 * scheme.n_splits if scheme.folds is None else len(scheme.folds), "folders")
     reading = source.reading(rule.value, source.stored_columns, unseen)
     check_versions()

@@ -13,7 +13,7 @@ import pandas as pd
 from dasksplit._core.arrays import Array
 from dasksplit._core.blocks import Block, PandasBlock
 from dasksplit._core.census import number_classes
-from dasksplit._core.errors import SplitError
+from dasksplit._core.errors import ContinuousLabelError, SplitError
 from dasksplit._core.keys import key_values
 from dasksplit._core.labels import Labels
 from dasksplit._core.locators import Reading
@@ -72,7 +72,10 @@ class Batches:
     def find_classes(self) -> Array:
         """Return the sorted classes of the whole frame."""
         counter = RowCounter(Labels([self.label]), [], False, False, setting("max-classes"))
-        parts = self.source.reduce(counter.count, counter.merge, [self.label])
+        try:
+            parts = self.source.reduce(counter.count, counter.merge, [self.label])
+        except ContinuousLabelError:
+            raise SplitError(f"The label {self.label!r} is continuous. Use a regressor.") from None
         if not any(part.classes for part in parts):
             raise SplitError(f"The label {self.label!r} has no values.")
         values = key_values(number_classes(parts)[0].keys)

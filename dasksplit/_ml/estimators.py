@@ -11,7 +11,7 @@ import pandas as pd
 from dask.base import is_dask_collection
 
 from dasksplit._core.arrays import Array
-from dasksplit._core.errors import SplitError
+from dasksplit._core.errors import SplitError, listed
 from dasksplit._ml.arrays import is_number, matrix_type
 
 try:
@@ -24,7 +24,7 @@ except ImportError as error:
     ) from error
 
 _DASK_TRANSFORMERS = tuple(
-    f"dask_ml.{package}" for package in ("preprocessing", "impute", "decomposition", "compose")
+    f"dask_ml.{package}" for package in ("preprocessing", "impute", "decomposition")
 )
 _BOOSTERS = ("xgboost.dask", "lightgbm.dask")
 _NEED_FRAMES = (
@@ -32,7 +32,6 @@ _NEED_FRAMES = (
     "DummyEncoder",
     "OrdinalEncoder",
     "OneHotEncoder",
-    "ColumnTransformer",
     "SimpleImputer",
 )
 
@@ -59,11 +58,20 @@ class Stage:
 
     def prepare(self, X: Any) -> Any:
         """Give a partition the form that the estimator was, or will be, fitted on."""
+        if (
+            self.fitting is Fitting.STATELESS
+            and not get_tags(self.estimator).input_tags.two_d_array
+        ):
+            return X.squeeze("columns") if isinstance(X, pd.DataFrame) else X  # Text vectorizers.
         if self.fitting is not Fitting.ON_DASK or self.wrapper is not None or self.is_booster:
             return X
         X = X.toarray() if hasattr(X, "toarray") else X
         if type(self.estimator).__name__ in _NEED_FRAMES:
-            return pd.DataFrame(X)
+            X = pd.DataFrame(X)
+            nullable = [
+                n for n, t in X.dtypes.items() if is_number(t) and hasattr(t, "numpy_dtype")
+            ]
+            return X.astype(dict.fromkeys(nullable, np.float64))
         if isinstance(X, pd.DataFrame) and (self.is_linear or all(map(is_number, X.dtypes))):
             X = X.astype(matrix_type(X))
         elif isinstance(X, pd.DataFrame):
@@ -89,9 +97,26 @@ class Stage:
         return bool(is_classifier(self.estimator))
 
     @property
+    def wraps_classifier(self) -> bool:
+        """Whether this is a step such as `SelectFromModel` around a classifier."""
+        inner = getattr(self.estimator, "estimator", None)
+        return inner is not None and bool(is_classifier(inner))
+
+    @property
     def is_booster(self) -> bool:
         """Whether this is a Dask estimator of xgboost or LightGBM."""
         return _comes_from(self.estimator, _BOOSTERS)
+
+    def check_classes(self, classes: Array) -> None:
+        """Refuse classes that the estimator would misread."""
+        numbered = 2 if self.is_linear else len(classes)
+        needs_numbers = self.is_linear or _comes_from(self.estimator, "xgboost")
+        if needs_numbers and classes.tolist() != list(range(numbered)):
+            wanted = "0 and 1" if numbered == 2 else f"0 to {numbered - 1}"
+            raise SplitError(
+                f"{type(self.estimator).__name__} needs the classes {wanted}, not "
+                f"{listed(classes.tolist())}. Recode the label."
+            )
 
     def fresh(self) -> Stage:
         """Return an unfitted copy."""
@@ -133,18 +158,18 @@ def stages_of(estimator: Any) -> list[Stage]:
         if hasattr(estimator.estimator, "partial_fit"):
             return [Stage(estimator.estimator, Fitting.STREAMED, estimator)]
     elif _comes_from(estimator, (*_DASK_TRANSFORMERS, *_BOOSTERS, "dask_ml.linear_model")):
-        inner = [
-            step
-            for _, step, _ in getattr(estimator, "transformers", ())
-            if not isinstance(step, str)
-        ]
-        if all(stage.fitting is Fitting.ON_DASK for step in inner for stage in stages_of(step)):
-            return [Stage(estimator, Fitting.ON_DASK)]
+        return [Stage(estimator, Fitting.ON_DASK)]
     elif not _comes_from(estimator, "dask_ml.wrappers") and hasattr(estimator, "__sklearn_tags__"):
         if hasattr(estimator, "transform") and not get_tags(estimator).requires_fit:
             return [Stage(estimator, Fitting.STATELESS)]
         if hasattr(estimator, "partial_fit"):
             return [Stage(estimator, Fitting.STREAMED)]
+    if hasattr(estimator, "transform") and not hasattr(estimator, "predict"):
+        raise SplitError(
+            f"{type(estimator).__name__} would be fitted on all rows in memory. Use a transformer "
+            "with partial_fit, or one from dask-ml's preprocessing, impute or decomposition. If it "
+            "learns nothing, wrap it in FunctionTransformer, or apply it to the frame beforehand."
+        )
     raise SplitError(
         f"{type(estimator).__name__} would need all rows in memory. Use an estimator with "
         "partial_fit (such as SGDClassifier), one of dask-ml's linear models or transformers, or "

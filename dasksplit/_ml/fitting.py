@@ -42,7 +42,10 @@ def fit_all(
                 model.stages.append(_fit_on_dask(batches, split, lengths[:, split], model, stage))
                 model.seconds += time.perf_counter() - start
             continue
-        learners = [_Learner(m, stage.fresh(), classes if last else None) for m in models]
+        learners = [
+            _Learner(m, stage.fresh(), classes if last or stage.wraps_classifier else None)
+            for m in models
+        ]
         for order in _partition_orders(stage, batches.source.npartitions, epochs if last else 1):
             learners = _stream(batches, learners, order)
         for split, (model, learner) in enumerate(zip(models, learners, strict=True)):
@@ -114,7 +117,7 @@ def _learn(learner: _Learner, batch: Batch, rule: Rule, split: int) -> _Learner:
         return learner
     # A task that is tried again must find its input as it was.
     learner = copy.deepcopy(learner)
-    X, estimator = learner.before.transform(X), learner.stage.estimator
+    X, estimator = learner.stage.prepare(learner.before.transform(X)), learner.stage.estimator
     if learner.stage.fitting is Fitting.STATELESS:
         estimator.fit(X, y)
     elif learner.classes is None or learner.rows:

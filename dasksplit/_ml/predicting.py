@@ -78,6 +78,8 @@ def _merge(parts: Sequence[list[Tested]]) -> list[Tested]:
 class OutOfFold(View):
     """Each row's prediction by the model of the split in which it tests."""
 
+    row_wise = fills_dropped = True
+
     token: str
     method: str
     features: list[Hashable]
@@ -85,7 +87,7 @@ class OutOfFold(View):
     classes: Array | None = field(repr=False)
 
     def meta(self, frame: pd.DataFrame, rule: Rule) -> pd.DataFrame | pd.Series:
-        return self._labelled(self._blank(0), frame.index)
+        return self._labelled(self._blank(0), frame.index, None, rule)
 
     def inputs(self, columns: list[Hashable]) -> list[Hashable]:
         return self.features
@@ -106,7 +108,7 @@ class OutOfFold(View):
         for split, rows in rows_by_code(rule.scheme.fold_codes(placement.units)):
             tested = X.take(rows).reset_index(drop=True)
             answers[rows] = models[split].predict(self.method, tested, self.classes)
-        result = self._labelled(answers, X.index)
+        result = self._labelled(answers, frame.index, placement.kept, rule)
         return result if result.ndim == 1 else result[columns]
 
     def _blank(self, rows: int) -> Array:
@@ -117,7 +119,13 @@ class OutOfFold(View):
         one_score = self.method == "decision_function" and len(self.classes) == 2
         return np.empty(rows if one_score else (rows, len(self.classes)))
 
-    def _labelled(self, answers: Array, index: pd.Index) -> pd.DataFrame | pd.Series:
+    def _labelled(
+        self, answers: Array, index: pd.Index, kept: Array | None, rule: Rule
+    ) -> pd.DataFrame | pd.Series:
         if answers.ndim == 2:
-            return pd.DataFrame(answers, index, self.classes)
-        return pd.Series(answers, index, answers.dtype, "prediction")
+            result = pd.DataFrame(answers, kept, self.classes)
+        else:
+            result = pd.Series(answers, kept, answers.dtype, "prediction")
+            if rule.locator.missing == "drop" and answers.dtype.kind in "biu":
+                result = result.convert_dtypes()
+        return (result if kept is None else result.reindex(range(len(index)))).set_axis(index)

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 
 from dasksplit._core.arrays import Array
 from dasksplit._core.errors import SplitError, listed, warn
 from dasksplit._engine.cluster import check_versions
 from dasksplit._engine.config import refuse_long_list
+from dasksplit._engine.dask_internals import columns_used, has_unknown_categories
 from dasksplit._engine.frames import Attached, FrameSource, name_columns
 from dasksplit._engine.lazy import lazy_view
 from dasksplit._engine.running import Parcel, active_client
@@ -22,6 +24,7 @@ from dasksplit._ml.metrics import SCORERS, STATISTICS, check_binary, chosen_scor
 from dasksplit._plan import Plan
 from dasksplit._splitters.base import Splitter, whole_number
 from dasksplit._splitters.groups import GroupKFold
+from dasksplit._splitters.holdout import Holdout
 from dasksplit._splitters.kfold import KFold, StratifiedKFold
 
 if TYPE_CHECKING:
@@ -53,7 +56,7 @@ def cross_validate(
     y : str or dask.dataframe.Series
         The label.
     features : list of str, optional
-        By default all columns but the label and the groups.
+        By default all columns but those that the label, the groups and the folds come from.
     groups : str, list of str or dask.dataframe.Series, optional
         The group key.
     cv : int, splitter or Plan, default 5
@@ -151,6 +154,7 @@ def cross_val_predict(
     -------
     dask.dataframe.Series or DataFrame
         The rows, index and divisions of `df`, with a column per class if the method gives one.
+        Rows that a plan drops are null.
     """
     if method not in _METHODS:
         raise SplitError(f"method must be one of {listed(_METHODS)}, not {method!r}.")
@@ -167,9 +171,22 @@ def cross_val_predict(
 
     models = Parcel([model.for_workers() for model in job.fit()])
     view = OutOfFold(models.token, method, job.batches.features, models, job.classes)
-    return lazy_view(
-        job.batches.source, plan._rule, view, "error", keeps_rows=plan._keeps_rows("error")
-    )
+    return lazy_view(job.batches.source, plan._rule, view, "error")
+
+
+def _default_features(
+    df: dd.DataFrame, named: list[Hashable], given: list[Any], cv: Any
+) -> list[Hashable]:
+    """Return all columns but those that the label, the groups and the folds come from."""
+    left_out = list(named)
+    for series in given:
+        if isinstance(series, dd.Series):
+            left_out += [name for name in columns_used(series) if name in df.columns]
+    if isinstance(cv, Plan):
+        left_out += getattr(cv._record.solution.rule.locator, "columns", [])
+    elif isinstance(cv, Splitter):
+        left_out += cv._own_columns()
+    return [name for name in df.columns if name not in left_out]
 
 
 class _Job:
@@ -212,39 +229,35 @@ class _Job:
             raise SplitError(f"y must be one column, not {len(labels)}.")
         FrameSource(df, attached).require([*labels, *keys])
         if features is None:
-            # A computed label or key is named after the column that it would give away.
-            sources = [given.name for given in (y, groups) if isinstance(given, dd.Series)]
-            left_out = [
-                *labels,
-                *keys,
-                *sources,
-                *(cv._record.groups if isinstance(cv, Plan) else ()),
-            ]
-            features = [name for name in df.columns if name not in left_out]
+            features = _default_features(df, [*labels, *keys], [y, groups], cv)
         features = feature_names(features, df)
         if labels[0] in features:
             raise SplitError(
                 f"The label {labels[0]!r} is among the features. Leave it out of them."
             )
-        if len(self._stages) == 1 and not self.last.is_booster:
-            matrix_type(FrameSource(df).meta[features])
+        self._check_types(FrameSource(df).meta[features])
 
         plan = self._plan(df, y, groups, cv)
-        if isinstance(cv, Plan) and keys and not plan._record.groups:
-            warn("The groups parameter is ignored: the plan is not grouped, so a group may leak.")
+        if isinstance(cv, Plan) and keys and set(keys) != set(plan._record.groups):
+            warn("The groups parameter is ignored: the plan is not grouped by it, so it may leak.")
         refuse_long_list(plan.n_splits, "models")
         check_versions()
-        self.batches = Batches(
-            FrameSource(df, plan._attached | attached), plan._rule, features, labels[0]
-        )
+        source = FrameSource(df, plan._attached | attached)
+        self.batches = Batches(source, plan._rule, features, labels[0])
         if self.last.is_classifier:
             self.classes = self.batches.find_classes()
-            if self.last.is_linear and self.classes.tolist() != [0, 1]:
-                raise SplitError(
-                    "dask-ml's LogisticRegression needs the classes 0 and 1, not "
-                    f"{listed(self.classes.tolist())}. Recode the label, or use SGDClassifier."
-                )
+            self.last.check_classes(self.classes)
         return plan
+
+    def _check_types(self, features: pd.DataFrame) -> None:
+        # Each file numbers its own categories, and models would learn from those numbers.
+        if unknown := [name for name, column in features.items() if has_unknown_categories(column)]:
+            raise SplitError(
+                f"The categories of {listed(unknown)} may differ between partitions. "
+                f"Unify them first, with df = df.categorize({unknown})."
+            )
+        if len(self._stages) == 1 and not self.last.is_booster:
+            matrix_type(features)
 
     def fit(self) -> list[Model]:
         """Fit every split's model."""
@@ -263,4 +276,6 @@ class _Job:
                 f"cv must be a number, or a splitter or plan of dasksplit, not {type(cv)}. "
                 "dasksplit has scikit-learn's splitters under the same names."
             )
+        if isinstance(cv, Holdout) and not (self.last.is_classifier or cv.bins):
+            y = None
         return cv._plan_frame(df, y, groups, "error", y_is_target=True)

@@ -183,6 +183,9 @@ class Splitter(ABC):
         source.check_reachable()
         state = secrets.randbits(32) if self.random_state is None else self.random_state
         solution = self._solve(survey, generator(state))
+        columns = solution.rule.locator.reading(source.target, [], "error").required
+        if missing != "error" and not columns:
+            warn(f"missing={missing!r} has no effect: this splitter reads no key or label.")
         return Record(
             solution=solution,
             splitter=" ".join(repr(self).split()),
@@ -190,9 +193,7 @@ class Splitter(ABC):
             labels=survey.used_labels,
             seed=int(state) if self._is_random and isinstance(state, Integral) else None,
             dropped_rows=survey.dropped_rows,
-            data=source.identity(
-                solution.rule.locator.reading(source.target, [], "error").required
-            ),
+            data=source.identity(columns),
         )
 
     def _check_given(self, survey: Survey) -> None:

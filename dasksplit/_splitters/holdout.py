@@ -9,14 +9,13 @@ from numbers import Real
 
 import numpy as np
 
-from dasksplit._core.arrays import Array
 from dasksplit._core.binners import QuotaBinner
 from dasksplit._core.errors import ContinuousLabelError, SplitError, listed, warn
 from dasksplit._core.labels import Labels
 from dasksplit._core.locators import HashLocator
 from dasksplit._core.rule import Rule, Solution
 from dasksplit._core.schemes import Parts
-from dasksplit._core.solvers.balance import TOLERANCE, balance
+from dasksplit._core.solvers.balance import balance, warn_if_off
 from dasksplit._core.solvers.quotas import part_quotas
 from dasksplit._engine.survey import Survey
 from dasksplit._splitters.base import RandomState, Splitter, draw_seed, optional_bins, whole_number
@@ -130,8 +129,7 @@ class Holdout(Splitter):
             len(names),
         )
         assert solution.sizes is not None
-        reached = np.delete(solution.sizes[0], census.measures.index("groups"), axis=1)
-        _warn_if_off(names, shares, reached, ["rows", *(f"class {c}" for c in census.class_names)])
+        warn_if_off(names, shares, solution.sizes[0], census.measures)
         return solution
 
     def _parts(self, rows: int, units: int, unit: str) -> tuple[list[str], list[float]]:
@@ -158,21 +156,3 @@ def _checked_sizes(sizes: Mapping[str, float]) -> dict[str, float]:
     if not isclose(total := sum(sizes.values()), 1, abs_tol=1e-7):
         raise SplitError(f"The sizes add up to {total:.8g}. Make them add up to 1, {example}.")
     return {name: float(share) for name, share in sizes.items()}
-
-
-def _warn_if_off(
-    names: list[str], shares: list[float], reached: Array, measures: list[str]
-) -> None:
-    totals = reached.sum(axis=0)
-    errors = np.abs(reached - np.outer(shares, totals)).max(axis=0)
-    # Less than a row off is as near as any split gets.
-    off = np.flatnonzero((errors > TOLERANCE * totals) & (errors >= 1))
-    if len(off):
-        details = [
-            f"{measures[at]}: "
-            + ", ".join(
-                f"{n} {r:.1%}" for n, r in zip(names, reached[:, at] / totals[at], strict=True)
-            )
-            for at in dict.fromkeys([0, *off[:3]])
-        ]
-        warn(f"The groups are too coarse for the sizes asked. Reached, of {'; of '.join(details)}.")

@@ -15,7 +15,7 @@ from dasksplit._core.rule import Rule, Solution
 from dasksplit._core.schemes import Windows
 from dasksplit._core.solvers.quotas import train_test_sizes
 from dasksplit._engine.dask_internals import Collection, with_columns
-from dasksplit._engine.frames import require_frame, require_same_rows
+from dasksplit._engine.frames import FrameSource, require_frame, require_same_rows
 from dasksplit._engine.survey import Survey
 from dasksplit._splitters.base import RandomState, Splitter
 from dasksplit._splitters.holdout import Holdout
@@ -95,6 +95,8 @@ def train_test_split(
 
     if any(is_dask_collection(frame) for frame in frames):
         joined, selectors = _join(frames)
+        if len(frames) > 1:
+            FrameSource(joined).require_steady_order()
         sides = splitter.plan(joined, stratify, groups, missing=missing).split(joined)[0]
         return [select(side) for select in selectors for side in sides]
     if missing != "error":
@@ -113,6 +115,10 @@ def _join(frames: tuple[Any, ...]) -> tuple[dd.DataFrame, list[Callable[[Any], C
     added: dict[Hashable, Collection] = {}
     selectors: list[Callable[[Any], Collection]] = []
     for at, frame in enumerate(frames):
+        if not is_dask_collection(frame):
+            raise TypeError(
+                f"Input {at + 1} is in memory, unlike others. Select all from one frame."
+            )
         if not isinstance(frame, dd.Series):
             require_frame(frame)
         require_same_rows(frames[0], frame, f"Input {at + 1}")

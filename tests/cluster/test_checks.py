@@ -66,7 +66,6 @@ def test_a_worker_cannot_see(hidden, client, address, src, out):
     assert os.listdir(out.parent) == []
 
 
-@pytest.mark.xfail(reason="frames are not checked", strict=True)
 def test_a_worker_cannot_see_the_files_of_a_frame(client, src):
     frame = dd.read_parquet(src)
     with (

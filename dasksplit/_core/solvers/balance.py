@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from dasksplit._core.arrays import Array, code_type, rows_by_code, sum_by_code
+from dasksplit._core.errors import warn
 from dasksplit._core.solvers.quotas import fill_empty_bins
 
 TOLERANCE = 0.005  # A share further off than this is searched for again, then warned of.
@@ -46,6 +47,25 @@ def balance(
         if np.abs(excess / totals).max() <= TOLERANCE:
             return parts
     return min(attempts, key=lambda attempt: attempt[0])[1]
+
+
+def warn_if_off(names: list[str], shares: list[float], sizes: Array, measures: list[str]) -> None:
+    """Warn, with the shares reached, if the parts' rows or classes are not as asked."""
+    reached = np.delete(sizes, measures.index("groups"), axis=1)
+    measures = [name.replace("class_", "class ", 1) for name in measures if name != "groups"]
+    totals = reached.sum(axis=0)
+    errors = np.abs(reached - np.outer(shares, totals)).max(axis=0)
+    # Less than a row off is as near as any split gets.
+    off = np.flatnonzero((errors > TOLERANCE * totals) & (errors >= 1))
+    if len(off):
+        details = [
+            f"{measures[at]}: "
+            + ", ".join(
+                f"{n} {r:.1%}" for n, r in zip(names, reached[:, at] / totals[at], strict=True)
+            )
+            for at in dict.fromkeys([0, *off[:3]])
+        ]
+        warn(f"The groups are too coarse for the sizes asked. Reached, of {'; of '.join(details)}.")
 
 
 def _deal(counts: Array, wanted: Array, totals: Array, rng: np.random.RandomState) -> Array:

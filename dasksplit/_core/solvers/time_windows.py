@@ -28,12 +28,12 @@ class Duration:
     @classmethod
     def parse(cls, name: str, value: DurationLike, *, zero_ok: bool = False) -> Duration:
         """Read an argument."""
-        duration = cls(-1)
+        duration = cls(0 if isinstance(value, int) and value == 0 else -1)
         if isinstance(value, str) and (match := _CALENDAR.fullmatch(value)):
             days = int(match[1]) * (7 if match[2][0] in "wW" else 1)
             duration = cls(days * _DAY, on_wall_clock=True)
         # pandas would read a bare number as nanoseconds, and "3m" as minutes, not months.
-        elif isinstance(value, DurationLike) and not re.fullmatch(r"[\d. ]*[mM]?", str(value)):
+        elif isinstance(value, DurationLike) and not re.fullmatch(r"[\d. ]*(m|M|MS)?", str(value)):
             try:
                 duration = cls(int(pd.Timedelta(value) // pd.Timedelta(1, "us")))
             except (ValueError, TypeError, OverflowError):
