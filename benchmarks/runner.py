@@ -20,7 +20,7 @@ from typing import Any
 from benchmarks.events import make_events
 from benchmarks.suites import SUITES, Job
 
-LONG_SECONDS = 20
+LONG_SECONDS = 15
 
 
 def measure(job: Job, data: Path) -> tuple[float, int, str]:
@@ -76,7 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(SUITES)}")
     parser.add_argument("--data", type=Path, default=Path(__file__).parent / "data")
-    parser.add_argument("--repeats", type=int, default=3, help="a job over 20 s runs once")
+    parser.add_argument("--repeats", type=int, default=3, help="a job over 15 s runs once")
     parser.add_argument("--shrink", type=int, default=1, help="divide rows and groups by this")
     parser.add_argument("--only", default="", help="run the jobs whose title matches this pattern")
     options = parser.parse_args()

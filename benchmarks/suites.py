@@ -87,6 +87,7 @@ SUITES = {
     ],
     "sgd": [
         Job("dasksplit cross_val_score", "ours.cross_validate"),
+        Job("the same, on the cluster", "ours.cross_validate", on_cluster=True),
         Job("loop over folds with Incremental", "peers.incremental_loop"),
     ],
     "growth-group": _growth(GROUP),

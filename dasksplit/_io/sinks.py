@@ -29,23 +29,40 @@ class Sink(ABC):
 
 @dataclass
 class ParquetSink(Sink):
-    """Parquet, with Snappy."""
+    """Parquet, with Snappy and dictionaries for the columns that gain by them."""
 
     int96: bool = False
     extension = "parquet"
 
     def write(self, table: pa.Table, stream: Any) -> None:
-        repetitive = [
-            name for name in table.column_names if _repeats(table[name].slice(0, _SAMPLE_ROWS))
-        ]
+        sample = table.slice(0, _SAMPLE_ROWS)
+        repetitive = [name for name in table.column_names if _repeats(sample[name])]
+        compression: Any = "snappy"
+        # Choosing by column needs the names of all leaves, which only a flat table gives away.
+        if all(_is_flat(kind) for kind in table.schema.types):
+            compression = {
+                n: "none" if _is_noise(sample[n]) else "snappy" for n in table.column_names
+            }
         pq.write_table(
             table,
             stream,
             # Trying a dictionary on columns without repeats would double the time.
             use_dictionary=repetitive,
+            compression=compression,
             use_deprecated_int96_timestamps=self.int96,
             row_group_size=2**20,
         )
+
+
+def _is_flat(kind: pa.DataType) -> bool:
+    return not getattr(kind, "storage_type", kind).num_fields
+
+
+def _is_noise(sample: pa.ChunkedArray) -> bool:
+    if not (pa.types.is_floating(sample.type) or pa.types.is_integer(sample.type)):
+        return False
+    values = sample.drop_null().to_numpy().tobytes()
+    return bool(pa.compress(values, "snappy").size >= 0.98 * len(values))
 
 
 def _repeats(sample: pa.ChunkedArray) -> bool:

@@ -88,7 +88,7 @@ def _stream(batches: Batches, learners: list[_Learner], order: list[int]) -> lis
     rule = batches.rule.add_to(graph)
     client = active_client()
     threads = sum(client.nthreads().values()) if client else CPU_COUNT
-    ahead = min(2 * max(threads, 2), _MOST_PARTITIONS_AHEAD)
+    ahead = min(max(threads, 2), _MOST_PARTITIONS_AHEAD)
     # Partitions that share their tasks, as after a shuffle, would repeat them in every window.
     if len(cull(graph, keys[:1])[0]) > max(len(graph) // 2, 8):
         ahead = len(order)
