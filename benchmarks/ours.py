@@ -57,12 +57,12 @@ def cross_validate(data: Path) -> str:
 
 
 @contextlib.contextmanager
-def small_cluster() -> Iterator[Any]:
-    """Two workers of 900 MB each. The scheduler lives in the client's process."""
+def small_cluster(worker_memory: str) -> Iterator[Any]:
+    """Two workers of one thread. The scheduler lives in the client's process."""
     with Client(
         n_workers=2,
         threads_per_worker=1,
-        memory_limit="900MB",
+        memory_limit=worker_memory,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
     ) as client:

@@ -32,7 +32,7 @@ def measure(job: Job, data: Path) -> tuple[float, int, str]:
     function = getattr(module, name)
     with (
         tempfile.TemporaryDirectory(dir=data.parent) as scratch,
-        module.small_cluster() if job.on_cluster else nullcontext(),
+        module.small_cluster(job.worker_memory) if job.worker_memory else nullcontext(),
     ):
         out = [Path(scratch) / "out"] if "out" in inspect.signature(function).parameters else []
         start = time.perf_counter()

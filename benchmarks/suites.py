@@ -27,7 +27,7 @@ class Job:
     function: str
     arguments: tuple[Any, ...] = ()
     data: tuple[int, int, int] = EVENTS
-    on_cluster: bool = False
+    worker_memory: str | None = None  # Run on two workers of this size, not on threads.
     without: str | None = None  # A module to hide.
 
 
@@ -37,8 +37,8 @@ def _split(title: str, options: str, data: tuple[int, int, int] = EVENTS, **more
 
 def _growth(options: str) -> list[Job]:
     return [
-        _split("4 million rows", options, TENTH, on_cluster=True),
-        _split("40 million rows", options, on_cluster=True),
+        _split("4 million rows", options, TENTH, worker_memory="900MB"),
+        _split("40 million rows", options, worker_memory="900MB"),
     ]
 
 
@@ -87,22 +87,22 @@ SUITES = {
     ],
     "sgd": [
         Job("dasksplit cross_val_score", "ours.cross_validate"),
-        Job("the same, on the cluster", "ours.cross_validate", on_cluster=True),
+        Job("the same, on the cluster", "ours.cross_validate", worker_memory="2GB"),
         Job("loop over folds with Incremental", "peers.incremental_loop"),
     ],
     "growth-group": _growth(GROUP),
     "growth-keyed": _growth(STRATIFIED),
     "growth-bootstrap": _growth(BOOTSTRAP),
     "beyond-memory": [
-        _split("group-kfold", GROUP, DOUBLE, on_cluster=True),
-        _split("stratified-kfold", STRATIFIED, DOUBLE, on_cluster=True),
-        _split("bootstrap", BOOTSTRAP, DOUBLE, on_cluster=True),
+        _split("group-kfold", GROUP, DOUBLE, worker_memory="900MB"),
+        _split("stratified-kfold", STRATIFIED, DOUBLE, worker_memory="900MB"),
+        _split("bootstrap", BOOTSTRAP, DOUBLE, worker_memory="900MB"),
     ],
     "extremes": [
         _split("1 million groups, 40 files", GROUP),
         _split("10 million groups", GROUP, MANY_GROUPS),
         _split("10 million groups, string key", "--groups user_name", MANY_GROUPS),
         _split("5,000 files", GROUP, MANY_FILES),
-        _split("5,000 files, on the cluster", GROUP, MANY_FILES, on_cluster=True),
+        _split("5,000 files, on the cluster", GROUP, MANY_FILES, worker_memory="900MB"),
     ],
 }
