@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
+# Modules are compiled when first used, which is quicker than at install, but only if that is kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow lint benchmark
 
 demo: $(VENV)/.demo
