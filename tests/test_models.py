@@ -11,13 +11,19 @@ from distributed import Client
 from sklearn import model_selection as sk
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.metrics import get_scorer, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    Normalizer,
+    QuantileTransformer,
+    StandardScaler,
+)
 
 import dasksplit as ds
 from dasksplit._ml.metrics import SCORERS, STATISTICS
@@ -341,6 +347,12 @@ def test_categories_that_differ_by_file_are_refused(frame, tmp_path):
 
 def test_text_and_selection_steps(df):
     pipeline = make_pipeline(HashingVectorizer(n_features=16), SelectFromModel(sgd()), sgd())
+    assert validate(pipeline, df, df.kind == "up", None, ["kind"])["test_score"].min() == 1
+
+
+def test_hashed_tokens_need_no_fitting(df):
+    tokens = FunctionTransformer(lambda X: [[kind] for kind in X["kind"]])
+    pipeline = make_pipeline(tokens, FeatureHasher(16, input_type="string"), sgd())
     assert validate(pipeline, df, df.kind == "up", None, ["kind"])["test_score"].min() == 1
 
 

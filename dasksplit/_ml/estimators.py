@@ -16,6 +16,8 @@ from dasksplit._ml.arrays import is_number, matrix_type
 
 try:
     from sklearn.base import clone, is_classifier
+    from sklearn.feature_extraction import FeatureHasher
+    from sklearn.feature_extraction.text import HashingVectorizer
     from sklearn.pipeline import Pipeline
     from sklearn.utils import get_tags
 except ImportError as error:
@@ -46,6 +48,12 @@ class Fitting(Enum):
 
 def _comes_from(estimator: Any, modules: str | tuple[str, ...]) -> bool:
     return any(kind.__module__.startswith(modules) for kind in type(estimator).__mro__)
+
+
+def _learns_nothing(transformer: Any) -> bool:
+    # scikit-learn 1.6 does not tag its hashers.
+    hashes = isinstance(transformer, FeatureHasher | HashingVectorizer)
+    return hashes or not get_tags(transformer).requires_fit
 
 
 @dataclass
@@ -160,7 +168,7 @@ def stages_of(estimator: Any) -> list[Stage]:
     elif _comes_from(estimator, (*_DASK_TRANSFORMERS, *_BOOSTERS, "dask_ml.linear_model")):
         return [Stage(estimator, Fitting.ON_DASK)]
     elif not _comes_from(estimator, "dask_ml.wrappers") and hasattr(estimator, "__sklearn_tags__"):
-        if hasattr(estimator, "transform") and not get_tags(estimator).requires_fit:
+        if hasattr(estimator, "transform") and _learns_nothing(estimator):
             return [Stage(estimator, Fitting.STATELESS)]
         if hasattr(estimator, "partial_fit"):
             return [Stage(estimator, Fitting.STREAMED)]
