@@ -96,21 +96,24 @@ def _stream(batches: Batches, learners: list[_Learner], order: list[int]) -> lis
     for start in range(0, len(order), ahead):
         partitions, name = order[start : start + ahead], unique_name("learn")
         window = cull(graph, [keys[partition] for partition in partitions])[0]
-        for split, learner in enumerate(learners):
-            state: Any = learner
-            for step, partition in enumerate(partitions):
-                key = (name, split, step)
-                window[key] = Task(key, _learn, state, TaskRef(keys[partition]), rule, split)
-                state = TaskRef(key)
-        learners = run(
-            window, [(name, split, len(partitions) - 1) for split in range(len(learners))]
-        )
+        states: list[Any] = list(learners)
+        turns: list[Any] = []
+        for step, partition in enumerate(partitions):
+            for split, state in enumerate(states):
+                # Left alone, a scheduler finishes model after model, and the last one runs alone.
+                # Waiting for an earlier turn keeps them abreast, and every thread busy.
+                after = turns[-threads] if 0 < threads <= len(turns) else None
+                key, batch = (name, split, step), TaskRef(keys[partition])
+                window[key] = Task(key, _learn, state, batch, rule, split, after)
+                states[split] = TaskRef(key)
+                turns.append(states[split])
+        learners = run(window, [state.key for state in states])
         if learners[0].stage.fitting is Fitting.STATELESS and all(each.rows for each in learners):
             break
     return learners
 
 
-def _learn(learner: _Learner, batch: Batch, rule: Rule, split: int) -> _Learner:
+def _learn(learner: _Learner, batch: Batch, rule: Rule, split: int, _after: object) -> _Learner:
     start = time.perf_counter()
     X, y = batch.side(rule.scheme, split, 0)
     if not len(y):
