@@ -1,5 +1,6 @@
 """Out-of-core cross-validation, on Parquet sorted by group so that partitions come out empty."""
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -233,6 +234,31 @@ def test_boosters(library, df, frame):
         expected = roc_auc_score(test["binary"], own(test[FEATURES]))
         assert result["test_roc_auc"][0] == pytest.approx(expected)
         assert validate(regressor, df, "number", None)["test_score"].min() > 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("y", ["binary", "text"])
+@pytest.mark.parametrize("steps", [[], [StandardScaler()]])
+def test_each_lightgbm_partition_has_every_class(steps, y, frame, tmp_path, monkeypatch):
+    kind = pytest.importorskip("lightgbm.dask").DaskLGBMClassifier
+    frame = frame.sort_values("number", ignore_index=True)
+    given, fit = [], kind.fit
+
+    def recording_fit(self, X, y, sample_weight):
+        given.append(dask.compute(*zip(y.partitions, sample_weight.partitions, strict=True)))
+        return fit(self, X, y, sample_weight=sample_weight)
+
+    monkeypatch.setattr(kind, "fit", recording_fit)
+    model = make_pipeline(*steps, kind(n_estimators=10, verbosity=-1))
+    with Client(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ):
+        result = validate(model, dd.read_parquet(write_files(frame, tmp_path, 8)), y, None)
+    assert result["test_score"].min() > 0.55
+    for partitions, (train, _) in zip(given, splits(frame), strict=True):
+        assert all(set(labels) == set(frame[y]) for labels, _ in partitions)
+        weighed = pd.concat(labels.repeat(weights) for labels, weights in partitions)
+        assert weighed.tolist() == frame[y].iloc[train].tolist()
 
 
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "decision_function"])

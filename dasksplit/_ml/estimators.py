@@ -71,6 +71,8 @@ class Stage:
             and not get_tags(self.estimator).input_tags.two_d_array
         ):
             return X.squeeze("columns") if isinstance(X, pd.DataFrame) else X  # Text vectorizers.
+        if self.needs_every_class:  # A frame, unlike a Dask array, can take on more rows.
+            return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X)
         if self.fitting is not Fitting.ON_DASK or self.wrapper is not None or self.is_booster:
             return X
         X = X.toarray() if hasattr(X, "toarray") else X
@@ -114,6 +116,11 @@ class Stage:
     def is_booster(self) -> bool:
         """Whether this is a Dask estimator of xgboost or LightGBM."""
         return _comes_from(self.estimator, _BOOSTERS)
+
+    @property
+    def needs_every_class(self) -> bool:
+        """Whether each worker numbers its own classes, and goes wrong or hangs if it lacks one."""
+        return _comes_from(self.estimator, "lightgbm") and self.is_classifier
 
     def check_classes(self, classes: Array) -> None:
         """Refuse classes that the estimator would misread."""

@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import copy
-import operator
 import time
 from dataclasses import dataclass
 from typing import Any
 
-import dask
 import numpy as np
-import pandas as pd
-from dask.base import is_dask_collection
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 
 from dasksplit._core.arrays import Array
 from dasksplit._core.errors import SplitError
 from dasksplit._core.rule import Rule
-from dasksplit._engine.dask_internals import Task, TaskRef, graph_frame
-from dasksplit._engine.running import Parcel, active_client, run, unique_name
-from dasksplit._ml.arrays import stack_blocks
+from dasksplit._engine.dask_internals import Task, TaskRef
+from dasksplit._engine.running import active_client, run, unique_name
 from dasksplit._ml.batches import Batch, Batches
+from dasksplit._ml.dask_estimators import fit_on_dask
 from dasksplit._ml.estimators import Fitting, Model, Stage
 
 _MOST_PARTITIONS_AHEAD = 16
@@ -39,7 +35,10 @@ def fit_all(
         if stage.fitting is Fitting.ON_DASK:
             for split, model in enumerate(models):
                 start = time.perf_counter()
-                model.stages.append(_fit_on_dask(batches, split, lengths[:, split], model, stage))
+                if not lengths[:, split].any():
+                    raise _nothing_to_train_on(split)
+                fitted = fit_on_dask(batches, split, lengths[:, split], model, stage, classes)
+                model.stages.append(fitted)
                 model.seconds += time.perf_counter() - start
             continue
         learners = [
@@ -130,53 +129,3 @@ def _learn(learner: _Learner, batch: Batch, rule: Rule, split: int, _after: obje
     learner.rows += len(y)
     learner.seconds += time.perf_counter() - start
     return learner
-
-
-def _fit_on_dask(
-    batches: Batches, split: int, lengths: Array, before: Model, stage: Stage
-) -> Stage:
-    """Fit on Dask collections of the train rows, without the partitions that have none."""
-    if not lengths.any():
-        raise _nothing_to_train_on(split)
-    batches.source.require_steady_order()
-    graph, keys = batches.tasks()
-    stage = stage.fresh()
-    shared = batches.rule.add_to(graph), Parcel((before, stage.fresh())).add_to(graph)
-    pairs, X_name, y_name = (unique_name(label) for label in ("train", "X", "y"))
-    filled = np.flatnonzero(lengths).tolist()
-    for at, partition in enumerate(filled):
-        graph[pairs, at] = Task((pairs, at), _train_pair, TaskRef(keys[partition]), split, *shared)
-        for item, name in enumerate((X_name, y_name)):
-            graph[name, at] = Task((name, at), operator.getitem, TaskRef((pairs, at)), item)
-
-    peek = unique_name("peek")
-    X_meta, y_meta = run({**graph, peek: Task(peek, _no_rows, TaskRef((pairs, 0)))}, [peek])[0]
-    collections = []
-    for name, meta in ((X_name, X_meta), (y_name, y_meta)):
-        if isinstance(meta, np.ndarray):
-            sizes = {(name, at): lengths[partition] for at, partition in enumerate(filled)}
-            width = meta.shape[1] if meta.ndim == 2 else None
-            collections.append(stack_blocks(dict(graph), sizes, meta.dtype, width))
-        else:
-            collections.append(graph_frame(name, graph, meta, len(filled)))
-    stage.estimator.fit(*collections)
-    # dask-ml leaves some of what it learns lazy, such as PCA's mean, which each task would redo.
-    learned = vars(stage.estimator)
-    learned.update(
-        dask.compute({name: v for name, v in learned.items() if is_dask_collection(v)})[0]
-    )
-    return stage.localised()
-
-
-def _train_pair(
-    batch: Batch, split: int, rule: Rule, stages: tuple[Model, Stage]
-) -> tuple[Any, Any]:
-    X, y = batch.side(rule.scheme, split, 0)
-    X = stages[1].prepare(stages[0].transform(X))
-    if isinstance(X, pd.DataFrame):
-        return X, pd.Series(y, X.index)
-    return np.asarray(X.toarray() if hasattr(X, "toarray") else X), y
-
-
-def _no_rows(pair: tuple[Any, Any]) -> tuple[Any, Any]:
-    return pair[0][:0].copy(), pair[1][:0].copy()
