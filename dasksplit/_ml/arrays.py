@@ -86,6 +86,11 @@ def feature_names(features: Sequence[Hashable], frame: dd.DataFrame) -> list[Has
     return list(dict.fromkeys(names))
 
 
+def dense(X: Any) -> Any:
+    """Turn a sparse matrix into an array, and leave anything else as it is."""
+    return X.toarray() if hasattr(X, "toarray") else X
+
+
 def is_number(dtype: Any) -> bool:
     """Tell whether a pandas type holds numbers or booleans."""
     return bool(dtype.kind in "biuf")

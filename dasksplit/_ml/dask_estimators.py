@@ -14,7 +14,7 @@ from dasksplit._core.arrays import Array
 from dasksplit._core.rule import Rule
 from dasksplit._engine.dask_internals import Task, TaskRef, graph_frame
 from dasksplit._engine.running import Parcel, run, unique_name
-from dasksplit._ml.arrays import stack_blocks
+from dasksplit._ml.arrays import dense, stack_blocks
 from dasksplit._ml.batches import Batch, Batches
 from dasksplit._ml.estimators import Model, Stage
 
@@ -64,7 +64,7 @@ def _train_rows(
         return _with_every_class(X, y, classes)
     if isinstance(X, pd.DataFrame):
         return X, pd.Series(y, X.index)
-    return np.asarray(X.toarray() if hasattr(X, "toarray") else X), y
+    return np.asarray(dense(X)), y
 
 
 def _with_every_class(X: pd.DataFrame, y: Array, classes: Array) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ from dask.base import is_dask_collection
 
 from dasksplit._core.arrays import Array
 from dasksplit._core.errors import SplitError, listed
-from dasksplit._ml.arrays import is_number, matrix_type
+from dasksplit._ml.arrays import dense, is_number, matrix_type
 
 try:
     from sklearn.base import clone, is_classifier
@@ -72,10 +72,10 @@ class Stage:
         ):
             return X.squeeze("columns") if isinstance(X, pd.DataFrame) else X  # Text vectorizers.
         if self.needs_every_class:  # A frame, unlike a Dask array, can take on more rows.
-            return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X)
+            return pd.DataFrame(dense(X))
         if self.fitting is not Fitting.ON_DASK or self.wrapper is not None or self.is_booster:
             return X
-        X = X.toarray() if hasattr(X, "toarray") else X
+        X = dense(X)
         if type(self.estimator).__name__ in _NEED_FRAMES:
             X = pd.DataFrame(X)
             nullable = [
