@@ -204,6 +204,13 @@ def test_pipelines_of_dask_ml_transformers(steps, features, df):
     assert result["test_score"].min() > 0.7
 
 
+def booster_client():
+    # With more workers, xgboost and LightGBM listen on every interface.
+    return Client(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_boosters(library, df, frame):
@@ -220,10 +227,7 @@ def test_boosters(library, df, frame):
     )
     with pytest.raises(ValueError, match="needs a cluster"):
         validate(classifier, df, "binary", None)
-    # With more workers, these libraries listen on every interface.
-    with Client(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ):
+    with booster_client():
         result = validate(classifier, df, "binary", ["roc_auc", "f1"])
         test, fitted = frame.iloc[splits(frame)[0][1]], result["estimator"][0]
         own = (
@@ -250,9 +254,7 @@ def test_each_lightgbm_partition_has_every_class(steps, y, frame, tmp_path, monk
 
     monkeypatch.setattr(kind, "fit", recording_fit)
     model = make_pipeline(*steps, kind(n_estimators=10, verbosity=-1))
-    with Client(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ):
+    with booster_client():
         result = validate(model, dd.read_parquet(write_files(frame, tmp_path, 8)), y, None)
     assert result["test_score"].min() > 0.55
     for partitions, (train, _) in zip(given, splits(frame), strict=True):
