@@ -1,6 +1,7 @@
 """Every kind of key, and the ways in which storage distorts keys."""
 
 import datetime as dt
+import itertools
 from collections import Counter
 from decimal import Decimal
 
@@ -207,6 +208,20 @@ def test_text_is_counted_and_found_as_python_does(suffixes, prefix):
     assert found == sorted(Counter(values).items())
     numbers = key_table.KeyTable(counted.keys).find([column])
     assert counted.keys[0].take(numbers).to_pylist() == values
+
+
+@pytest.mark.parametrize("n_keys", [1, 150_000])
+def test_text_is_counted_as_pandas_does_across_windows_and_hash_ranges(n_keys):
+    numbers = np.random.default_rng(0).integers(n_keys, size=300_000)
+    values = "user-" + pd.Series(numbers).astype(str).str.zfill(6)
+    column = pa.array(values, pa.large_string())
+    cuts = [0, 1, 2**14 + 2, 200_000, len(column)]
+    parts = [key_counts.KeyCounts.of([column[a:b]]) for a, b in itertools.pairwise(cuts)]
+    merged = key_counts.KeyCounts.merge([parts[0], key_counts.KeyCounts.merge(parts[1:])])
+    counted, expected = merged.in_order(), values.value_counts().sort_index()
+    assert counted.keys[0].to_pylist() == expected.index.tolist()
+    assert counted.counts.tolist() == expected.tolist()
+    assert len(merged) == len(expected)  # Or summaries would grow with the rows.
 
 
 @pytest.mark.parametrize("step", [1, 2**32, 7919 << 20])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +20,8 @@ from dasksplit._core.keys import (
     take_keys,
 )
 from dasksplit._core.text_words import as_words, from_words, is_plain_text
+
+_ROWS_IN_CACHE = 2**14
 
 
 class KeyCounts:
@@ -43,7 +46,7 @@ class KeyCounts:
             starts = run_starts(ordered)
             return KeyCounts([pa.array(ordered[starts])], np.diff(starts, append=len(ordered)))
         if is_plain_text(keys) and (words := as_words(keys[0])) is not None:
-            return _WordCounts(words, keys[0].type, None)
+            return _WordCounts(*_sum_words(words, _hash_words(words), None), keys[0].type)
         return _sum_neighbours(keys, None, _hash_order(hash_rows(keys)))
 
     @staticmethod
@@ -51,10 +54,10 @@ class KeyCounts:
         """Add up the counts of several blocks."""
         if len(parts) == 1:
             return parts[0]
-        counts = np.concatenate([part.counts for part in parts])
         packed = [part for part in parts if isinstance(part, _WordCounts)]
         if len(packed) == len(parts) and len({(p.words.shape[1], p.kind) for p in packed}) == 1:
-            return _WordCounts(np.concatenate([p.words for p in packed]), packed[0].kind, counts)
+            return _merge_words(packed)
+        counts = np.concatenate([part.counts for part in parts])
         keys = concat_keys([part.keys for part in parts])
         integers = plain_integers(keys)
         # The stable sort merges the sorted runs that it finds.
@@ -73,26 +76,52 @@ class KeyCounts:
 
 
 class _WordCounts(KeyCounts):
-    """Sums short text keys, and keeps them as words for the next merge."""
+    """Short text keys, kept as words in the order of their hashes for the next merge."""
 
-    def __init__(self, words: Array, kind: pa.DataType, counts: Array | None) -> None:
-        order = _hash_order(_hash_words(words))
-        ordered = words.take(order, axis=0)
-        differs = (ordered[1:] != ordered[:-1]).T
-        starts = np.flatnonzero(np.append(True, functools.reduce(np.logical_or, differs)))
-        self.words, self.kind = ordered.take(starts, axis=0), kind
-        self.counts = _run_sums(counts, order, starts)
+    def __init__(self, words: Array, counts: Array, kind: pa.DataType) -> None:
+        self.words, self.counts, self.kind = words, counts, kind
 
     @property
     def keys(self) -> Keys:
         return [from_words(self.words, self.kind)]
 
 
+def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
+    """Merge one range of hashes at a time, so that no copy of all the parts is made."""
+    bits = (sum(map(len, parts)) // (4 * _ROWS_IN_CACHE)).bit_length()
+    edges = np.array([at << (64 - bits) for at in range(1, 2**bits)], np.uint64)
+    ranges = []
+    for part in parts:
+        hashes = _hash_words(part.words)
+        cuts = [0, *hashes.searchsorted(edges).tolist(), len(hashes)]
+        ranges.append(
+            [(part.words[a:b], hashes[a:b], part.counts[a:b]) for a, b in itertools.pairwise(cuts)]
+        )
+    sums = [
+        _sum_words(*map(np.concatenate, zip(*same_range, strict=True)))
+        for same_range in zip(*ranges, strict=True)
+        if any(len(words) for words, _, _ in same_range)
+    ]
+    words, counts = map(np.concatenate, zip(*sums, strict=True))
+    return _WordCounts(words, counts, parts[0].kind)
+
+
+def _sum_words(words: Array, hashes: Array, counts: Array | None) -> tuple[Array, Array]:
+    order = _hash_order(hashes)
+    is_first = np.ones(len(order), bool)
+    for start in range(1, len(order), _ROWS_IN_CACHE):
+        rows = words.take(order[start - 1 : start + _ROWS_IN_CACHE], axis=0)
+        differs = functools.reduce(np.logical_or, (rows[1:] != rows[:-1]).T)
+        is_first[start : start + _ROWS_IN_CACHE] = differs
+    starts = np.flatnonzero(is_first)
+    return words.take(order[starts], axis=0), _run_sums(counts, order, starts)
+
+
 def _hash_words(words: Array) -> Array:
     hashes = np.zeros(len(words), np.uint64)
-    for start in range(0, len(words), 2**14):
-        window = hashes[start : start + 2**14]
-        for column in words[start : start + 2**14].T:
+    for start in range(0, len(words), _ROWS_IN_CACHE):
+        window = hashes[start : start + _ROWS_IN_CACHE]
+        for column in words[start : start + _ROWS_IN_CACHE].T:
             window ^= window >> np.uint64(32)
             window ^= column
             window *= np.uint64(0x9E3779B97F4A7C15)
