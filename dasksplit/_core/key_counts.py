@@ -87,12 +87,13 @@ class _WordCounts(KeyCounts):
 
 
 def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
-    """Merge one range of hashes at a time, so that no copy of all the parts is made."""
+    """Merge one range of hashes at a time, so that each sort stays small."""
     bits = (sum(map(len, parts)) // (4 * _ROWS_IN_CACHE)).bit_length()
     edges = np.array([at << (64 - bits) for at in range(1, 2**bits)], np.uint64)
     ranges = []
     for part in parts:
         hashes = _hash_words(part.words)
+        # A part is in order by its hashes' high bits only, which are all that the edges have.
         cuts = [0, *hashes.searchsorted(edges).tolist(), len(hashes)]
         ranges.append(
             [(part.words[a:b], hashes[a:b], part.counts[a:b]) for a, b in itertools.pairwise(cuts)]
