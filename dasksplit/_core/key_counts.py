@@ -19,9 +19,7 @@ from dasksplit._core.keys import (
     sort_order,
     take_keys,
 )
-from dasksplit._core.text_words import as_words, from_words, is_plain_text
-
-_ROWS_IN_CACHE = 2**14
+from dasksplit._core.text_words import WINDOW_ROWS, as_words, from_words, is_plain_text
 
 
 class KeyCounts:
@@ -88,7 +86,7 @@ class _WordCounts(KeyCounts):
 
 def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
     """Merge one range of hashes at a time, so that each sort stays small."""
-    bits = (sum(map(len, parts)) // (4 * _ROWS_IN_CACHE)).bit_length()
+    bits = (sum(map(len, parts)) // (4 * WINDOW_ROWS)).bit_length()
     edges = np.array([at << (64 - bits) for at in range(1, 2**bits)], np.uint64)
     ranges = []
     for part in parts:
@@ -110,19 +108,19 @@ def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
 def _sum_words(words: Array, hashes: Array, counts: Array | None) -> tuple[Array, Array]:
     order = _hash_order(hashes)
     is_first = np.ones(len(order), bool)
-    for start in range(1, len(order), _ROWS_IN_CACHE):
-        rows = words.take(order[start - 1 : start + _ROWS_IN_CACHE], axis=0)
+    for start in range(1, len(order), WINDOW_ROWS):
+        rows = words.take(order[start - 1 : start + WINDOW_ROWS], axis=0)
         differs = functools.reduce(np.logical_or, (rows[1:] != rows[:-1]).T)
-        is_first[start : start + _ROWS_IN_CACHE] = differs
+        is_first[start : start + WINDOW_ROWS] = differs
     starts = np.flatnonzero(is_first)
     return words.take(order[starts], axis=0), _run_sums(counts, order, starts)
 
 
 def _hash_words(words: Array) -> Array:
     hashes = np.zeros(len(words), np.uint64)
-    for start in range(0, len(words), _ROWS_IN_CACHE):
-        window = hashes[start : start + _ROWS_IN_CACHE]
-        for column in words[start : start + _ROWS_IN_CACHE].T:
+    for start in range(0, len(words), WINDOW_ROWS):
+        window = hashes[start : start + WINDOW_ROWS]
+        for column in words[start : start + WINDOW_ROWS].T:
             window ^= window >> np.uint64(32)
             window ^= column
             window *= np.uint64(0x9E3779B97F4A7C15)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from dasksplit._core.arrays import Array
 
 _LONGEST = 79  # Bytes; a SHA-256 in hexadecimal fits.
+WINDOW_ROWS = 2**14  # Rows of words handled at once, so that they stay in the cache.
 
 
 def padded_bytes(column: pa.Array, padding: int) -> tuple[Array, Array, Array]:
@@ -36,8 +37,8 @@ def as_words(column: pa.Array) -> Array | None:
     width = 8 if longest < 8 else longest // 16 * 16 + 16  # NumPy has fast copies for 8, 16, 32.
     kept = np.tri(longest + 1, width, -1, np.uint8) * np.uint8(255)
     words = np.empty((len(column), width // 8), np.uint64)
-    for start in range(0, len(column), 2**14):
-        padded, starts, lengths = padded_bytes(column[start : start + 2**14], width)
+    for start in range(0, len(column), WINDOW_ROWS):
+        padded, starts, lengths = padded_bytes(column[start : start + WINDOW_ROWS], width)
         # Overlapping windows, one at every byte, let each value be copied in one move.
         windows: Array = np.ndarray((len(padded) - width + 1,), f"V{width}", padded, strides=(1,))
         rows = words[start : start + len(starts)]
