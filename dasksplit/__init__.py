@@ -1,10 +1,14 @@
 """Split dataframes larger than memory for machine learning, on Dask."""
 
-from dasksplit._audit import audit
+from dasksplit._audit.auditing import audit
+from dasksplit._audit.outputs import audit_output
 from dasksplit._audit.report import AuditReport
-from dasksplit._ml.arrays import to_arrays
-from dasksplit._ml.validation import cross_val_predict, cross_val_score, cross_validate
-from dasksplit._plan import Plan, Split, load_plan
+from dasksplit._base.errors import SplitError, SplitWarning
+from dasksplit._models.arrays import to_arrays
+from dasksplit._models.validation import cross_val_predict, cross_val_score, cross_validate
+from dasksplit._plan.destinations import check_destination
+from dasksplit._plan.plan import Plan, Split, load_plan
+from dasksplit._sources.dataset import Dataset, open_dataset
 from dasksplit._splitters.bootstrap import Bootstrap, GroupBootstrap
 from dasksplit._splitters.groups import (
     GroupKFold,
@@ -32,6 +36,7 @@ from dasksplit._version import __version__ as __version__
 __all__ = [
     "AuditReport",
     "Bootstrap",
+    "Dataset",
     "GroupBootstrap",
     "GroupKFold",
     "GroupShuffleSplit",
@@ -49,16 +54,21 @@ __all__ = [
     "RepeatedStratifiedKFold",
     "ShuffleSplit",
     "Split",
+    "SplitError",
+    "SplitWarning",
     "StratifiedGroupKFold",
     "StratifiedKFold",
     "StratifiedShuffleSplit",
     "TimeSeriesSplit",
     "TimeWindowSplit",
     "audit",
+    "audit_output",
+    "check_destination",
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",
     "load_plan",
+    "open_dataset",
     "to_arrays",
     "train_test_split",
 ]

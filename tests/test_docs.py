@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import dasksplit as ds
-from dasksplit._engine.config import DEFAULTS
+from dasksplit._base.settings import DEFAULTS
 from tests.helpers import cli
 
 ROOT = Path(__file__).parents[1]

@@ -12,25 +12,24 @@ import pyarrow.compute as pc
 
 from dasksplit._audit.identical import EXAMPLES
 from dasksplit._audit.report import AuditReport, plain
-from dasksplit._core.arrays import Array
-from dasksplit._core.blocks import Block
-from dasksplit._core.census import class_matrix, number_classes
-from dasksplit._core.errors import ContinuousLabelError, SplitError, listed
-from dasksplit._core.key_counts import KeyCounts
-from dasksplit._core.key_table import KeyTable
-from dasksplit._core.keys import Keys, complete_rows, factorize, key_values, take_keys
-from dasksplit._core.labels import Labels
-from dasksplit._core.solvers.time_windows import to_timestamp
-from dasksplit._core.summaries import GroupCounter, RowCounter, TimeRange, read_times
-from dasksplit._engine.config import setting
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import ContinuousLabelError, SplitError, listed
+from dasksplit._counting.groups import CountGroups, class_matrix
+from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.rows import CountRows, number_classes
+from dasksplit._counting.times import FindTimeRange
 from dasksplit._engine.source import Source
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import Keys, complete_rows, factorize, key_values, take_keys
+from dasksplit._keys.conversions import to_timestamp
+from dasksplit._keys.labels import Labels
+from dasksplit._keys.table import KeyTable
 
 
 def check_groups(sides: Mapping[str, Source], columns: list[Hashable], report: AuditReport) -> None:
     """Find groups on more than one side, and keys that look like each other."""
-    counter = GroupCounter(columns, None, True, setting("max-groups"), setting("max-classes"))
     summaries = {
-        name: side.reduce(counter.count, counter.merge, columns) for name, side in sides.items()
+        name: side.totals(CountGroups(columns, "group"))[0] for name, side in sides.items()
     }
     counted = {name: s.by_class[None].in_order() for name, s in summaries.items() if s.by_class}
     report.groups = {name: len(counted.get(name, ())) for name in sides}
@@ -90,10 +89,10 @@ def check_classes(
 ) -> None:
     """Find each side's class shares."""
     labels = Labels(columns)
-    counter = RowCounter(labels, [], True, False, setting("max-classes"))
     try:
         parts = {
-            name: side.reduce(counter.count, counter.merge, columns) for name, side in sides.items()
+            name: side.totals(CountRows(side.info, [], "group", labels))[0]
+            for name, side in sides.items()
         }
     except ContinuousLabelError:
         report.warnings.append(f"{listed(columns)} is continuous, so it has no class shares.")
@@ -115,8 +114,7 @@ def check_classes(
 
 def check_times(sides: Mapping[str, Source], column: Hashable, report: AuditReport) -> None:
     """Find sides whose periods overlap."""
-    step = partial(TimeRange.of, [column])
-    ranges = {name: side.reduce(step, TimeRange.merge, [column]) for name, side in sides.items()}
+    ranges = {name: side.count(FindTimeRange([column])) for name, side in sides.items()}
     zones = [found.zone for found in ranges.values() if found.rows]
     if any(zones) and not all(zones):
         raise SplitError(f"{column!r} has a time zone on only some sides. Give all one, or none.")
@@ -161,6 +159,6 @@ def _rows_within(
 ) -> Array:
     counts = np.zeros(len(periods), np.int64)
     for block in blocks:
-        times = np.asarray(read_times(block, [column])[0].drop_null().cast(pa.int64()))
+        times = np.asarray(block.times([column])[0].drop_null().cast(pa.int64()))
         counts += [np.count_nonzero((start <= times) & (times <= end)) for start, end in periods]
     return counts

@@ -12,13 +12,14 @@ import pandas as pd
 import pyarrow as pa
 
 from dasksplit._audit.report import AuditReport, plain
-from dasksplit._core.blocks import Block
-from dasksplit._core.errors import SplitError, listed
-from dasksplit._core.hashing import hash_rows
-from dasksplit._core.keys import Keys, canonical
-from dasksplit._engine.dask_internals import Graph, Task, TaskRef, graph_frame
+from dasksplit._base.errors import SplitError, listed
 from dasksplit._engine.running import run, unique_name
 from dasksplit._engine.source import Source
+from dasksplit._engine.tasks import Graph, Task, TaskRef
+from dasksplit._frames.internals.expressions import graph_frame
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import Keys, canonical
+from dasksplit._keys.hashing import hash_rows
 
 EXAMPLES = 5
 # Two hashes make 128 bits: with one, a billion rows would collide by chance.
@@ -106,8 +107,8 @@ def _hash_partition(
     columns: dict[Hashable, bool], side: int, blocks: Iterable[Block], partition: int
 ) -> list[pd.DataFrame]:
     def frame(first: Any, second: Any) -> pd.DataFrame:
-        place = {"side": np.int32(side), "partition": np.int32(partition)}
-        return pd.DataFrame({"first": first, "second": second, **place})
+        location = {"side": np.int32(side), "partition": np.int32(partition)}
+        return pd.DataFrame({"first": first, "second": second, **location})
 
     frames = [frame(*np.zeros((2, 0), np.uint64))]
     for block in blocks:

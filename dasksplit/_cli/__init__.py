@@ -1,1 +1,4 @@
-"""The `dasksplit` command."""
+"""The `dasksplit` command: it parses options, calls the library and prints.
+
+It imports only the names that `dasksplit` exports.
+"""

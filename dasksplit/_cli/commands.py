@@ -3,41 +3,30 @@
 from __future__ import annotations
 
 import json
-from contextlib import AbstractContextManager
 from typing import Any
 
 import click
 
+import dasksplit as ds
 from dasksplit._cli import session
-from dasksplit._cli.auditing import audit_output, audit_paths
-from dasksplit._cli.methods import DEFAULT_METHOD, PARAMETERS, build_splitter, flag
+from dasksplit._cli.auditing import audit
 from dasksplit._cli.options import (
     cluster_options,
-    column_names,
     common_options,
-    key_options,
-    place,
-    planning_options,
-    read_options,
-    reading_options,
+    csv_options,
+    file_options,
+    storage_options,
 )
-from dasksplit._cli.results import print_result
-from dasksplit._core.errors import SplitError, warn
-from dasksplit._core.locators import TimeLocator
-from dasksplit._core.record import Record
-from dasksplit._engine.running import Parcel
-from dasksplit._io import plan_file
-from dasksplit._io.datasets import open_dataset
-from dasksplit._io.file_source import FileSource
-from dasksplit._io.files import overlaps
-from dasksplit._io.layout import read_mark
-from dasksplit._io.writer import check_destination, write_output
-from dasksplit._splitters.base import Splitter
-from dasksplit._version import __version__
+from dasksplit._cli.planning import (
+    chosen_splitter,
+    make_plan,
+    planning_options,
+    saved_plan,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, prog_name="dasksplit")
+@click.version_option(ds.__version__, prog_name="dasksplit")
 def main() -> None:
     """Split data larger than memory into folds for machine learning.
 
@@ -49,7 +38,7 @@ def main() -> None:
 @click.argument("src")
 @click.argument("out")
 @planning_options
-@click.option("--plan", "saved_plan", metavar="FILE", help="Apply a saved plan instead.")
+@click.option("--plan", "plan_path", metavar="FILE", help="Apply a saved plan instead.")
 @click.option(
     "--unseen",
     type=click.Choice(["error", "drop"]),
@@ -57,29 +46,25 @@ def main() -> None:
     help="What happens to keys that a saved plan lacks. Default: error.",
 )
 @click.option("--column", default="fold", show_default=True, help="The name of the fold column.")
-@click.option("--format", "file_format", type=click.Choice(["parquet"]), help="Convert CSV.")
+@click.option("--format", type=click.Choice(["parquet"]), help="Convert CSV.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
-@reading_options
+@csv_options
 @cluster_options
 @common_options
-def split(src: str, out: str, saved_plan: str | None, **options: Any) -> None:
+def split(src: str, out: str, plan_path: str | None, **options: Any) -> None:
     """Split SRC, and write its folds to the folder OUT."""
     with session.plain_messages():
-        recipe = _splitter(options) if saved_plan is None else _saved(saved_plan, options)
-        source, destination = _open(src, recipe, options), place(out, options)
-        check_destination(source, destination, options["column"], options["overwrite"])
-        with _scheduler(options):
-            record = recipe if isinstance(recipe, Record) else _plan(recipe, source, options)
-            write_output(
-                record,
-                Parcel(record.solution.rule),
-                source,
-                destination,
-                column=options["column"],
-                overwrite=options["overwrite"],
-                unseen=options["unseen"],
+        splitter = None if plan_path else chosen_splitter(options)
+        saved = saved_plan(plan_path, options) if plan_path else None
+        data, storage = ds.open_dataset(src, **file_options(options)), storage_options(options)
+        where = {name: options[name] for name in ("column", "overwrite")}
+        ds.check_destination(data, out, storage_options=storage, **where)
+        with session.scheduler(options):
+            how = {name: options[name] for name in ("unseen", "format")}
+            (saved or make_plan(splitter, data, options)).write(
+                data, out, storage_options=storage, **where, **how
             )
-        print_result(record, read_mark(destination), options["as_json"])
+        _print(ds.load_plan(out, storage_options=storage), options)
 
 
 @main.command()
@@ -87,27 +72,21 @@ def split(src: str, out: str, saved_plan: str | None, **options: Any) -> None:
 @click.argument("file")
 @planning_options
 @click.option("--overwrite", is_flag=True, help="Replace an earlier plan.")
-@reading_options
+@csv_options
 @cluster_options
 @common_options
 def plan(src: str, file: str, **options: Any) -> None:
     """Plan the folds of SRC, and save the plan as FILE."""
     with session.plain_messages():
-        splitter = _splitter(options)
-        source, destination = _open(src, splitter, options), place(file, options)
-        if overlaps(source.place, destination):
-            raise SplitError(
-                f"{destination} is or lies inside the source. Save the plan elsewhere."
-            )
-        if destination.exists():
-            if not options["overwrite"]:
-                raise SplitError(f"{destination} already exists. Pass --overwrite to replace it.")
-            plan_file.refuse_other_file(destination)
-        with _scheduler(options):
-            record = _plan(splitter, source, options)
-        source.check_unchanged()
-        plan_file.save(record, destination)
-        print_result(record, None, options["as_json"])
+        splitter = chosen_splitter(options)
+        data, storage = ds.open_dataset(src, **file_options(options)), storage_options(options)
+        ds.check_destination(
+            data, file, plan_file=True, overwrite=options["overwrite"], storage_options=storage
+        )
+        with session.scheduler(options):
+            planned = make_plan(splitter, data, options)
+        planned.save(file, storage_options=storage)
+        _print(planned, options)
 
 
 @main.command()
@@ -117,75 +96,16 @@ def plan(src: str, file: str, **options: Any) -> None:
 def show(file_or_out: str, plot: str | None, **options: Any) -> None:
     """Show a saved plan, or check and show an output folder."""
     with session.plain_messages():
-        record, mark = plan_file.load_with_mark(place(file_or_out, options))
+        saved = ds.load_plan(file_or_out, storage_options=storage_options(options))
         if plot is not None:
             if not plot.lower().endswith((".png", ".svg", ".pdf")):
-                raise SplitError(f"--plot {plot} must end in .png, .svg or .pdf.")
-            from dasksplit._plot import draw
-
-            draw(record).savefig(plot, dpi=130)
-        print_result(record, mark, options["as_json"])
+                raise ds.SplitError(f"--plot {plot} must end in .png, .svg or .pdf.")
+            saved.plot().savefig(plot, dpi=130)
+        _print(saved, options)
 
 
-@main.command()
-@click.argument("paths", nargs=-1, required=True)
-@key_options
-@click.option("--time", metavar="COLUMN", help="The time column, whose periods may not overlap.")
-@reading_options
-@cluster_options
-@common_options
-def audit(paths: tuple[str, ...], **options: Any) -> None:
-    """Check an output folder, or two or more datasets, for leaks. Exits with 1 on a leak."""
-    with session.plain_messages(), _scheduler(options):
-        reports = (
-            {"": audit_paths(paths, options)} if paths[1:] else audit_output(paths[0], options)
-        )
-    ok = all(report.ok for report in reports.values())
-    if not options["as_json"]:
-        click.echo("\n\n".join(f"{name}\n{report}".lstrip() for name, report in reports.items()))
-    elif "" in reports:
-        click.echo(reports[""].to_json())
-    else:
-        each = [report.to_dict() for report in reports.values()]
-        click.echo(json.dumps({"ok": ok, "splits": each}, indent=2))
-    raise click.exceptions.Exit(0 if ok else 1)
+main.add_command(audit)
 
 
-def _scheduler(options: dict[str, Any]) -> AbstractContextManager[None]:
-    return session.scheduler(options["scheduler"], options["workers"], options["memory_limit"])
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in PARAMETERS if options[name] not in (None, False)}
-
-
-def _splitter(options: dict[str, Any]) -> Splitter:
-    method = options["method"] or DEFAULT_METHOD
-    splitter = build_splitter(method, _given(options))
-    if options["groups"] and splitter._groups == "ignored":
-        raise SplitError(
-            f"--method {method} does not keep groups together. Leave out --groups, or choose a "
-            "method that does, such as group-kfold, stratified-group-kfold or holdout."
-        )
-    if options["y"] and splitter._labels == "ignored":
-        warn(f"--method {method} does not stratify, so --y has no effect.")
-    return splitter
-
-
-def _saved(path: str, options: dict[str, Any]) -> Record:
-    decided = [name for name in ("method", "groups", "y", "missing") if options[name]]
-    if clashing := [flag(name) for name in (*decided, *_given(options))]:
-        raise SplitError(f"--plan has decided the folds already: leave out {', '.join(clashing)}.")
-    return plan_file.load_with_mark(place(path, options))[0]
-
-
-def _open(src: str, recipe: Splitter | Record, options: dict[str, Any]) -> FileSource:
-    time_columns = [options["time"], options["label_end"]]
-    if isinstance(recipe, Record) and isinstance(recipe.solution.rule.locator, TimeLocator):
-        time_columns = recipe.solution.rule.locator.columns
-    return open_dataset(place(src, options), read_options(options, time_columns))
-
-
-def _plan(splitter: Splitter, source: FileSource, options: dict[str, Any]) -> Record:
-    y, groups = (column_names(options[role], source) for role in ("y", "groups"))
-    return splitter._record(source, y, groups, options["missing"] or "error")
+def _print(plan: ds.Plan, options: dict[str, Any]) -> None:
+    click.echo(json.dumps(plan.to_dict(), indent=2) if options["as_json"] else plan.to_text())

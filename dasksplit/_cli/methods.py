@@ -11,14 +11,13 @@ from typing import Any
 import click
 
 import dasksplit
-from dasksplit._core.errors import SplitError
-from dasksplit._splitters.base import Splitter
+from dasksplit import SplitError
 
 DEFAULT_METHOD = "group-kfold"
-METHODS: dict[str, type[Splitter]] = {
+METHODS: dict[str, type[Any]] = {
     "-".join(re.findall("[A-Z][a-z]*", name.replace("KFold", "Kfold"))).lower(): kind
     for name in dasksplit.__all__
-    if isinstance(kind := getattr(dasksplit, name), type) and issubclass(kind, Splitter)
+    if isinstance(kind := getattr(dasksplit, name), type) and hasattr(kind, "get_n_splits")
 }
 _COLUMNS = ("time", "label_end", "test_fold")
 _HELP = {
@@ -34,7 +33,7 @@ def flag(parameter: str) -> str:
     return "--seed" if parameter == "random_state" else "--" + parameter.replace("_", "-")
 
 
-def _parameters(kind: type[Splitter]) -> dict[str, inspect.Parameter]:
+def _parameters(kind: type[Any]) -> dict[str, inspect.Parameter]:
     return dict(inspect.signature(kind).parameters)
 
 
@@ -61,7 +60,7 @@ def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def build_splitter(method: str, given: dict[str, Any]) -> Splitter:
+def build_splitter(method: str, given: dict[str, Any]) -> Any:
     """Make a splitter from the options that were set."""
     accepted = _parameters(METHODS[method])
     if extra := [flag(name) for name in given if name not in accepted]:

@@ -19,7 +19,7 @@ import click
 import dask.config
 from dask.utils import parse_bytes
 
-from dasksplit._core.errors import SplitError
+from dasksplit import SplitError
 
 ERROR_STATUS = 2  # 1 is for an audit that finds a leak.
 _CONNECT_SECONDS = 5
@@ -76,8 +76,9 @@ def _explain(error: Exception) -> str:
 
 
 @contextmanager
-def scheduler(address: str | None, workers: int | None, memory_limit: str | None) -> Iterator[None]:
+def scheduler(options: dict[str, Any]) -> Iterator[None]:
     """Run on a cluster, on worker processes, or by default on threads."""
+    address, workers, memory_limit = (options[n] for n in ("scheduler", "workers", "memory_limit"))
     if address and (workers or memory_limit):
         raise SplitError(
             "--scheduler uses a running cluster: leave out --workers and --memory-limit."

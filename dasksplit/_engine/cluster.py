@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 from fsspec.implementations.local import LocalFileSystem
 
-from dasksplit._core.errors import SplitError, listed
+from dasksplit._base.errors import SplitError, listed
 from dasksplit._engine.running import active_client
 from dasksplit._version import __version__
 

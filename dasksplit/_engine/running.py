@@ -19,8 +19,8 @@ from dask.diagnostics import ProgressBar
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 
-from dasksplit._engine.config import setting
-from dasksplit._engine.dask_internals import DataNode, Graph, Task, TaskRef
+from dasksplit._base.settings import setting
+from dasksplit._engine.tasks import DataNode, Graph, List, Task, TaskRef
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -72,12 +72,14 @@ def run_each(label: str, function: Callable[..., Any], calls: Sequence[Sequence[
     return run(graph, list(graph)) if graph else []
 
 
-def run_merged(graph: Graph, keys: Sequence[Any], merge: Callable[[list[Any]], Any]) -> Any:
+def run_merged(graph: Graph, keys: Sequence[Any], merge: Callable[..., Any], *shared: Any) -> Any:
     """Merge the results of keys in a tree on the workers, keeping their order."""
     while len(keys) > 1:
         name = unique_name("merge")
         level = {
-            (name, at): Task((name, at), _merge, merge, *map(TaskRef, keys[at : at + _FAN_IN]))
+            (name, at): Task(
+                (name, at), merge, List(*map(TaskRef, keys[at : at + _FAN_IN])), *shared
+            )
             for at in range(0, len(keys), _FAN_IN)
         }
         graph.update(level)
@@ -85,11 +87,7 @@ def run_merged(graph: Graph, keys: Sequence[Any], merge: Callable[[list[Any]], A
     return run(graph, keys)[0]
 
 
-def _merge(merge: Callable[[list[Any]], Any], *parts: Any) -> Any:
-    return merge(list(parts))
-
-
-class Parcel:
+class Broadcast:
     """A value that many tasks read, sent to a cluster once.
 
     A large one is submitted as a task of its own and held, so later graphs only name it. The

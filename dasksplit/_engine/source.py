@@ -5,19 +5,24 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dasksplit._core.blocks import INDEX, Block, PandasBlock
-from dasksplit._core.errors import SplitError, unknown_column
-from dasksplit._core.locators import Reading, Target
-from dasksplit._core.positions import PositionLocator, not_planned
-from dasksplit._core.rule import Rule
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, unknown_column
+from dasksplit._counting.aggregation import Aggregation, merge_all, step_all
+from dasksplit._counting.sizes import count_train_test
 from dasksplit._engine.cluster import check_local_source
-from dasksplit._engine.dask_internals import Graph, Task
-from dasksplit._engine.running import Parcel, run_each, run_merged, unique_name
+from dasksplit._engine.running import Broadcast, run_each, run_merged, unique_name
+from dasksplit._engine.tasks import Graph, Task
+from dasksplit._keys.blocks import INDEX, Block, PandasBlock
+from dasksplit._rules.locators import Inputs, TableInfo
+from dasksplit._rules.positions import PositionLocator, not_planned
+from dasksplit._rules.rule import Rule
 
 T = TypeVar("T")
 
@@ -34,7 +39,7 @@ class Scan:
 class Source(ABC):
     """A table in partitions."""
 
-    target: Target
+    info: TableInfo
     npartitions: int
     stored_columns: list[Hashable]  # What a written copy holds.
     declared: pa.Schema  # The types of those columns that have a known one.
@@ -45,11 +50,11 @@ class Source(ABC):
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
         """Choose the columns whose fingerprints a plan by position keeps."""
-        return labels[:1] or first_and_last(self.target.columns)
+        return labels[:1] or first_and_last(self.info.columns)
 
     def identity(self, columns: Sequence[Hashable]) -> str:
         """Return a name that is equal only where those columns hold the same data."""
-        return self.target.origin
+        return self.info.origin
 
     def locations(self) -> list[str]:
         """Return the paths that the table is read from, as far as they are known."""
@@ -64,12 +69,12 @@ class Source(ABC):
 
     def unknown_column(self, name: Hashable) -> SplitError:
         """Describe a missing column."""
-        return unknown_column(name, self.target.columns)
+        return unknown_column(name, self.info.columns)
 
     def require(self, columns: Iterable[Hashable]) -> None:
         """Refuse columns that the table lacks."""
         for name in columns:
-            if name not in self.target.columns:
+            if name not in self.info.columns:
                 raise self.unknown_column(name)
 
     def refuse_column(self, name: Hashable) -> None:
@@ -80,27 +85,50 @@ class Source(ABC):
                 fix = "" if name == "split" else ', or choose a name with column="..." (--column)'
                 raise SplitError(f"The data already has a column {column!r}. Rename it{fix}.")
 
-    def reading(self, rule: Rule, wanted: Sequence[Hashable], unseen: str) -> Reading:
+    def inputs(self, rule: Rule, wanted: Sequence[Hashable], unseen: str) -> Inputs:
         """Check that a rule fits this table, and decide what to read."""
         if unseen not in ("error", "drop"):
             raise SplitError(f'unseen must be "error" or "drop", not {unseen!r}.')
-        locator = rule.locator
-        if isinstance(locator, PositionLocator) and len(locator.lengths) != self.npartitions:
-            raise not_planned(f"it has {self.npartitions} partitions, not {len(locator.lengths)}")
-        reading = locator.reading(self.target, wanted, unseen)
-        self.require(reading.required)
-        return reading
+        if (by := rule.locator(PositionLocator)) and len(by.lengths) != self.npartitions:
+            raise not_planned(f"it has {self.npartitions} partitions, not {len(by.lengths)}")
+        inputs = rule.inputs(self.info, wanted, unseen)
+        self.require(inputs.required)
+        return inputs
+
+    def count(self, aggregation: Aggregation[Any, T]) -> T:
+        """Compute a summary."""
+        summary: T = self.count_together(aggregation)[0]
+        return summary
+
+    def count_together(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
+        """Compute several summaries in one pass."""
+        totals = self.totals(*aggregations)
+        return [each.finish(total) for each, total in zip(aggregations, totals, strict=True)]
+
+    def totals(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
+        """Return each aggregation's part of all rows, unfinished."""
+        columns = list(dict.fromkeys(name for each in aggregations for name in each.reads()))
+        self.require(columns)
+        shared = Broadcast(aggregations)
+        graph, keys = self.tasks("count", step_all, columns, shared)
+        return list(run_merged(graph, keys, merge_all, shared.add_to(graph)))
+
+    def count_train_test(self, rule: Rule) -> Array:
+        """Apply a rule, and count the train and test rows of each split."""
+        inputs = self.inputs(rule, [], "error")
+        step = partial(count_train_test, inputs)
+        return self.reduce(step, partial(np.sum, axis=0), inputs.columns, Broadcast(rule))
 
     def tasks(
         self,
         label: str,
         step: Callable[..., Any],
         columns: Sequence[Hashable] | None,
-        parcel: Parcel | None = None,
+        broadcast: Broadcast | None = None,
     ) -> tuple[Graph, list[Any]]:
-        """Return a graph that calls ``step(blocks, partition[, parcel's value])``, and its keys."""
+        """Return tasks of ``step(blocks, partition[, the broadcast value])``, and their keys."""
         scan, name = self.scan(columns), unique_name(label)
-        shared = [parcel.add_to(scan.graph)] if parcel else []
+        shared = [broadcast.add_to(scan.graph)] if broadcast else []
         for at, part in enumerate(scan.parts):
             scan.graph[name, at] = Task((name, at), _step, step, scan.blocks, part, at, *shared)
         return scan.graph, [(name, at) for at in range(len(scan.parts))]
@@ -110,10 +138,10 @@ class Source(ABC):
         step: Callable[..., T],
         merge: Callable[[list[T]], T],
         columns: Sequence[Hashable],
-        parcel: Parcel | None = None,
+        broadcast: Broadcast | None = None,
     ) -> T:
         """Summarise each partition, and merge the summaries."""
-        merged: T = run_merged(*self.tasks("count", step, columns, parcel), merge)
+        merged: T = run_merged(*self.tasks("count", step, columns, broadcast), merge)
         return merged
 
     def run_each(self, function: Callable[..., T], calls: Sequence[Sequence[Any]]) -> list[T]:
@@ -138,7 +166,7 @@ class MemorySource(Source):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.block = PandasBlock(frame, frame)
         self.stored_columns = list(frame.columns)
-        self.target = Target([*frame.columns, INDEX], "memory", steady=True)
+        self.info = TableInfo([*frame.columns, INDEX], "memory", steady=True)
         self.npartitions = 1
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
@@ -152,9 +180,13 @@ class MemorySource(Source):
         step: Callable[..., T],
         merge: Callable[[list[T]], T],
         columns: Sequence[Hashable],
-        parcel: Parcel | None = None,
+        broadcast: Broadcast | None = None,
     ) -> T:
-        return step([self.block], 0, *([parcel.value] if parcel else []))
+        return step([self.block], 0, *([broadcast.value] if broadcast else []))
+
+    def totals(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
+        self.require(name for each in aggregations for name in each.reads())
+        return step_all([self.block], 0, aggregations)
 
     def run_each(self, function: Callable[..., T], calls: Sequence[Sequence[Any]]) -> list[T]:
         return [function(*call) for call in calls]

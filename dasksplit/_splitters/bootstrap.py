@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from dasksplit._core.errors import SplitError
-from dasksplit._core.rule import Rule, Solution, weigh_roles
-from dasksplit._core.schemes import Resamples
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import RandomState, Splitter, draw_seed, whole_number
+from dasksplit._base.errors import SplitError
+from dasksplit._rules.schemes import TEST, Resamples
+from dasksplit._rules.solution import Solution
+from dasksplit._splitters.arguments import RandomState, draw_seed, whole_number
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_groups, count_rows
+
+_ROWS_PER_TALLY = 2**21
 
 
 class _Resampler(Splitter):
@@ -39,11 +42,18 @@ class Bootstrap(_Resampler):
     (100, 100)
     """
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = survey.count_rows()
-        scheme = self._scheme(len(census), "rows", rng)
-        sizes = np.array([[[len(census)], [undrawn]] for undrawn in survey.count_undrawn(scheme)])
-        return Solution(Rule(census.locator, scheme), census.measures, sizes)
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = count_rows(data)
+        scheme = self._scheme(len(summary), "rows", rng)
+        calls = [(scheme, start) for start in range(0, len(summary), _ROWS_PER_TALLY)]
+        undrawn = np.sum(data.source.run_each(_undrawn, calls), axis=0)
+        return summary.solution(scheme, np.array([[[len(summary), rows]] for rows in undrawn]))
+
+
+def _undrawn(scheme: Resamples, start: int) -> list[int]:
+    """Count the test rows of each split in a range of positions, without reading any."""
+    units = np.arange(start, min(start + _ROWS_PER_TALLY, scheme.n_units))
+    return [int((scheme.roles(units, split) == TEST).sum()) for split in range(scheme.n_splits)]
 
 
 class GroupBootstrap(_Resampler):
@@ -59,9 +69,10 @@ class GroupBootstrap(_Resampler):
 
     _groups = "required"
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = survey.count_groups()
-        scheme = self._scheme(len(census), "groups", rng)
-        units, weights = np.arange(len(census)), census.weights
-        sizes = [weigh_roles(scheme.roles(units, split), weights) for split in range(self.n_splits)]
-        return Solution(Rule(census.locator, scheme), census.measures, np.stack(sizes))
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = count_groups(data)
+        scheme = self._scheme(len(summary), "groups", rng)
+        units, weights = np.arange(len(summary)), summary.weights
+        roles = (scheme.roles(units, split) for split in range(self.n_splits))
+        sizes = [[np.maximum(role, 0) @ weights, (role == TEST) @ weights] for role in roles]
+        return summary.solution(scheme, np.array(sizes))

@@ -6,26 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from dasksplit._core.arrays import Array
-from dasksplit._core.census import GroupCensus
-from dasksplit._core.errors import SplitError
-from dasksplit._core.rule import Rule, Solution
-from dasksplit._core.schemes import KFolds, LeaveOut, Samples
-from dasksplit._core.solvers.greedy import lightest_fold_first
-from dasksplit._core.solvers.quotas import even_quotas, train_test_sizes
-from dasksplit._core.solvers.shuffles import sample, sample_bins, shuffled_folds
-from dasksplit._core.solvers.stratified_groups import stratified_folds
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import (
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._counting.groups import GroupSummary
+from dasksplit._rules.schemes import KFolds, LeaveOut, Samples
+from dasksplit._rules.solution import Solution
+from dasksplit._solvers.greedy import lightest_fold_first
+from dasksplit._solvers.quotas import even_quotas, train_test_sizes
+from dasksplit._solvers.shuffles import sample, sample_piles, shuffled_folds
+from dasksplit._solvers.stratified_groups import stratified_folds
+from dasksplit._splitters.arguments import (
     RandomState,
-    Splitter,
     check_class_sizes,
     check_enough,
     check_shuffle,
     optional_bins,
     whole_number,
 )
-from dasksplit._splitters.tables import group_solution
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_groups, read_labels, refuse_multi_output
+from dasksplit._splitters.dealing import group_solution
 
 
 class _GroupFolds(Splitter):
@@ -33,21 +33,21 @@ class _GroupFolds(Splitter):
     shuffle: bool
     n_repeats = 1
 
-    def _count(self, survey: Survey) -> GroupCensus:
-        return survey.count_groups()
+    def _count(self, data: DataToSplit) -> GroupSummary:
+        return count_groups(data)
 
-    def _deal(self, census: GroupCensus, rng: np.random.RandomState) -> Array:
+    def _deal(self, summary: GroupSummary, rng: np.random.RandomState) -> Array:
         if self.shuffle:
-            return shuffled_folds(even_quotas(len(census), self.n_splits), rng)
-        return lightest_fold_first(census.rows, self.n_splits)
+            return shuffled_folds(even_quotas(len(summary), self.n_splits), rng)
+        return lightest_fold_first(summary.rows, self.n_splits)
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = self._count(survey)
-        check_enough(self.n_splits, len(census), "groups")
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = self._count(data)
+        check_enough(self.n_splits, len(summary), "groups")
         return group_solution(
-            census,
-            lambda: self._deal(census, rng),
-            lambda binner: KFolds(binner, self.n_splits, self.n_repeats),
+            summary,
+            lambda: self._deal(summary, rng),
+            lambda dealer: KFolds(dealer, self.n_splits, self.n_repeats),
             self.n_splits,
             self.n_repeats,
         )
@@ -138,14 +138,14 @@ class StratifiedGroupKFold(_GroupFolds):
         self.random_state = random_state
         self.bins = optional_bins(bins)
 
-    def _count(self, survey: Survey) -> GroupCensus:
-        survey.refuse_multi_output()
-        census = survey.count_groups(survey.labels(self.bins))
-        check_class_sizes(self.n_splits, census.class_rows.sum(axis=0))
-        return census
+    def _count(self, data: DataToSplit) -> GroupSummary:
+        refuse_multi_output(data)
+        summary = count_groups(data, read_labels(data, self.bins))
+        check_class_sizes(self.n_splits, summary.class_rows.sum(axis=0))
+        return summary
 
-    def _deal(self, census: GroupCensus, rng: np.random.RandomState) -> Array:
-        return stratified_folds(census.class_rows, self.n_splits, rng if self.shuffle else None)
+    def _deal(self, summary: GroupSummary, rng: np.random.RandomState) -> Array:
+        return stratified_folds(summary.class_rows, self.n_splits, rng if self.shuffle else None)
 
 
 class GroupShuffleSplit(Splitter):
@@ -180,13 +180,13 @@ class GroupShuffleSplit(Splitter):
         self.n_splits = whole_number("n_splits", n_splits, 1)
         self.test_size, self.train_size, self.random_state = test_size, train_size, random_state
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = survey.count_groups()
-        sizes = train_test_sizes(len(census), self.train_size, self.test_size, 0.2, "groups")
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = count_groups(data)
+        sizes = train_test_sizes(len(summary), self.train_size, self.test_size, 0.2, "groups")
         return group_solution(
-            census,
-            lambda: sample_bins(len(census), *sample(len(census), *sizes, rng)),
-            lambda binner: Samples(binner, self.n_splits),
+            summary,
+            lambda: sample_piles(len(summary), *sample(len(summary), *sizes, rng)),
+            lambda dealer: Samples(dealer, self.n_splits),
             3,
             self.n_splits,
         )
@@ -200,15 +200,14 @@ class _LeaveGroupsOut(Splitter):
         """Count the groups, and return the number of ways to leave some out."""
         return self._count_splits(X, y, groups)
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = survey.count_groups()
-        if len(census) <= self.n_groups:
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = count_groups(data)
+        if len(summary) <= self.n_groups:
             raise SplitError(
                 f"Leaving {self.n_groups} out needs at least {self.n_groups + 1} groups, and there "
-                f"are {len(census)}. Leave fewer out, or group by another column."
+                f"are {len(summary)}. Leave fewer out, or group by another column."
             )
-        rule = Rule(census.locator, LeaveOut(len(census), self.n_groups))
-        return Solution(rule, census.measures, census.weights[None])
+        return summary.solution(LeaveOut(len(summary), self.n_groups), summary.weights[None])
 
 
 class LeaveOneGroupOut(_LeaveGroupsOut):

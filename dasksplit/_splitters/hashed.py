@@ -6,13 +6,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from dasksplit._core.errors import SplitError
-from dasksplit._core.locators import HashLocator
-from dasksplit._core.rule import Rule, Solution
-from dasksplit._core.schemes import KFolds
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import Splitter, whole_number
-from dasksplit._splitters.tables import hash_binner
+from dasksplit._base.errors import SplitError
+from dasksplit._rules.locators import HashLocator
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import KFolds
+from dasksplit._rules.solution import Solution
+from dasksplit._splitters.arguments import whole_number
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit
+from dasksplit._splitters.dealing import hash_dealer
 
 _MOST_FOLDS = 1_000_000
 
@@ -44,8 +46,7 @@ class HashKFold(Splitter):
         if self.n_splits > _MOST_FOLDS or self.salt >= 2**64:
             raise SplitError(f"n_splits must be at most {_MOST_FOLDS:,}, and salt below 2**64.")
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        scheme = KFolds(hash_binner([Fraction(1)] * self.n_splits), self.n_splits)
-        return Solution(
-            Rule(HashLocator(survey.groups, self.salt, survey.missing), scheme), [], None
-        )
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        scheme = KFolds(hash_dealer([Fraction(1)] * self.n_splits), self.n_splits)
+        locator = HashLocator(data.groups, self.salt, data.missing)
+        return Solution(Rule.of(scheme, locator), [], None)

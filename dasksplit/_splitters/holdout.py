@@ -9,17 +9,19 @@ from numbers import Real
 
 import numpy as np
 
-from dasksplit._core.binners import QuotaBinner
-from dasksplit._core.errors import ContinuousLabelError, SplitError, listed, warn
-from dasksplit._core.labels import Labels
-from dasksplit._core.locators import HashLocator
-from dasksplit._core.rule import Rule, Solution
-from dasksplit._core.schemes import Parts
-from dasksplit._core.solvers.balance import balance, warn_if_off
-from dasksplit._core.solvers.quotas import part_quotas
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import RandomState, Splitter, draw_seed, optional_bins, whole_number
-from dasksplit._splitters.tables import group_solution, hash_binner
+from dasksplit._base.errors import ContinuousLabelError, SplitError, listed, warn
+from dasksplit._keys.labels import Labels
+from dasksplit._rules.dealers import QuotaDealer
+from dasksplit._rules.locators import HashLocator
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import Parts
+from dasksplit._rules.solution import Solution
+from dasksplit._solvers.balance import balance, warn_if_off
+from dasksplit._solvers.quotas import part_quotas
+from dasksplit._splitters.arguments import RandomState, draw_seed, optional_bins, whole_number
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_groups, count_rows, read_labels
+from dasksplit._splitters.dealing import group_solution, hash_dealer
 
 _MOST_PARTS = 100
 _LONGEST_NAME = 80  # Bytes; escaped for a path, it must still fit in a file name.
@@ -39,7 +41,7 @@ class Holdout(Splitter):
     random_state : int or RandomState, optional
         The seed; with `stable`, the hash's salt, which is 0 by default.
     stable : bool, default False
-        Place each group by a hash of its key, so that it stays put as the data grows. Nothing is
+        FsPath each group by a hash of its key, so that it stays put as the data grows. Nothing is
         counted, so the shares hold only on average, and `y` cannot be used.
     bins : int, optional
         Stratify a numeric label by this many quantiles.
@@ -75,61 +77,59 @@ class Holdout(Splitter):
     def _shares(self, rows: int) -> dict[str, float]:
         return self.sizes
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         if self.stable:
-            return self._by_hash(survey)
-        if self.bins and not survey.y:
+            return self._by_hash(data)
+        if self.bins and not data.y:
             raise SplitError(f"bins={self.bins} needs a numeric label. Pass y=... (--y COLUMN).")
-        solve = self._by_group if survey.groups else self._by_row
+        solve = self._by_group if data.groups else self._by_row
         try:
-            return solve(survey, survey.labels(self.bins) if survey.y else None, rng)
+            return solve(data, read_labels(data, self.bins) if data.y else None, rng)
         except ContinuousLabelError:
-            if not survey.y_is_target:
+            if not data.y_is_target:
                 raise
         warn("y is continuous, so Holdout does not stratify by it. Pass bins=N if it should.")
-        return solve(survey, None, rng)
+        return solve(data, None, rng)
 
-    def _by_hash(self, survey: Survey) -> Solution:
-        if not survey.groups:
+    def _by_hash(self, data: DataToSplit) -> Solution:
+        if not data.groups:
             raise SplitError(
                 "stable=True hashes a key. Pass groups=... (--groups), a group or row id."
             )
-        if self.bins or (survey.y and not survey.y_is_target):
+        if self.bins or (data.y and not data.y_is_target):
             raise SplitError(
                 "stable=True counts nothing, so it cannot stratify. Leave out y and bins."
             )
         salt = whole_number("random_state", self.random_state or 0, 0)
-        binner = hash_binner([Fraction(str(share)) for share in self.sizes.values()])
-        scheme = Parts(binner, list(self.sizes), list(self.sizes.values()))
-        return Solution(Rule(HashLocator(survey.groups, salt, survey.missing), scheme), [], None)
+        dealer = hash_dealer([Fraction(str(share)) for share in self.sizes.values()])
+        scheme = Parts(dealer, list(self.sizes), list(self.sizes.values()))
+        return Solution(Rule.of(scheme, HashLocator(data.groups, salt, data.missing)), [], None)
 
     def _by_row(
-        self, survey: Survey, labels: Labels | None, rng: np.random.RandomState
+        self, data: DataToSplit, labels: Labels | None, rng: np.random.RandomState
     ) -> Solution:
-        census = survey.count_rows(labels)
-        names, shares = self._parts(len(census), len(census), "rows")
-        quotas = part_quotas(census.class_rows, shares, rng)[None]
-        scheme = Parts(QuotaBinner(quotas, draw_seed(rng)), names, shares)
-        if absent := [census.class_names[at] for at in np.flatnonzero(~quotas[0].all(axis=1))]:
+        summary = count_rows(data, labels)
+        names, shares = self._parts(len(summary), len(summary), "rows")
+        quotas = part_quotas(summary.class_rows, shares, rng)[None]
+        scheme = Parts(QuotaDealer(quotas, draw_seed(rng)), names, shares)
+        if absent := [summary.class_names[at] for at in np.flatnonzero(~quotas[0].all(axis=1))]:
             warn(f"Some classes are too small to reach every part: {listed(absent, 5)}.")
-        return Solution(
-            Rule(census.locator, scheme), census.measures, census.measure(quotas), "keyed"
-        )
+        return summary.solution(scheme, quotas, "keyed")
 
     def _by_group(
-        self, survey: Survey, labels: Labels | None, rng: np.random.RandomState
+        self, data: DataToSplit, labels: Labels | None, rng: np.random.RandomState
     ) -> Solution:
-        census = survey.count_groups(labels)
-        names, shares = self._parts(int(census.rows.sum()), len(census), "groups")
-        counts = np.vstack([census.rows, census.class_rows.T]).T
+        summary = count_groups(data, labels)
+        names, shares = self._parts(int(summary.rows.sum()), len(summary), "groups")
+        counts = np.vstack([summary.rows, summary.class_rows.T]).T
         solution = group_solution(
-            census,
+            summary,
             lambda: balance(counts, shares, rng),
-            lambda binner: Parts(binner, names, shares),
+            lambda dealer: Parts(dealer, names, shares),
             len(names),
         )
         assert solution.sizes is not None
-        warn_if_off(names, shares, solution.sizes[0], census.measures)
+        warn_if_off(names, shares, solution.sizes[0], summary.measures)
         return solution
 
     def _parts(self, rows: int, units: int, unit: str) -> tuple[list[str], list[float]]:

@@ -1,4 +1,4 @@
-"""Let pandas, NumPy and lists go through the same surveys and rules as Dask frames."""
+"""Let pandas, NumPy and lists go through the same counts and rules as Dask frames."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
 
-from dasksplit._core.errors import SplitError, unknown_column
-from dasksplit._core.locators import Locator, Placement
+from dasksplit._base.errors import SplitError, unknown_column
 from dasksplit._engine.source import MemorySource
-from dasksplit._engine.survey import Survey
+from dasksplit._rules.rule import LocatedRows, Rule
+from dasksplit._splitters.data import DataToSplit
 
 
 def row_count(data: Any) -> int:
@@ -21,9 +21,9 @@ def row_count(data: Any) -> int:
     return int(shape[0]) if shape else len(data)
 
 
-def memory_survey(
+def memory_data(
     X: Any, y: Any, groups: Any, used: set[str], own_columns: list[Hashable]
-) -> Survey:
+) -> DataToSplit:
     """Gather the arguments named in `used`, and the columns of `X` that the splitter names."""
     if any(is_dask_collection(given) for given in (y, groups)):
         raise TypeError("y and groups can be Dask collections only if X is a Dask DataFrame.")
@@ -44,14 +44,14 @@ def memory_survey(
         raise SplitError("The 'X' parameter should not be None.")
     index = pd.RangeIndex(next(iter(lengths.values()), 0))
     frame = pd.DataFrame({name: values.set_axis(index) for name, values in columns.items()}, index)
-    return Survey(MemorySource(frame), names["y"], names["groups"], "error", y_is_target=True)
+    return DataToSplit(MemorySource(frame), names["y"], names["groups"], "error", y_is_target=True)
 
 
-def placed_rows(survey: Survey, locator: Locator) -> Placement:
+def located_rows(data: DataToSplit, rule: Rule) -> LocatedRows:
     """Locate all rows of data in memory."""
-    scan, reading = survey.source.scan(None), locator.reading(survey.source.target, [], "error")
-    (placement,) = locator.walk(scan.blocks(scan.parts[0]), 0, reading)
-    return placement
+    scan, inputs = data.source.scan(None), rule.inputs(data.source.info, [], "error")
+    (located,) = rule.walk(scan.blocks(scan.parts[0]), 0, inputs)
+    return located
 
 
 def _column_of(X: Any, name: Hashable) -> pd.Series:

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dasksplit._core.arrays import Array
-from dasksplit._core.binners import Binner, QuotaBinner
-from dasksplit._core.rule import Rule, Solution
-from dasksplit._core.schemes import KFolds
-from dasksplit._core.solvers.quotas import fold_quotas
-from dasksplit._core.solvers.shuffles import shuffled_class_folds, shuffled_folds
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import (
+from dasksplit._base.arrays import Array
+from dasksplit._rules.dealers import Dealer, QuotaDealer
+from dasksplit._rules.schemes import KFolds
+from dasksplit._rules.solution import Solution
+from dasksplit._solvers.quotas import fold_quotas
+from dasksplit._solvers.shuffles import shuffled_class_folds, shuffled_folds
+from dasksplit._splitters.arguments import (
     RandomState,
-    Splitter,
     check_class_sizes,
     check_enough,
     check_shuffle,
@@ -23,11 +21,13 @@ from dasksplit._splitters.base import (
     optional_bins,
     whole_number,
 )
-from dasksplit._splitters.tables import (
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_rows, read_labels, refuse_multi_output
+from dasksplit._splitters.dealing import (
     USE_KEYED,
     check_permutation,
     choose_permutation,
-    table_binner,
+    table_dealer,
 )
 
 
@@ -52,30 +52,30 @@ class _RowFolds(Splitter):
         """Return the number of folds times the number of repeats."""
         return self.n_splits * self.n_repeats
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         stratified = self._labels == "required"
-        survey.refuse_multi_output()
-        census = survey.count_rows(survey.labels(self.bins) if stratified else None)
-        check_enough(self.n_splits, len(census), "rows")
-        check_class_sizes(self.n_splits, census.class_rows)
-        quotas = fold_quotas(census.class_rows, census.appearance, self.n_splits)
+        refuse_multi_output(data)
+        summary = count_rows(data, read_labels(data, self.bins) if stratified else None)
+        check_enough(self.n_splits, len(summary), "rows")
+        check_class_sizes(self.n_splits, summary.class_rows)
+        quotas = fold_quotas(summary.class_rows, summary.appearance, self.n_splits)
         repeated = quotas[None].repeat(self.n_repeats, axis=0)
 
         def shuffled() -> Array:
             if stratified:
-                return shuffled_class_folds(quotas, census.appearance, rng)
+                return shuffled_class_folds(quotas, summary.appearance, rng)
             return shuffled_folds(quotas[0], rng)
 
         permutation = (
-            choose_permutation(self.permutation, survey, len(census)) if self.shuffle else None
+            choose_permutation(self.permutation, data, len(summary)) if self.shuffle else None
         )
-        binner: Binner
+        dealer: Dealer
         if permutation == "sklearn":
-            binner = table_binner(shuffled, self.n_repeats, len(census), self.n_splits, USE_KEYED)
+            dealer = table_dealer(shuffled, self.n_repeats, len(summary), self.n_splits, USE_KEYED)
         else:
-            binner = QuotaBinner(repeated, draw_seed(rng) if permutation else None)
-        rule = Rule(census.locator, KFolds(binner, self.n_splits, self.n_repeats))
-        return Solution(rule, census.measures, census.measure(repeated), permutation)
+            dealer = QuotaDealer(repeated, draw_seed(rng) if permutation else None)
+        scheme = KFolds(dealer, self.n_splits, self.n_repeats)
+        return summary.solution(scheme, repeated, permutation)
 
 
 class KFold(_RowFolds):

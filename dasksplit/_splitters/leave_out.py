@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from dasksplit._core.errors import SplitError
-from dasksplit._core.rule import Rule, Solution
-from dasksplit._core.schemes import LeaveOut
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import Splitter, whole_number
+from dasksplit._base.errors import SplitError
+from dasksplit._rules.schemes import LeaveOut
+from dasksplit._rules.solution import Solution
+from dasksplit._splitters.arguments import whole_number
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_rows
 
 
 class _LeaveRowsOut(Splitter):
@@ -20,15 +21,14 @@ class _LeaveRowsOut(Splitter):
         """Count the rows of `X`, and return the number of ways to leave some out."""
         return self._count_splits(X, y, None)
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = survey.count_rows()
-        if len(census) <= self.p:
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = count_rows(data)
+        if len(summary) <= self.p:
             raise SplitError(
                 f"Leaving {self.p} out needs at least {self.p + 1} rows, and there are "
-                f"{len(census)}. Leave fewer out."
+                f"{len(summary)}. Leave fewer out."
             )
-        rule = Rule(census.locator, LeaveOut(len(census), self.p))
-        return Solution(rule, census.measures, np.ones((1, 1, 1), np.int64))
+        return summary.solution(LeaveOut(len(summary), self.p), np.ones((1, 1, 1), np.int64))
 
 
 class LeaveOneOut(_LeaveRowsOut):

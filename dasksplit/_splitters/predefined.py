@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from dask.base import is_dask_collection
 
-from dasksplit._core.arrays import Array, code_type, sum_by_code
-from dasksplit._core.binners import TableBinner
-from dasksplit._core.conversions import as_numbers
-from dasksplit._core.errors import SplitError
-from dasksplit._core.locators import Locator
-from dasksplit._core.rule import Rule, Solution
-from dasksplit._core.schemes import KFolds
-from dasksplit._engine.survey import Survey
+from dasksplit._base.arrays import Array, code_type, sum_by_code
+from dasksplit._base.errors import SplitError
+from dasksplit._counting.groups import CountGroups
+from dasksplit._keys.conversions import as_numbers
+from dasksplit._rules.dealers import TableDealer
+from dasksplit._rules.locators import Locator
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import KFolds
+from dasksplit._rules.solution import Solution
 from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_rows
 
 
 class PredefinedSplit(Splitter):
@@ -63,10 +65,11 @@ class PredefinedSplit(Splitter):
     def _own_columns(self) -> list[Hashable]:
         return [] if self._is_array else [self.test_fold]
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         locator: Locator
+        dropped = 0
         if self._is_array:
-            rows = survey.count_rows()
+            rows = count_rows(data)
             if len(rows) != len(self.test_fold):
                 raise SplitError(
                     f"test_fold has {len(self.test_fold):,} entries, but there are {len(rows):,} "
@@ -74,10 +77,10 @@ class PredefinedSplit(Splitter):
                 )
             locator, numbers, weights = rows.locator, self.test_fold, np.ones(len(rows), np.int8)
         else:
-            census = survey.count_groups(columns=[self.test_fold])
-            values = as_numbers(census.locator.table.keys[0], self.test_fold)
+            summary = data.source.count(CountGroups([self.test_fold], data.missing))
+            values = as_numbers(summary.locator.table.keys[0], self.test_fold)
             numbers = _fold_numbers(values.to_numpy(zero_copy_only=False), repr(self.test_fold))
-            locator, weights = census.locator, census.rows
+            locator, weights, dropped = summary.locator, summary.rows, summary.dropped_rows
 
         folds = np.setdiff1d(numbers, -1)
         if not len(folds):
@@ -86,9 +89,9 @@ class PredefinedSplit(Splitter):
         codes = np.where(always_train, -1, folds.searchsorted(numbers)).astype(
             code_type(len(folds))
         )
-        scheme = KFolds(TableBinner(codes[None]), len(folds), 1, bool(always_train.any()))
+        scheme = KFolds(TableDealer(codes[None]), len(folds), 1, bool(always_train.any()))
         sizes = sum_by_code(codes, weights[:, None], len(folds) + scheme.some_always_train)
-        return Solution(Rule(locator, scheme), ["rows"], sizes[None])
+        return Solution(Rule.of(scheme, locator), ["rows"], sizes[None], dropped_rows=dropped)
 
 
 def _fold_numbers(values: Array, name: str) -> Array:

@@ -7,30 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from dasksplit._core.arrays import Array
-from dasksplit._core.binners import Binner, QuotaBinner
-from dasksplit._core.census import RowCensus
-from dasksplit._core.errors import SplitError, listed
-from dasksplit._core.rule import Rule, Solution
-from dasksplit._core.schemes import Samples
-from dasksplit._core.solvers.quotas import proportional_draw, train_test_sizes
-from dasksplit._core.solvers.shuffles import class_sample, sample, sample_bins
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import (
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._counting.rows import RowSummary
+from dasksplit._rules.dealers import Dealer, QuotaDealer
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import Samples
+from dasksplit._rules.solution import Solution
+from dasksplit._solvers.quotas import proportional_draw, train_test_sizes
+from dasksplit._solvers.shuffles import class_sample, sample, sample_piles
+from dasksplit._splitters.arguments import (
     RandomState,
-    Splitter,
     draw_seed,
     generator,
     optional_bins,
     whole_number,
 )
-from dasksplit._splitters.in_memory import placed_rows
-from dasksplit._splitters.tables import (
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_rows, read_labels
+from dasksplit._splitters.dealing import (
     USE_KEYED,
     check_permutation,
     choose_permutation,
-    table_binner,
+    table_dealer,
 )
+from dasksplit._splitters.in_memory import located_rows
 
 
 class ShuffleSplit(Splitter):
@@ -61,50 +62,50 @@ class ShuffleSplit(Splitter):
         self.test_size, self.train_size, self.random_state = test_size, train_size, random_state
         self.permutation = check_permutation(permutation)
 
-    def _count(self, survey: Survey) -> RowCensus:
-        return survey.count_rows()
+    def _count(self, data: DataToSplit) -> RowSummary:
+        return count_rows(data)
 
-    def _sizes(self, census: RowCensus) -> tuple[int, int]:
-        return train_test_sizes(len(census), self.train_size, self.test_size, 0.1, "rows")
+    def _sizes(self, summary: RowSummary) -> tuple[int, int]:
+        return train_test_sizes(len(summary), self.train_size, self.test_size, 0.1, "rows")
 
-    def _quotas(self, census: RowCensus, rng: np.random.RandomState) -> Array:
+    def _quotas(self, summary: RowSummary, rng: np.random.RandomState) -> Array:
         """Return the train, test and unused rows of each class, for one split."""
-        sizes = self._sizes(census)
-        return np.array([[*sizes, len(census) - sum(sizes)]])
+        sizes = self._sizes(summary)
+        return np.array([[*sizes, len(summary) - sum(sizes)]])
 
     def _sample(
-        self, census: RowCensus, quotas: Array, rng: np.random.RandomState
+        self, summary: RowSummary, quotas: Array, rng: np.random.RandomState
     ) -> tuple[Array, Array]:
-        return sample(len(census), quotas[0, 0], quotas[0, 1], rng)
+        return sample(len(summary), quotas[0, 0], quotas[0, 1], rng)
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = self._count(survey)
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = self._count(data)
         quotas: list[Array] = []
 
         def shuffled() -> Array:
-            quotas.append(self._quotas(census, rng))
-            return sample_bins(len(census), *self._sample(census, quotas[-1], rng))
+            quotas.append(self._quotas(summary, rng))
+            return sample_piles(len(summary), *self._sample(summary, quotas[-1], rng))
 
-        permutation = choose_permutation(self.permutation, survey, len(census))
-        binner: Binner
+        permutation = choose_permutation(self.permutation, data, len(summary))
+        dealer: Dealer
         if permutation == "sklearn":
-            binner = table_binner(shuffled, self.n_splits, len(census), 3, USE_KEYED)
+            dealer = table_dealer(shuffled, self.n_splits, len(summary), 3, USE_KEYED)
         else:
-            quotas += [self._quotas(census, rng) for _ in range(self.n_splits)]
-            binner = QuotaBinner(np.stack(quotas), draw_seed(rng))
-        rule = Rule(census.locator, Samples(binner, self.n_splits))
-        return Solution(rule, census.measures, census.measure(np.stack(quotas)), permutation)
+            quotas += [self._quotas(summary, rng) for _ in range(self.n_splits)]
+            dealer = QuotaDealer(np.stack(quotas), draw_seed(rng))
+        return summary.solution(Samples(dealer, self.n_splits), np.stack(quotas), permutation)
 
     def _split_in_memory(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[Array, Array]]:
         if self.permutation == "keyed":
             yield from super()._split_in_memory(X, y, groups)
             return
         # scikit-learn returns the rows in the order drawn, which a rule does not keep.
-        survey, rng = self._memory_survey(X, y, groups), generator(self.random_state)
-        census = self._count(survey)
-        row_of_unit = np.argsort(placed_rows(survey, census.locator).units, kind="stable")
+        data, rng = self._memory_data(X, y, groups), generator(self.random_state)
+        summary = self._count(data)
+        positions = located_rows(data, Rule([summary.locator], [])).units["position"]
+        row_of_unit = np.argsort(positions, kind="stable")
         for _ in range(self.n_splits):
-            train, test = self._sample(census, self._quotas(census, rng), rng)
+            train, test = self._sample(summary, self._quotas(summary, rng), rng)
             yield row_of_unit[train], row_of_unit[test]
 
 
@@ -147,10 +148,10 @@ class StratifiedShuffleSplit(ShuffleSplit):
         )
         self.bins = optional_bins(bins)
 
-    def _count(self, survey: Survey) -> RowCensus:
-        census = survey.count_rows(survey.labels(self.bins), allow_fractions=True)
-        sizes, rows = self._sizes(census), census.class_rows
-        if lonely := [census.class_names[at] for at in np.flatnonzero(rows < 2)]:
+    def _count(self, data: DataToSplit) -> RowSummary:
+        summary = count_rows(data, read_labels(data, self.bins), allow_fractions=True)
+        sizes, rows = self._sizes(summary), summary.class_rows
+        if lonely := [summary.class_names[at] for at in np.flatnonzero(rows < 2)]:
             raise SplitError(
                 f"The least populated classes in y ({listed(lonely, 5)}) have only 1 member, and a "
                 "class needs 2. Merge or drop them or, if y is continuous, pass bins=N (--bins N)."
@@ -160,19 +161,19 @@ class StratifiedShuffleSplit(ShuffleSplit):
                 raise SplitError(
                     f"{name} comes to {size} rows, fewer than the {len(rows)} classes. Raise it."
                 )
-        return census
+        return summary
 
-    def _quotas(self, census: RowCensus, rng: np.random.RandomState) -> Array:
-        order = census.sklearn_order
-        left = census.class_rows[order]
+    def _quotas(self, summary: RowSummary, rng: np.random.RandomState) -> Array:
+        order = summary.sklearn_order
+        left = summary.class_rows[order]
         quotas = np.empty((len(order), 3), np.int64)
-        for side, size in enumerate(self._sizes(census)):
+        for side, size in enumerate(self._sizes(summary)):
             quotas[order, side] = proportional_draw(left, size, rng)
             left = left - quotas[order, side]
         quotas[order, 2] = left
         return quotas
 
     def _sample(
-        self, census: RowCensus, quotas: Array, rng: np.random.RandomState
+        self, summary: RowSummary, quotas: Array, rng: np.random.RandomState
     ) -> tuple[Array, Array]:
-        return class_sample(quotas, census.sklearn_order, rng)
+        return class_sample(quotas, summary.sklearn_order, rng)

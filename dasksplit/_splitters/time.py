@@ -6,12 +6,18 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from dasksplit._core.errors import SplitError
-from dasksplit._core.rule import SIDES, Rule, Solution
-from dasksplit._core.schemes import Windows
-from dasksplit._core.solvers.time_windows import Duration, DurationLike, to_timestamp, window_bounds
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import Splitter, whole_number
+from dasksplit._base.errors import SplitError
+from dasksplit._counting.aggregation import require_rows
+from dasksplit._counting.times import FindTimeRange
+from dasksplit._keys.conversions import to_timestamp
+from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.rule import TRAIN_TEST, Rule
+from dasksplit._rules.schemes import Windows
+from dasksplit._rules.solution import Solution
+from dasksplit._solvers.time_windows import Duration, DurationLike, window_bounds
+from dasksplit._splitters.arguments import whole_number
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_rows
 
 
 class TimeSeriesSplit(Splitter):
@@ -46,20 +52,20 @@ class TimeSeriesSplit(Splitter):
         self.test_size = None if test_size is None else whole_number("test_size", test_size, 1)
         self.gap = whole_number("gap", gap, 0)
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = survey.count_rows()
-        test_size = self.test_size or len(census) // (self.n_splits + 1)
-        if not test_size or len(census) <= self.gap + test_size * self.n_splits:
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = count_rows(data)
+        test_size = self.test_size or len(summary) // (self.n_splits + 1)
+        if not test_size or len(summary) <= self.gap + test_size * self.n_splits:
             raise SplitError(
                 f"Too many splits: n_splits={self.n_splits}, test_size={test_size} and "
-                f"gap={self.gap} need more than the {len(census):,} rows. Lower one of them."
+                f"gap={self.gap} need more than the {len(summary):,} rows. Lower one of them."
             )
-        test_starts = len(census) - test_size * np.arange(self.n_splits, 0, -1)
+        test_starts = len(summary) - test_size * np.arange(self.n_splits, 0, -1)
         train_ends = test_starts - self.gap
-        train_starts = np.maximum(train_ends - (self.max_train_size or len(census)), 0)
+        train_starts = np.maximum(train_ends - (self.max_train_size or len(summary)), 0)
         bounds = np.stack([train_starts, train_ends, test_starts, test_starts + test_size], axis=1)
         sizes = bounds[:, 1::2] - bounds[:, ::2]
-        return Solution(Rule(census.locator, Windows(bounds)), census.measures, sizes[:, :, None])
+        return summary.solution(Windows(bounds), sizes[:, None])
 
 
 class TimeWindowSplit(Splitter):
@@ -124,21 +130,26 @@ class TimeWindowSplit(Splitter):
     def _own_columns(self) -> list[Hashable]:
         return [self.time] if self.label_end is None else [self.time, self.label_end]
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        times = survey.find_times(self._own_columns())
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        columns = self._own_columns()
+        if data.missing == "group":
+            raise SplitError('A null time belongs to no window. Use missing="error" or "drop".')
+        found = data.source.count(FindTimeRange(columns))
+        require_rows(found.rows > 0, found.null_rows, columns, data.missing, can_group=False)
+        times = TimeLocator(columns, found.first or 0, found.last or 0, found.zone, data.missing)
         test_size, gap, max_train_size = self._durations()
         bounds = window_bounds(
             times.first, times.last, times.zone, self.n_splits, test_size, gap, max_train_size
         )
-        rule = Rule(times, Windows(bounds))
-        sizes = survey.count_sides(rule)
+        rule = Rule.of(Windows(bounds), times)
+        sizes = data.source.count_train_test(rule)
         if not sizes.all():
             split, side = np.argwhere(sizes == 0)[0]
             moments = (*(bounds[split, 2:] - 1), times.first, times.last)
             after, until, first, last = (to_timestamp(moment, times.zone) for moment in moments)
             raise SplitError(
-                f"The {SIDES[side]} window of split {split} is empty. That split tests after "
+                f"The {TRAIN_TEST[side]} window of split {split} is empty. That split tests after "
                 f"{after} until {until}, and the data runs from {first} to {last}. Change "
                 "n_splits, test_size, gap or max_train_size."
             )
-        return Solution(rule, ["rows"], sizes[:, :, None])
+        return Solution(rule, ["rows"], sizes[:, :, None], dropped_rows=found.null_rows)

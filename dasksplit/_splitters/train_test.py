@@ -9,19 +9,20 @@ import dask.dataframe as dd
 import numpy as np
 from dask.base import is_dask_collection
 
-from dasksplit._core.arrays import Array
-from dasksplit._core.errors import SplitError
-from dasksplit._core.rule import Rule, Solution
-from dasksplit._core.schemes import Windows
-from dasksplit._core.solvers.quotas import train_test_sizes
-from dasksplit._engine.dask_internals import Collection, with_columns
-from dasksplit._engine.frames import FrameSource, require_frame, require_same_rows
-from dasksplit._engine.survey import Survey
-from dasksplit._splitters.base import RandomState, Splitter
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._frames.internals.expressions import Collection, with_columns
+from dasksplit._frames.source import FrameSource, require_frame, require_same_rows
+from dasksplit._rules.schemes import Windows
+from dasksplit._rules.solution import Solution
+from dasksplit._solvers.quotas import train_test_sizes
+from dasksplit._splitters.arguments import RandomState
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_rows
+from dasksplit._splitters.dealing import check_permutation
 from dasksplit._splitters.holdout import Holdout
 from dasksplit._splitters.in_memory import row_count
 from dasksplit._splitters.shuffle import ShuffleSplit, StratifiedShuffleSplit
-from dasksplit._splitters.tables import check_permutation
 
 _DEFAULT_TEST_SIZE = 0.25
 
@@ -162,11 +163,11 @@ class _InOrder(Splitter):
     def __init__(self, train_size: float | None, test_size: float | None) -> None:
         self.train_size, self.test_size = train_size, test_size
 
-    def _solve(self, survey: Survey, rng: np.random.RandomState) -> Solution:
-        census = survey.count_rows()
-        train, test = train_test_sizes(len(census), self.train_size, self.test_size, 0, "rows")
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        summary = count_rows(data)
+        train, test = train_test_sizes(len(summary), self.train_size, self.test_size, 0, "rows")
         scheme = Windows(np.array([[0, train, train, train + test]]))
-        return Solution(Rule(census.locator, scheme), ["rows"], np.array([[[train], [test]]]))
+        return summary.solution(scheme, np.array([[[train, test]]]))
 
 
 class _ByGroup(Holdout):

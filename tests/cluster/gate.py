@@ -8,12 +8,12 @@ import signal
 import socket
 import uuid
 
-from dasksplit._core.summaries import GroupCounter
-from dasksplit._io.sinks import ParquetSink
+from dasksplit._counting.groups import CountGroups
+from dasksplit._storage.sinks import ParquetSink
 from tests.cluster.support import wait_until
 
 # Each stage's method, and how many calls pass first, so that a worker has results to lose.
-_STAGES = {"counting": (GroupCounter, "count", 1), "writing": (ParquetSink, "write", 4)}
+_STAGES = {"counting": (CountGroups, "step", 1), "writing": (ParquetSink, "write", 4)}
 
 
 class Gate:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dasksplit import GroupKFold
-from dasksplit._io.storage import Place
+from dasksplit._storage.paths import FsPath
 
 METHOD = ("--method", "group-kfold", "--groups", "name", "--n-splits", "3")
 # Another split of the same data, so that a mix of two outputs would show.
@@ -55,7 +55,7 @@ def wait_until(condition, what):
 
 def rows(out, storage_options=None):
     """Return every row of an output by folder, after checking that no stray file is there."""
-    place = Place.of(out, storage_options)
+    place = FsPath.of(out, storage_options)
     parts = sorted(file["path"] for file in json.loads((place / "_SUCCESS").read())["files"])
     assert set(place.files()) == {*parts, "_SUCCESS", "_dasksplit.plan"}
     found = {}

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from dasksplit import GroupKFold
-from dasksplit._io.sinks import ParquetSink
+from dasksplit._storage.sinks import ParquetSink
 from tests.cluster.support import (
     METHOD,
     OTHER_METHOD,

@@ -11,8 +11,8 @@ import pytest
 from distributed import Client
 
 from dasksplit import GroupKFold, load_plan
-from dasksplit._io import lease, publishing
-from dasksplit._io.storage import Place
+from dasksplit._output import lease, publishing
+from dasksplit._storage.paths import FsPath
 from tests.cluster.support import METHOD, OTHER_METHOD, rows, split_in_python, wait_until
 from tests.helpers import cli
 
@@ -79,7 +79,7 @@ def flags(options):
 
 @pytest.fixture
 def bucket(options):
-    bucket = Place.of(f"s3://test-{uuid.uuid4().hex}", options)
+    bucket = FsPath.of(f"s3://test-{uuid.uuid4().hex}", options)
     bucket.fs.mkdir(bucket.path)
     return bucket
 
@@ -154,7 +154,7 @@ def test_an_output_inside_the_source_is_refused(src, bucket, flags):
 
 
 def test_a_mistyped_bucket_is_not_created(small, bucket, flags):
-    mistyped = Place(bucket.fs, f"{bucket.path}x")
+    mistyped = FsPath(bucket.fs, f"{bucket.path}x")
     printed = cli("split", small, mistyped / "folds", *flags, status=2)
     assert f"The bucket of {mistyped}/folds does not exist" in printed
     assert not mistyped.exists()
@@ -247,7 +247,7 @@ def test_a_lock_is_not_taken_twice(worded_as_aws, out, monkeypatch):
 
 def test_renewal_goes_on_after_a_failed_request(out, monkeypatch):
     monkeypatch.setattr(lease, "EXPIRY", 0.2)
-    write, tries = Place.write, []
+    write, tries = FsPath.write, []
 
     def failing_once(self, content):
         tries.append(content)
@@ -255,7 +255,7 @@ def test_renewal_goes_on_after_a_failed_request(out, monkeypatch):
             raise OSError("Slow down")
         write(self, content)
 
-    monkeypatch.setattr(Place, "write", failing_once)
+    monkeypatch.setattr(FsPath, "write", failing_once)
     with lease.lease(out / "_dasksplit.lock"):
         wait_until(lambda: len(tries) > 1, "another renewal")
     assert out.files() == {}

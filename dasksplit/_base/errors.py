@@ -1,0 +1,66 @@
+"""The errors that bad input raises, and the messages that several modules share."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import warnings
+from collections.abc import Hashable, Sequence
+from inspect import currentframe
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+
+
+class SplitError(ValueError):
+    """Input that cannot be split. The message names the cause and the fix."""
+
+
+class SplitWarning(UserWarning):
+    """A result that is delivered, but may mislead. The message says why."""
+
+
+class ContinuousLabelError(SplitError):
+    """A label with too many values to serve as classes."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message
+            or "The label is continuous, not binary or multiclass. Pass bins=N (--bins N) to "
+            "stratify by its quantiles, or use a splitter that does not stratify."
+        )
+
+
+def listed(names: Sequence[object], most: int = 10) -> str:
+    """Quote the first few names."""
+    return ", ".join(map(repr, names[:most])) + (", ..." if len(names) > most else "")
+
+
+def unknown_column(name: Hashable, available: Sequence[Hashable]) -> SplitError:
+    """Describe a missing column, with the nearest names."""
+    by_folded = {str(column).strip().casefold(): column for column in available}
+    folded = str(name).strip().casefold()
+    if folded in by_folded:
+        hint = f"Did you mean {by_folded[folded]!r}? Letter case and spaces count."
+    elif near := difflib.get_close_matches(folded, by_folded):
+        hint = f"Did you mean {listed([by_folded[match] for match in near])}?"
+    else:
+        hint = f"The columns are {listed(available, 20)}."
+    return SplitError(f"There is no column {name!r}. {hint}")
+
+
+def null_rows(count: int, columns: Sequence[Hashable], *, can_group: bool = True) -> SplitError:
+    """Describe rows with a null key, label or time."""
+    keep = ', or missing="group" (--missing group) to treat null as one more value'
+    return SplitError(
+        f"{count:,} {'row has' if count == 1 else 'rows have'} a null in {listed(columns)}. "
+        f'Pass missing="drop" (--missing drop) to leave such rows out{keep if can_group else ""}.'
+    )
+
+
+def warn(message: str) -> None:
+    """Warn from the line of the caller outside this package."""
+    frame, level = currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, SplitWarning, stacklevel=level)

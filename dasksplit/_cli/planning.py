@@ -1,0 +1,84 @@
+"""From the options to a splitter, and from that to a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import dasksplit as ds
+from dasksplit._cli.methods import (
+    DEFAULT_METHOD,
+    METHODS,
+    PARAMETERS,
+    build_splitter,
+    flag,
+    method_options,
+)
+from dasksplit._cli.options import storage_options, together
+
+key_options = together(
+    click.option("--groups", multiple=True, metavar="COLUMN", help="The group key; may repeat."),
+    click.option("--y", multiple=True, metavar="COLUMN", help="The label; may repeat."),
+)
+planning_options = together(
+    click.option(
+        "--method",
+        type=click.Choice(sorted(METHODS)),
+        metavar="NAME",
+        help=f"One of {', '.join(sorted(METHODS))}. Default: {DEFAULT_METHOD}.",
+    ),
+    key_options,
+    click.option(
+        "--missing",
+        type=click.Choice(["error", "drop", "group"]),
+        help="What happens to rows with a null key or label. Default: error.",
+    ),
+    method_options,
+)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in PARAMETERS if options[name] not in (None, False)}
+
+
+def chosen_splitter(options: dict[str, Any]) -> Any:
+    """Make the splitter that the options describe."""
+    method = options["method"] or DEFAULT_METHOD
+    splitter = build_splitter(method, _given(options))
+    if options["groups"] and not splitter.takes_groups:
+        raise ds.SplitError(
+            f"--method {method} does not keep groups together. Leave out --groups, or choose a "
+            "method that does, such as group-kfold, stratified-group-kfold or holdout."
+        )
+    if options["y"] and not splitter.takes_y:
+        click.echo(f"Warning: --method {method} does not stratify, so --y has no effect.", err=True)
+    return splitter
+
+
+def saved_plan(path: str, options: dict[str, Any]) -> ds.Plan:
+    """Load the plan of `--plan`."""
+    decided = [name for name in ("method", "groups", "y", "missing") if options[name]]
+    if clashing := [flag(name) for name in (*decided, *_given(options))]:
+        raise ds.SplitError(
+            f"--plan has decided the folds already: leave out {', '.join(clashing)}."
+        )
+    return ds.load_plan(path, storage_options=storage_options(options))
+
+
+def key_columns(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
+    """Return `y` and `groups`, given the data's columns."""
+    return {role: column_names(options[role], columns) for role in ("y", "groups")}
+
+
+def make_plan(splitter: Any, data: ds.Dataset, options: dict[str, Any]) -> ds.Plan:
+    """Plan a dataset."""
+    return splitter.plan(
+        data, **key_columns(options, data.columns), missing=options["missing"] or "error"
+    )
+
+
+def column_names(given: Sequence[str], columns: Sequence[str]) -> list[str] | None:
+    """Resolve a repeated option, in which a comma parts names unless a column has it."""
+    return [n for text in given for n in ([text] if text in columns else text.split(","))] or None

@@ -1,1 +1,0 @@
-"""Summaries, solvers and rules. Nothing here knows of Dask."""

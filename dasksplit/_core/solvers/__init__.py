@@ -1,1 +1,0 @@
-"""Functions from counts to folds."""

@@ -1,0 +1,163 @@
+"""Count the rows of each group, and of each class in it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dasksplit._base.arrays import Array, rows_by_code
+from dasksplit._base.errors import SplitError
+from dasksplit._base.settings import refuse_large_table, setting
+from dasksplit._counting.aggregation import Aggregation, require_rows
+from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import complete_rows, factorize, key_values, take_keys
+from dasksplit._keys.labels import Labels, refuse_fractions, refuse_many_classes
+from dasksplit._keys.table import KeyTable
+from dasksplit._rules.locators import GroupLocator
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import Scheme
+from dasksplit._rules.solution import Solution
+
+
+@dataclass(eq=False)
+class GroupSummary:
+    """Rows per group, in the order of the sorted keys."""
+
+    locator: GroupLocator
+    rows: Array
+    class_rows: Array  # Groups by sorted classes; no columns without labels.
+    class_names: list[str]
+    labels: Labels | None
+    dropped_rows: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def measures(self) -> list[str]:
+        """Name the columns of `weights`."""
+        return ["rows", "groups", *(f"class_{name}" for name in self.class_names)]
+
+    @property
+    def weights(self) -> Array:
+        """Return what each group adds to the side that it is on."""
+        return np.vstack([self.rows, self.rows > 0, self.class_rows.T]).T
+
+    def solution(self, scheme: Scheme, sizes: Array) -> Solution:
+        """Return the solution in which a scheme gives these groups their roles."""
+        rule = Rule.of(scheme, self.locator)
+        return Solution(rule, self.measures, sizes, self.labels, self.dropped_rows)
+
+
+@dataclass(eq=False)
+class GroupCounts:
+    """Rows per group for each class; the one class of unlabelled data is None."""
+
+    by_class: dict[Any, KeyCounts] = field(default_factory=dict)
+    null_rows: int = 0
+    null_columns: frozenset[Hashable] = frozenset()
+
+
+@dataclass(frozen=True)
+class CountGroups(Aggregation[GroupCounts, GroupSummary]):
+    """Counts rows per group, or per group and class."""
+
+    groups: list[Hashable]
+    missing: str
+    labels: Labels | None = None
+    max_groups: int = field(default_factory=lambda: setting("max-groups"))
+    max_classes: int = field(default_factory=lambda: setting("max-classes"))
+
+    def reads(self) -> list[Hashable]:
+        return self.groups + (self.labels.columns if self.labels else [])
+
+    def start(self) -> GroupCounts:
+        return GroupCounts()
+
+    def step(self, part: GroupCounts, block: Block) -> GroupCounts:
+        keys = block.keys(self.groups)
+        classes = self.labels.read(block) if self.labels else []
+        counts = GroupCounts()
+        rows = None if self.missing == "group" else complete_rows(keys + classes)
+        if rows is not None:
+            named = zip(self.reads(), keys + classes, strict=True)
+            counts.null_rows = len(block) - len(rows)
+            counts.null_columns = frozenset(name for name, column in named if column.null_count)
+            keys, classes = take_keys(keys, rows), take_keys(classes, rows)
+        if len(keys[0]) and not classes:
+            counts.by_class[None] = KeyCounts.of(keys)
+        elif len(keys[0]):
+            codes, distinct = factorize(classes)
+            refuse_fractions(distinct)
+            refuse_many_classes(len(distinct[0]), self.max_classes)
+            values = key_values(distinct)
+            for code, members in rows_by_code(codes):
+                counts.by_class[values[code]] = KeyCounts.of(take_keys(keys, members))
+        return self.merge([part, counts])
+
+    def merge(self, parts: Sequence[GroupCounts]) -> GroupCounts:
+        gathered: dict[Any, list[KeyCounts]] = {}
+        for part in parts:
+            for label, counts in part.by_class.items():
+                gathered.setdefault(label, []).append(counts)
+        refuse_many_classes(len(gathered), self.max_classes)
+        by_class = {label: KeyCounts.merge(counts) for label, counts in gathered.items()}
+        if sum(map(len, by_class.values())) > self.max_groups:
+            refuse_many_groups(KeyCounts.merge(list(by_class.values())), self.max_groups)
+        return GroupCounts(
+            by_class,
+            sum(part.null_rows for part in parts),
+            frozenset().union(*(part.null_columns for part in parts)),
+        )
+
+    def finish(self, total: GroupCounts) -> GroupSummary:
+        nulls, null_columns = total.null_rows, sorted(total.null_columns, key=str)
+        require_rows(bool(total.by_class), nulls, null_columns, self.missing)
+        classes = _sorted_classes(total)
+        per_class = [total.by_class[label] for label in classes]
+        groups = KeyCounts.merge(per_class).in_order()
+        dropping = self.labels if total.null_columns - set(self.groups) else None
+        locator = GroupLocator(self.groups, KeyTable(groups.keys), self.missing, dropping)
+        class_rows, names = np.zeros((len(groups), 0), np.int64), []
+        if self.labels:
+            refuse_large_table(
+                8 * len(groups) * len(classes),
+                f"The counts of {len(groups):,} groups by {len(classes):,} classes",
+                "Use fewer classes, or bins=N for a numeric label",
+            )
+            class_rows, names = class_matrix(locator.table, per_class), self.labels.names(classes)
+        return GroupSummary(locator, groups.counts, class_rows, names, self.labels, nulls)
+
+
+def refuse_many_groups(counts: KeyCounts, limit: int) -> None:
+    """Refuse more distinct keys than `dasksplit.max-groups`."""
+    if len(counts) > limit and len(counts.in_order()) > limit:
+        raise SplitError(
+            f"There are more than {limit:,} groups, and their table must fit in the "
+            "client's memory. Raise dasksplit.max-groups, or use HashKFold or "
+            "Holdout(stable=True), which need no table."
+        )
+
+
+def _sorted_classes(counts: GroupCounts) -> list[Any]:
+    """Order the classes by value, with nulls last."""
+
+    def rank(label: Any) -> list[tuple[bool, Any]]:
+        return [(part is None, part) for part in (label if isinstance(label, tuple) else [label])]
+
+    try:
+        return sorted(counts.by_class, key=rank)
+    except TypeError:
+        raise SplitError("The label mixes types. Give it one type in every partition.") from None
+
+
+def class_matrix(table: KeyTable, per_class: Sequence[KeyCounts]) -> Array:
+    """Lay out counts as groups by classes."""
+    matrix = np.zeros((len(per_class), len(table)), np.int64)
+    for column, counts in zip(matrix, per_class, strict=True):
+        np.add.at(column, table.find(counts.keys), counts.counts)
+    return matrix.T

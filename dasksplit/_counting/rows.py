@@ -1,0 +1,160 @@
+"""Count the rows of each partition, and of each class in it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.settings import refuse_large_table, setting
+from dasksplit._counting.aggregation import Aggregation, require_rows
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import (
+    Keys,
+    complete_rows,
+    concat_keys,
+    factorize,
+    key_values,
+    sort_order,
+    take_keys,
+)
+from dasksplit._keys.labels import Labels, refuse_fractions, refuse_many_classes
+from dasksplit._keys.table import KeyTable
+from dasksplit._rules.locators import TableInfo
+from dasksplit._rules.positions import PositionLocator, add_fingerprints
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import Scheme
+from dasksplit._rules.solution import Solution
+
+
+@dataclass(eq=False)
+class RowSummary:
+    """Rows per sorted class; unlabelled data is one class."""
+
+    locator: PositionLocator
+    class_names: list[str]
+    appearance: Array  # The classes in the order in which they first occur.
+
+    def __len__(self) -> int:
+        return int(self.class_rows.sum())
+
+    @property
+    def class_rows(self) -> Array:
+        """Return the size of each class."""
+        return np.asarray(self.locator.class_rows.sum(axis=0))
+
+    @cached_property
+    def sklearn_order(self) -> Array:
+        """Order the classes as `StratifiedShuffleSplit` does: several columns as joined text."""
+        classes = self.locator.classes
+        if classes is None or len(classes.keys) == 1:
+            return np.arange(len(self.appearance))
+        rows = zip(*(column.to_pylist() for column in classes.keys), strict=True)
+        return np.argsort([" ".join(map(str, row)) for row in rows], kind="stable")
+
+    def solution(self, scheme: Scheme, quotas: Array, permutation: str | None = None) -> Solution:
+        """Return the solution of a scheme, given its rows per draw, class and pile."""
+        by_class = quotas.transpose(0, 2, 1)
+        rows = by_class.sum(axis=2, keepdims=True)
+        sizes = np.concatenate([rows, by_class], axis=2) if self.class_names else rows
+        measures = ["rows", *(f"class_{name}" for name in self.class_names)]
+        rule, dropped = Rule.of(scheme, self.locator), int(self.locator.lengths.sum()) - len(self)
+        return Solution(rule, measures, sizes, self.locator.labels, dropped, permutation)
+
+
+@dataclass(eq=False)
+class PartitionCounts:
+    """One partition's length, fingerprints and classes, in order of first appearance."""
+
+    fingerprints: list[int]
+    rows: int = 0
+    classes: Keys = field(default_factory=list)
+    class_rows: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    null_rows: int = 0
+
+
+@dataclass(frozen=True)
+class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
+    """Counts the rows of each partition, by class if there are labels."""
+
+    info: TableInfo
+    watched: list[Hashable]
+    missing: str
+    labels: Labels | None = None
+    allow_fractions: bool = False
+    max_classes: int = field(default_factory=lambda: setting("max-classes"))
+
+    def reads(self) -> list[Hashable]:
+        return (self.labels.columns if self.labels else []) + self.watched
+
+    def start(self) -> list[PartitionCounts]:
+        return [PartitionCounts([0] * len(self.watched))]
+
+    def step(self, part: list[PartitionCounts], block: Block) -> list[PartitionCounts]:
+        (counts,) = part
+        counts.fingerprints = add_fingerprints(
+            counts.fingerprints, block, self.watched, counts.rows
+        )
+        counts.rows += len(block)
+        if self.labels:
+            self._add_classes(counts, self.labels.read(block))
+        return part
+
+    def _add_classes(self, counts: PartitionCounts, labels: Keys) -> None:
+        rows = None if self.missing == "group" else complete_rows(labels)
+        if rows is not None:
+            counts.null_rows += len(labels[0]) - len(rows)
+            labels = take_keys(labels, rows)
+        if not len(labels[0]):
+            return
+        codes, classes = factorize(labels)
+        sizes = np.bincount(codes)
+        if counts.classes:
+            codes, classes = factorize(concat_keys([counts.classes, classes]))
+            sizes = np.bincount(codes, np.append(counts.class_rows, sizes)).astype(np.int64)
+        if not self.allow_fractions:
+            refuse_fractions(classes)
+        refuse_many_classes(len(sizes), self.max_classes)
+        counts.classes, counts.class_rows = classes, sizes
+
+    def merge(self, parts: Sequence[list[PartitionCounts]]) -> list[PartitionCounts]:
+        merged = [counts for part in parts for counts in part]
+        if classes := [counts.classes for counts in merged if counts.classes]:
+            refuse_many_classes(len(factorize(concat_keys(classes))[1][0]), self.max_classes)
+        return merged
+
+    def finish(self, total: list[PartitionCounts]) -> RowSummary:
+        lengths = np.array([part.rows for part in total], np.int64)
+        nulls, labels = sum(part.null_rows for part in total), self.labels
+        require_rows(lengths.sum() > nulls, nulls, labels.columns if labels else [], self.missing)
+
+        classes, names, appearance, class_rows = None, [], np.zeros(1, np.int64), lengths[:, None]
+        if labels:
+            classes, appearance, numbers = number_classes(total)
+            names = labels.names(key_values(classes.keys))
+            refuse_large_table(
+                8 * len(total) * len(classes),
+                f"The counts of {len(total):,} partitions by {len(classes):,} classes",
+                "Use fewer classes or partitions",
+            )
+            class_rows = np.zeros((len(total), len(classes)), np.int64)
+            owners = np.arange(len(total)).repeat([len(part.class_rows) for part in total])
+            class_rows[owners, numbers] = np.concatenate([part.class_rows for part in total])
+
+        checks = self.info.origin, self.watched, not self.info.steady
+        fingerprints = np.array([part.fingerprints for part in total], np.uint64)
+        locator = PositionLocator(
+            lengths, class_rows, labels, classes, self.missing, *checks, fingerprints
+        )
+        return RowSummary(locator, names, appearance)
+
+
+def number_classes(parts: Sequence[PartitionCounts]) -> tuple[KeyTable, Array, Array]:
+    """Return the sorted classes, their order of appearance, and each listed one's number."""
+    codes, classes = factorize(concat_keys([part.classes for part in parts if part.classes]))
+    order = sort_order(classes)
+    appearance = np.argsort(order)
+    return KeyTable(take_keys(classes, order)), appearance, appearance[codes]

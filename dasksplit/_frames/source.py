@@ -1,0 +1,171 @@
+"""A Dask DataFrame as a source, and the ways in which its key columns can be given."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from dask.base import is_dask_collection
+
+from dasksplit._base.errors import SplitError, listed, unknown_column, warn
+from dasksplit._engine.source import Scan, Source, first_and_last
+from dasksplit._engine.tasks import TaskRef
+from dasksplit._frames.internals.expressions import (
+    Collection,
+    Pinned,
+    empty_like,
+    identity,
+    is_plain_column,
+    row_origin,
+    with_columns,
+)
+from dasksplit._keys.blocks import INDEX, Block, PandasBlock
+from dasksplit._rules.locators import TableInfo
+from dasksplit._rules.positions import STEADY_THE_ORDER
+
+# Series that were given as keys or labels and are not columns of the frame, by their names.
+Attached: TypeAlias = dict[Hashable, Collection]
+_DERIVED = " (derived)"
+_MOST_KEY_COLUMNS = 64  # A longer list is surely values, not names.
+
+
+def require_frame(frame: object) -> None:
+    """Refuse what is not a Dask DataFrame."""
+    if not isinstance(frame, dd.DataFrame):
+        kind = f"{type(frame).__module__.partition('.')[0]} {type(frame).__name__}"
+        raise TypeError(
+            f"Expected a Dask DataFrame, not a {kind}. Convert it with dd.from_pandas, "
+            "dd.from_dask_array or Series.to_frame."
+        )
+    if not frame.columns.is_unique:
+        twice = list(frame.columns[frame.columns.duplicated()])
+        raise SplitError(f"The frame has several columns named {listed(twice)}. Rename them.")
+
+
+def require_same_rows(frame: Collection, other: Collection, role: str) -> None:
+    """Refuse a collection whose rows cannot be paired with the frame's by position."""
+    if row_origin(other) != row_origin(frame):
+        raise SplitError(
+            f"{role} was not taken from the same frame as the data, or a step since then (a "
+            "filter, map_partitions, persist) may have changed the rows of one, so they cannot be "
+            "paired safely. Make both columns of one frame, with assign, and select from it last."
+        )
+
+
+def name_columns(frame: dd.DataFrame, given: Any, role: str, attached: Attached) -> list[Hashable]:
+    """Resolve `y` or `groups` to column names, adding to `attached` what the frame lacks."""
+    require_frame(frame)
+    if given is None:
+        return []
+    if isinstance(given, dd.DataFrame):
+        given = [given[name] for name in given.columns]
+    items = given if isinstance(given, list | tuple) else [given]
+    if not items or len(items) > _MOST_KEY_COLUMNS:
+        raise _not_a_column(given, role)
+    return list(dict.fromkeys(_name_column(frame, item, role, attached) for item in items))
+
+
+def _name_column(frame: dd.DataFrame, given: Any, role: str, attached: Attached) -> Hashable:
+    if not isinstance(given, dd.Series):
+        if is_dask_collection(given) or not isinstance(given, Hashable):
+            raise _not_a_column(given, role)
+        return given
+    require_same_rows(frame, given, role)
+    name: Hashable = given.name
+    if isinstance(given, dd.Index):
+        if identity(given) == identity(frame.index):
+            return INDEX if name is None or name in frame.columns else name
+        given = given.to_series()
+    elif name in frame.columns and identity(given) == identity(frame[name]):
+        return name
+    # `df.id // 10` is still called "id", and a plan must not take the real "id" for it.
+    if name is None or name in frame.columns or name in attached or not is_plain_column(given):
+        name = f"{role} {len(attached) + 1}{_DERIVED}"
+    attached[name] = given
+    return name
+
+
+def _not_a_column(given: object, role: str) -> SplitError:
+    return SplitError(
+        f"With a Dask DataFrame, {role} must be a column name, a list of names, the index's name "
+        f"or a Dask Series of that frame, not this {type(given).__name__}. Make it a column."
+    )
+
+
+class FrameSource(Source):
+    """A Dask DataFrame, with those attached series that come from the same frame."""
+
+    def __init__(self, frame: dd.DataFrame, attached: Attached | None = None) -> None:
+        require_frame(frame)
+        origin = row_origin(frame)
+        self.attached = {
+            name: series
+            for name, series in (attached or {}).items()
+            if name not in frame.columns and row_origin(series) == origin
+        }
+        self.meta = empty_like(frame)
+        self._joined = with_columns(frame, self.attached)
+        self.joined_meta = empty_like(self._joined)
+        self.pinned = Pinned(self._joined)
+        self.npartitions = self.pinned.npartitions
+        levels = [name for name in self.meta.index.names if name is not None]
+        self.stored_columns = [*frame.columns, *levels]
+        columns = dict.fromkeys([*self._joined.columns, *levels, INDEX])
+        self.info = TableInfo(list(columns), origin, self.pinned.steady)
+
+    @cached_property
+    def declared(self) -> pa.Schema:
+        typed = self.meta.loc[:, [dtype != np.dtype(object) for dtype in self.meta.dtypes]]
+        return pa.Schema.from_pandas(typed.rename(columns=str), preserve_index=False)
+
+    def scan(self, columns: Sequence[Hashable] | None) -> Scan:
+        graph, keys = self.pinned.graph(columns)
+        blocks = partial(_blocks, self.joined_meta, list(self.meta.columns))
+        return Scan(graph, [TaskRef(key) for key in keys], blocks)
+
+    def require_steady_order(self) -> None:
+        """Refuse at once a frame that is known to reorder its rows."""
+        if self.pinned.shuffles_on_disk:
+            raise SplitError(
+                "This goes by row position, but the frame comes from a shuffle on disk. "
+                f'{STEADY_THE_ORDER} shuffle_method="tasks" also keeps the order.'
+            )
+
+    def warn_of_unsteady_order(self) -> None:
+        """Warn that columns of this frame will not line up when they are computed apart."""
+        if self.pinned.shuffles_on_disk:
+            warn(
+                "The frame comes from a shuffle on disk. The splits hold the right rows, but "
+                f"features and labels that are computed apart will not line up. {STEADY_THE_ORDER}"
+            )
+
+    def watched(self, labels: list[Hashable]) -> list[Hashable]:
+        self.require_steady_order()
+        if not self.info.steady:
+            return [*self._joined.columns, INDEX]
+        narrow = [name for name, dtype in self.meta.dtypes.items() if dtype.kind in "iufM"]
+        return labels[:1] or first_and_last(narrow or list(self.meta.columns) or [INDEX])
+
+    def identity(self, columns: Sequence[Hashable]) -> str:
+        held = [name for name in columns if name in self._joined.columns]
+        return identity(self._joined[held]) if held else self.info.origin
+
+    def locations(self) -> list[str]:
+        return self.pinned.paths
+
+    def unknown_column(self, name: Hashable) -> SplitError:
+        if str(name).endswith(_DERIVED):
+            return SplitError(
+                "The plan was made from a computed Series, which this frame does not have. "
+                "Assign that Series as a column, and plan with the column's name."
+            )
+        return unknown_column(name, [column for column in self.info.columns if column != INDEX])
+
+
+def _blocks(meta: pd.DataFrame, stored: list[Hashable], frame: pd.DataFrame) -> list[Block]:
+    return [PandasBlock(frame, meta, stored)]

@@ -1,0 +1,91 @@
+"""The sorted distinct keys of a plan, and the lookup of rows in them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._keys.canonical import Keys, equal_rows, plain_integers, take_keys
+from dasksplit._keys.hashing import hash_rows, random_words
+
+_SALTS = 8
+
+
+@dataclass(eq=False)
+class KeyTable:
+    """Distinct keys in ascending order. A key's position is its number."""
+
+    keys: Keys
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeyTable, (self.keys,)  # Indexes are quicker to rebuild than to send.
+
+    def __len__(self) -> int:
+        return len(self.keys[0])
+
+    def find(self, keys: Keys) -> Array:
+        """Return the number of each key, or -1 for one that is not in the table."""
+        integers = plain_integers(keys)
+        if integers is not None and plain_integers(self.keys) is not None:
+            return self._by_value.find(integers.view(np.uint64))
+        index, salt = self._by_hash
+        numbers = index.find(hash_rows(keys, salt))
+        # The hash only proposes a match; the values decide.
+        matches = equal_rows(keys, take_keys(self.keys, np.maximum(numbers, 0)))
+        return np.where(matches, numbers, -1)
+
+    @cached_property
+    def _by_value(self) -> _WordIndex:
+        return _WordIndex(np.asarray(self.keys[0]).view(np.uint64))
+
+    @cached_property
+    def _by_hash(self) -> tuple[_WordIndex, int]:
+        for salt in range(_SALTS):
+            index = _WordIndex(hash_rows(self.keys, salt))
+            if index.unique:
+                return index, salt
+        raise ValueError("A key table must not hold a key twice.")
+
+
+class _WordIndex:
+    """A hash table that NumPy probes for all rows at once.
+
+    Each level has one word per slot. Words that lose their slot go on to a smaller level.
+    """
+
+    def __init__(self, words: Array) -> None:
+        self._words = words
+        self._levels: list[tuple[np.uint64, np.uint64, Array]] = []
+        self.unique = True
+        waiting: Array = np.arange(len(words), dtype=np.int32 if len(words) < 2**31 else np.int64)
+        while len(waiting):
+            bits = max((3 * len(waiting)).bit_length(), 10)
+            multiplier = random_words(1, len(self._levels))[0] | np.uint64(1)
+            level = multiplier, np.uint64(64 - bits), np.zeros(2**bits, waiting.dtype)
+            slots = _slots(words[waiting], *level[:2])
+            level[2][slots] = waiting
+            winners = level[2][slots]
+            lost = np.flatnonzero(winners != waiting)
+            waiting = waiting[lost]
+            self._levels.append(level)
+            if (words[winners[lost]] == words[waiting]).any():
+                self.unique = False
+                return
+
+    def find(self, words: Array, depth: int = 0) -> Array:
+        multiplier, shift, table = self._levels[depth]
+        numbers = table.take(_slots(words, multiplier, shift)).astype(np.intp)
+        missed = np.flatnonzero(self._words.take(numbers) != words)
+        deeper = len(missed) and depth + 1 < len(self._levels)
+        numbers[missed] = self.find(words[missed], depth + 1) if deeper else -1
+        return numbers
+
+
+def _slots(words: Array, multiplier: np.uint64, shift: np.uint64) -> Array:
+    slots = words * multiplier
+    slots >>= shift
+    return slots.view(np.int64)

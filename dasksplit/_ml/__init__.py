@@ -1,1 +1,0 @@
-"""Cross-validate models without collecting the data. Imports scikit-learn only when used."""

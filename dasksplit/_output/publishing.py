@@ -1,0 +1,212 @@
+"""Stage an output out of sight, and put it in place only when it is whole."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import hashlib
+import os
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._output.lease import lease
+from dasksplit._storage.layout import LOCK, MARK, PLAN, STAGING, foreign_files, is_temporary
+from dasksplit._storage.paths import FsPath
+
+
+class Publisher(ABC):
+    """One run's way to an output. Workers write uniquely named files into `attempts`."""
+
+    attempts: FsPath
+
+    def __init__(self, out: FsPath, overwrite: bool) -> None:
+        self.out, self.overwrite = out, overwrite
+        self.run = uuid.uuid4().hex[:12]
+
+    @staticmethod
+    def to(out: FsPath, overwrite: bool) -> Publisher:
+        """Choose the way that the filesystem allows."""
+        return (_ByRenaming if out.local else _ByCopying)(out, overwrite)
+
+    @property
+    def probe(self) -> FsPath:
+        """An empty file, which whoever can see the staging area can see."""
+        return self.attempts / "probe.tmp"
+
+    def check_replaceable(self) -> list[str]:
+        """Refuse an output that may not be replaced, and return the files that it holds."""
+        if self.out.fs.isfile(self.out.path):
+            raise SplitError(f"{self.out} is a file. Choose a new folder for the output.")
+        names = [name for name in self.out.files() if not is_temporary(name)]
+        if foreign := foreign_files(names):
+            raise SplitError(
+                f"{self.out} already exists and holds files that dasksplit did not write "
+                f"({listed(foreign, 3)}), which even --overwrite does not delete. Move them, or "
+                "choose another folder."
+            )
+        # Without a mark there is nothing to protect but the leavings of a run that died.
+        if names and not self.overwrite and (MARK in names or self.out.local):
+            raise SplitError(
+                f"{self.out} already exists. Pass overwrite=True (--overwrite) to replace it."
+            )
+        return names
+
+    def check_staged(self, sizes: Mapping[str, int]) -> None:
+        """Refuse staged files that are not as the workers reported them."""
+        found = self.attempts.files()
+        if any(found.get(name, {}).get("size") != size for name, size in sizes.items()):
+            raise self.lost_files()
+
+    def lost_files(self) -> SplitError:
+        """Describe staged files that went missing."""
+        return SplitError(
+            f"The unfinished files for {self.out} were removed, most likely by another run that "
+            "finished the same output first. This run wrote nothing there."
+        )
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Make the staging area, with the probe in it."""
+
+    @abstractmethod
+    def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
+        """Give the staged files their final paths, add the plan, and the mark last."""
+
+    @abstractmethod
+    def clean_up(self) -> None:
+        """Remove what is left of the staging area."""
+
+
+class _ByRenaming(Publisher):
+    """Builds the output in a hidden folder beside its place, and renames it."""
+
+    def __init__(self, out: FsPath, overwrite: bool) -> None:
+        super().__init__(out, overwrite)
+        self._prefix = f".dasksplit-{hashlib.sha256(os.fsencode(out.name)).hexdigest()[:12]}-"
+        self._staging = out.parent / f"{self._prefix}{self.run}"
+        self.attempts = self._staging / "attempts"
+
+    def check_replaceable(self) -> list[str]:
+        if os.path.ismount(self.out.path):
+            raise SplitError(f"{self.out} is a mount point. Choose a folder inside it.")
+        return super().check_replaceable()
+
+    def begin(self) -> None:
+        os.makedirs(self.attempts.path)
+        self.probe.write(b"")
+
+    def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
+        ready = self._staging / "ready"
+        os.mkdir(ready.path)
+        for staged, final in moves.items():
+            os.makedirs((ready / final).parent.path, exist_ok=True)
+            os.rename((self.attempts / staged).path, (ready / final).path)
+        (ready / PLAN).write(plan)
+        (ready / MARK).write(mark)
+        self._swap_in(ready)
+        for name in os.listdir(self.out.parent.path):
+            if name.startswith(self._prefix) and not name.endswith(".previous"):
+                self._remove(self.out.parent / name)
+
+    def _swap_in(self, ready: FsPath) -> None:
+        previous = self.out.parent / f"{self._prefix}{self.run}.previous"
+        try:
+            if self.check_replaceable():
+                os.rename(self.out.path, previous.path)
+            else:
+                for folder, _, _ in os.walk(self.out.path, topdown=False):
+                    os.rmdir(folder)
+            # This fails if another run has filled the place meanwhile.
+            os.rename(ready.path, self.out.path)
+        except OSError as error:
+            if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+                raise SplitError(f"Another run has just written {self.out}.") from None
+            raise
+        finally:
+            if previous.exists() and not self.out.exists():
+                os.rename(previous.path, self.out.path)
+            self._remove(previous)
+
+    def clean_up(self) -> None:
+        self._remove(self._staging)
+
+    def _remove(self, folder: FsPath) -> None:
+        # Renaming first takes the folder away, whole, from whoever still writes to it.
+        doomed = self.out.parent / f"{self._prefix}{uuid.uuid4().hex}"
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(folder.path, doomed.path)
+            shutil.rmtree(doomed.path, ignore_errors=True)
+
+
+class _ByCopying(Publisher):
+    """Stages inside the output under names that readers skip, and copies under a lock."""
+
+    def __init__(self, out: FsPath, overwrite: bool) -> None:
+        super().__init__(out, overwrite)
+        self.attempts = out / f"{STAGING}{self.run}"
+
+    def check_replaceable(self) -> list[str]:
+        try:
+            return super().check_replaceable()
+        except FileNotFoundError:  # Listing a missing prefix gives no error.
+            raise SplitError(
+                f"The bucket of {self.out} does not exist. Create it, or correct its name."
+            ) from None
+
+    def begin(self) -> None:
+        self._make_folder(self.attempts)
+        self.probe.write(b"")
+
+    def _make_folder(self, folder: FsPath) -> None:
+        # Object stores have no folders, and s3fs would create a bucket whose name was mistyped.
+        if not getattr(folder.fs, "async_impl", False):
+            folder.fs.makedirs(folder.path, exist_ok=True)
+
+    def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
+        with lease(self.out / LOCK) as check_held:
+            previous = self.check_replaceable()
+            if not self.probe.exists():
+                raise self.lost_files()
+            kept = {name: (self.out / name).read() for name in (PLAN, MARK) if name in previous}
+            try:
+                self._delete(name for name in kept if name == MARK)
+                (self.out / PLAN).write(plan)
+                _in_parallel(self._copy, moves.items())
+                check_held()
+            except BaseException:
+                # These names are this run's alone, so removing them needs no lock.
+                self._delete(moves.values())
+                check_held()
+                self._delete([PLAN])
+                for name, content in kept.items():
+                    (self.out / name).write(content)
+                raise
+            self._delete(name for name in previous if name not in kept)
+            check_held()
+            (self.out / MARK).write(mark)
+            self._delete(name for name in self.out.files() if name.startswith(STAGING))
+
+    def _copy(self, move: tuple[str, str]) -> None:
+        staged, final = self.attempts / move[0], self.out / move[1]
+        self._make_folder(final.parent)
+        self.out.fs.cp_file(staged.path, final.path)
+
+    def _delete(self, names: Iterable[str]) -> None:
+        def delete(name: str) -> None:
+            with contextlib.suppress(FileNotFoundError):
+                self.out.fs.rm_file((self.out / name).path)
+
+        _in_parallel(delete, names)
+
+    def clean_up(self) -> None:
+        self._delete(f"{self.attempts.name}/{name}" for name in self.attempts.files())
+
+
+def _in_parallel(function: Callable[[Any], None], items: Iterable[Any]) -> None:
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(function, items))

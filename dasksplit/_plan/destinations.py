@@ -1,0 +1,50 @@
+"""Check where a result is to go before the work starts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dasksplit._base.errors import SplitError
+from dasksplit._output.writer import check_output
+from dasksplit._plan.file import refuse_other_file
+from dasksplit._sources.dataset import as_source
+from dasksplit._sources.files import refuse_inside_source
+from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
+
+
+def check_destination(
+    data: Any,
+    path: PathLike,
+    *,
+    plan_file: bool = False,
+    overwrite: bool = False,
+    column: str = "fold",
+    storage_options: StorageOptions = None,
+) -> None:
+    """Refuse a bad place for a result now, and not after a long time of planning.
+
+    Parameters
+    ----------
+    data : Dataset or dask.dataframe.DataFrame
+        What is to be split.
+    path : str or path
+        The folder for `Plan.write`, or the file for `Plan.save`.
+    plan_file : bool, default False
+        Whether `path` is for a plan file.
+    overwrite, column, storage_options
+        As in `Plan.write`.
+
+    Raises
+    ------
+    SplitError
+        If `path` overlaps the source, or holds anything that may not be replaced.
+    """
+    source, destination = as_source(data), FsPath.of(path, storage_options)
+    if not plan_file:
+        check_output(source, destination, column, overwrite)
+        return
+    refuse_inside_source(source.locations(), destination, "plan")
+    if destination.exists():
+        if not overwrite:
+            raise SplitError(f"{destination} already exists. Pass --overwrite to replace it.")
+        refuse_other_file(destination)

@@ -1,0 +1,63 @@
+"""A plan as text and as HTML."""
+
+from __future__ import annotations
+
+import html
+
+import pandas as pd
+
+from dasksplit._base.errors import listed
+from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.schemes import Parts
+from dasksplit._rules.solution import Solution
+
+SHOWN = 20
+_MOST_COLUMNS = 14
+
+
+def describe(solution: Solution, dropped_in_writing: int | None = None) -> list[str]:
+    """Say what was planned or, given the rows that a write dropped, what was written."""
+    rule, n_splits = solution.rule, solution.rule.scheme.n_splits
+    facts = [f"{n_splits:,} split{'s' * (n_splits != 1)}"]
+    if solution.groups:
+        facts.append(f"grouped by {listed(solution.groups)}")
+    if solution.labels:
+        facts.append(f"stratified by {listed(solution.labels.columns)}")
+    if times := rule.locator(TimeLocator):
+        facts.append(f"in the order of {times.columns[0]!r}")
+    if solution.seed is not None:
+        facts.append(f"seed {solution.seed}")
+    if solution.permutation:
+        facts.append(f"{solution.permutation} permutation")
+    if dropped := solution.dropped_rows if dropped_in_writing is None else dropped_in_writing:
+        facts.append(f"{dropped:,} row{'s' * (dropped != 1)} dropped")
+    if solution.sizes is None and dropped_in_writing is None:
+        facts.append("rows not counted")
+    return [solution.splitter, ", ".join(facts)]
+
+
+def table_text(table: pd.DataFrame, total: int) -> str:
+    """Print the first rows of a table that has `total`."""
+    text = str(table[:SHOWN].reset_index().to_string(index=False, max_cols=_MOST_COLUMNS))
+    return text if total <= SHOWN else f"{text}\n... and {total - SHOWN:,} more"
+
+
+def _overview(solution: Solution) -> tuple[pd.DataFrame, int]:
+    scheme = solution.rule.scheme
+    if isinstance(scheme, Parts) and (parts := solution.fold_table(SHOWN)) is not None:
+        return parts, len(scheme.names)
+    return solution.split_table(range(min(scheme.n_splits, SHOWN))), scheme.n_splits
+
+
+def plan_text(solution: Solution) -> str:
+    """Describe a plan, with the sizes of its first splits."""
+    return "\n".join([*describe(solution), table_text(*_overview(solution))])
+
+
+def plan_html(solution: Solution) -> str:
+    """Describe a plan for a notebook."""
+    title, facts = map(html.escape, describe(solution))
+    table, total = _overview(solution)
+    more = f"<p>... and {total - SHOWN:,} more</p>" if total > SHOWN else ""
+    body = table.to_html(escape=True, max_cols=_MOST_COLUMNS)
+    return f"<div><p><strong>{title}</strong><br>{facts}</p>{body}{more}</div>"

@@ -1,0 +1,103 @@
+"""The plan file: a zip of JSON, NumPy arrays and Arrow keys. `docs/formats.md` describes it."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from typing import Any
+
+import pyarrow as pa
+
+from dasksplit._base.errors import SplitError
+from dasksplit._plan import codec, migrations
+from dasksplit._rules.solution import Solution
+from dasksplit._storage.layout import PLAN, read_mark
+from dasksplit._storage.paths import FsPath
+from dasksplit._version import __version__
+
+_FORMAT = "dasksplit-plan"
+_DOCUMENT = "plan.json"
+
+
+def encode(solution: Solution) -> bytes:
+    """Return the content of a plan file."""
+    members: dict[str, bytes] = {}
+    plan, version = migrations.to_oldest(codec.pack(solution, members))
+    header = {"format": _FORMAT, "version": version, "written_by": __version__}
+    document = json.dumps({**header, "about": solution.about, "plan": plan}, indent=1)
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in {_DOCUMENT: document.encode(), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return content.getvalue()
+
+
+def save(solution: Solution, location: FsPath) -> None:
+    """Write a plan file, so that a failure leaves an earlier one whole."""
+    content = encode(solution)
+    if not location.local:
+        location.write(content)
+        return
+    if os.path.isdir(location.path):
+        raise SplitError(f"{location} is a folder. Give the name of a file for the plan.")
+    os.makedirs(location.parent.path, exist_ok=True)
+    unfinished = location.parent / f".{uuid.uuid4().hex}.dasksplit"
+    try:
+        unfinished.write(content)
+        os.replace(unfinished.path, location.path)
+    finally:
+        if unfinished.exists():
+            os.remove(unfinished.path)
+
+
+def load(location: FsPath) -> Solution:
+    """Read a plan file."""
+    with location.fs.open(location.path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                document = json.loads(archive.read(_DOCUMENT))
+                if document["format"] != _FORMAT:
+                    raise KeyError(_FORMAT)
+                if document["version"] > migrations.NEWEST:
+                    raise SplitError(
+                        f"{location} has plan format {document['version']}, and this dasksplit "
+                        f"reads up to {migrations.NEWEST}. It is from a newer version: upgrade "
+                        "dasksplit."
+                    )
+                plan = migrations.to_newest(document["plan"], document["version"])
+                solution = codec.unpack(plan, archive.read)
+                if not isinstance(solution, Solution):
+                    raise KeyError("solution")
+                solution.about = dict(document.get("about", {}))
+                return solution
+        except SplitError:
+            raise
+        except (
+            *(zipfile.BadZipFile, zlib.error, pa.ArrowException),
+            *(ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError),
+        ) as error:
+            raise SplitError(
+                f"{location} is damaged, or is not a dasksplit plan ({error}). "
+                "Copy it again, or make the plan again with the same seed."
+            ) from None
+
+
+def load_with_mark(location: FsPath) -> tuple[Solution, dict[str, Any] | None]:
+    """Read a plan file, or the plan and the mark of a complete output."""
+    if location.fs.isdir(location.path):
+        mark = read_mark(location)
+        return load(location / PLAN), mark
+    return load(location), None
+
+
+def refuse_other_file(location: FsPath) -> None:
+    """Refuse to replace something that does not start as a plan file does."""
+    start = b"" if location.fs.isdir(location.path) else location.fs.cat_file(location.path, 0, 64)
+    if _DOCUMENT.encode() not in start:
+        raise SplitError(
+            f"{location} is not a dasksplit plan, so it is not replaced. Choose a new name."
+        )

@@ -1,0 +1,154 @@
+"""Draw a plan."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import listed
+from dasksplit._keys.conversions import to_timestamp
+from dasksplit._plan.display import SHOWN, describe
+from dasksplit._rules.locators import GroupLocator, HashLocator, TimeLocator
+from dasksplit._rules.schemes import TEST, UNUSED, Parts
+from dasksplit._rules.solution import Solution
+
+try:
+    from matplotlib import pyplot as plt
+    from matplotlib.colors import ListedColormap
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
+    from matplotlib.ticker import EngFormatter, PercentFormatter
+except ImportError as error:
+    raise ImportError("Pictures need matplotlib: install dasksplit[plot].") from error
+
+_UNITS = 150
+_CLASSES = 8
+_SIDE_COLOURS = {"train": "#4477aa", "test": "#ee7733", "not used": "#e4e4e4"}
+_PART_COLOURS = ("#66ccaa", "#aa3377", "#ddcc55", "#332288", "#88ccee", "#777777")
+
+
+def draw(solution: Solution) -> Figure:
+    """Draw who trains and tests, then the sizes and the class shares where they are known."""
+    scheme = solution.rule.scheme
+    splits = range(min(scheme.n_splits, SHOWN))
+    classes = [
+        name.removeprefix("class_") for name in solution.measures if name.startswith("class_")
+    ]
+    panels = 1 + (solution.sizes is not None) + bool(classes)
+
+    units = solution.rule.locators[0].sample(_UNITS)
+    if isinstance(scheme, Parts):
+        sides = scheme.names
+        cells = scheme.fold_codes(units)[None]
+        sizes = solution.sizes
+    else:
+        sides = list(_SIDE_COLOURS)
+        roles = np.stack([scheme.roles(units, split) for split in splits])
+        cells = np.select([roles == TEST, roles == UNUSED], [1, 2])
+        sizes = None if solution.sizes is None else scheme.train_test_sizes(solution.sizes, splits)
+    spare = itertools.cycle(_PART_COLOURS)
+    colours = [_SIDE_COLOURS.get(side) or next(spare) for side in sides]
+
+    # Names come from users, and a dollar sign in one is not mathematics.
+    with plt.rc_context({"text.parse_math": False, "font.size": 9}):
+        figure, grid = plt.subplots(
+            1,
+            panels,
+            figsize=(4.5 + 2.4 * panels, 2.1 + 0.36 * max(len(splits), 3)),
+            width_ratios=[2.4, 1, 1][:panels],
+            sharey=True,
+            squeeze=False,
+            layout="constrained",
+        )
+        axes = grid[0]
+        first = f"; the first {SHOWN} are shown" if scheme.n_splits > SHOWN else ""
+        figure.suptitle("\n".join(describe(solution)) + first)
+        _draw_units(axes[0], solution, units, cells, colours)
+        shown = np.unique(np.append(cells, [0, 1] if sizes is None else range(sizes.shape[1])))
+        _legend(axes[0], [sides[at] for at in shown], [colours[at] for at in shown])
+        if sizes is not None:
+            _draw_sizes(axes[1], sizes[:, :, 0], colours)
+            if classes:
+                _draw_classes(axes[2], sizes[:, :, -len(classes) :], classes, sides)
+    return figure
+
+
+def _draw_units(
+    ax: Any, solution: Solution, units: Array, cells: Array, colours: list[Any]
+) -> None:
+    locator = solution.rule.locators[0]
+    span: tuple[Any, Any] = (0, int(units[-1]) + 1)
+    label = "rows, ordered by class" if solution.labels else "rows"
+    if isinstance(locator, GroupLocator):
+        label = f"groups, ordered by {listed(locator.columns)}"
+    elif isinstance(locator, HashLocator):
+        span, label = (0, 1), f"hash of {listed(locator.columns)}"
+    elif isinstance(locator, TimeLocator):
+        ends = [to_timestamp(at, locator.zone).tz_localize(None) for at in (units[0], units[-1])]
+        ax.xaxis_date()
+        ax.tick_params(axis="x", labelrotation=30)
+        span, label = ax.convert_xunits(ends), str(locator.columns[0])
+        if len(locator.columns) > 1:
+            label += f" (rows purged by {locator.columns[1]!r} are counted, not drawn)"
+    if isinstance(span[1], int) and span[1] > len(units):
+        label += f" ({len(units)} of {span[1]:,} drawn)"
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    for split, row in enumerate(cells):
+        ax.imshow(
+            row[None],
+            cmap=ListedColormap(colours),
+            vmin=-0.5,
+            vmax=len(colours) - 0.5,
+            extent=(*span, split + 0.4, split - 0.4),
+            aspect="auto",
+            interpolation="nearest",
+        )
+    ax.set(xlabel=label, ylabel="split", yticks=range(len(cells)), ylim=(len(cells) - 0.5, -0.5))
+
+
+def _bars(n_splits: int, n_sides: int, side: int) -> dict[str, Any]:
+    height = 0.8 / n_sides
+    return {"y": np.arange(n_splits) - 0.4 + height * (side + 0.5), "height": 0.9 * height}
+
+
+def _draw_sizes(ax: Any, rows: Array, colours: list[Any]) -> None:
+    for side, counts in enumerate(rows.T):
+        bars = ax.barh(width=counts, color=colours[side], **_bars(len(rows), rows.shape[1], side))
+        ax.bar_label(bars, [f"{count:,}" for count in counts], padding=2, fontsize=7)
+    ax.set(xlabel="rows", xlim=(0, 1.45 * rows.max()))
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _draw_classes(ax: Any, counts: Array, classes: list[str], sides: list[str]) -> None:
+    if len(classes) > _CLASSES:
+        rest = counts[:, :, _CLASSES - 1 :].sum(axis=2, keepdims=True)
+        counts = np.concatenate([counts[:, :, : _CLASSES - 1], rest], axis=2)
+        classes = [*classes[: _CLASSES - 1], "others"]
+    shares = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
+    lefts = shares.cumsum(axis=2) - shares
+    colours = list(plt.cm.viridis(np.linspace(0.15, 0.9, len(classes))))
+    for side, label in np.ndindex(shares.shape[1:]):
+        bars = _bars(len(shares), shares.shape[1], side)
+        ax.barh(
+            width=shares[:, side, label], left=lefts[:, side, label], color=colours[label], **bars
+        )
+    ax.set(xlabel=f"classes in {', '.join(sides[: shares.shape[1]])}", xlim=(0, 1))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    _legend(ax, classes, colours)
+
+
+def _legend(ax: Any, names: list[str], colours: list[Any]) -> None:
+    ax.legend(
+        [Patch(color=colour) for colour in colours],
+        [name[:24] for name in names],
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=3 if max(map(len, names)) <= 10 else 1,
+        frameon=False,
+        borderpad=0,
+        handlelength=1,
+        columnspacing=1,
+    )

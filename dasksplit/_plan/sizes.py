@@ -1,0 +1,84 @@
+"""The sizes of the folds as planned or as written, as text or as plain values."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any
+from urllib.parse import unquote
+
+import pandas as pd
+
+from dasksplit._base.settings import setting
+from dasksplit._plan.display import SHOWN, describe, table_text
+from dasksplit._rules.schemes import Parts
+from dasksplit._rules.solution import Solution
+from dasksplit._storage.layout import Mark
+
+
+def _tables(
+    solution: Solution, mark: Mark | None, most: int
+) -> tuple[pd.DataFrame | None, pd.DataFrame]:
+    scheme = solution.rule.scheme
+    folds = solution.fold_table(most)
+    splits = solution.split_table(range(min(scheme.n_splits, most)))
+    return (folds, splits) if mark is None else _as_written(solution, mark, folds, splits)
+
+
+def sizes_as_dict(solution: Solution, mark: Mark | None) -> dict[str, Any]:
+    """Describe a plan or, with an output's mark, the folds as they were written."""
+    folds, splits = _tables(solution, mark, setting("max-listed"))
+    return {
+        "splitter": solution.splitter,
+        "n_splits": solution.rule.scheme.n_splits,
+        "groups": solution.groups,
+        "y": solution.labels.columns if solution.labels else [],
+        "seed": solution.seed,
+        "permutation": solution.permutation,
+        "dropped_rows": solution.dropped_rows if mark is None else mark["dropped_rows"],
+        "folds": None if folds is None else _rows(folds),
+        "splits": _rows(splits),
+    }
+
+
+def sizes_as_text(solution: Solution, mark: Mark | None) -> str:
+    """Lay out the start of `sizes_as_dict` for a terminal."""
+    scheme = solution.rule.scheme
+    folds, splits = _tables(solution, mark, setting("max-listed") if mark else SHOWN)
+    lines = describe(solution, mark["dropped_rows"] if mark else None)
+    if folds is not None:
+        lines.append(table_text(folds, len(scheme.folds or ())))
+    elif solution.sizes is not None:
+        lines.append(table_text(splits, scheme.n_splits))
+    return "\n".join(lines)
+
+
+def _as_written(
+    solution: Solution, mark: Mark, folds: pd.DataFrame | None, splits: pd.DataFrame
+) -> tuple[pd.DataFrame | None, pd.DataFrame]:
+    """Replace the planned sizes where the plan had none, or was applied to another table."""
+    written: Counter[tuple[str, ...]] = Counter()
+    for file in mark["files"]:
+        folders = file["path"].split("/")[:-1]
+        written[tuple(unquote(folder.partition("=")[2]) for folder in folders)] += file["rows"]
+
+    scheme = solution.rule.scheme
+    if scheme.folds is None:
+        rows = {side: [written[str(at), side] for at in splits.index] for side in ("train", "test")}
+    else:
+        sizes = [written[(str(fold),)] for fold in scheme.folds]
+        if folds is None or folds["rows"].tolist() != sizes:
+            folds = pd.DataFrame({"rows": sizes}, pd.Index(scheme.folds, name="fold"))
+        if isinstance(scheme, Parts):
+            train, test = scheme.train_and_test
+            rows = {"train": [sizes[train]], "test": [sizes[test]]}
+        else:
+            tests = sizes[: scheme.n_splits]
+            rows = {"train": [written.total() - size for size in tests], "test": tests}
+    found = pd.DataFrame(rows, splits.index).add_suffix("_rows")
+    as_planned = solution.sizes is not None and (splits[found.columns] == found).all(axis=None)
+    return folds, splits if as_planned else found
+
+
+def _rows(table: pd.DataFrame) -> Any:
+    return json.loads(table.reset_index().to_json(orient="records", date_format="iso"))

@@ -1,0 +1,71 @@
+"""Dealers deal units into numbered piles, anew for each draw."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from dasksplit._base.arrays import Array, code_type, rows_by_code, starts_of
+from dasksplit._rules.randomness import permute
+
+
+class Dealer(ABC):
+    """Maps units to piles."""
+
+    @abstractmethod
+    def deal(self, units: Array, draw: int) -> Array:
+        """Return each unit's pile in one draw."""
+
+
+@dataclass(eq=False)
+class TableDealer(Dealer):
+    """Looks the pile up."""
+
+    table: Array  # Draws by units.
+
+    def deal(self, units: Array, draw: int) -> Array:
+        return np.asarray(self.table[draw].take(units))
+
+
+@dataclass(eq=False)
+class QuotaDealer(Dealer):
+    """Cuts each class into runs of given lengths; with a seed, after shuffling the class."""
+
+    quotas: Array  # Draws by classes by piles.
+    seed: int | None
+
+    def deal(self, units: Array, draw: int) -> Array:
+        quotas = self.quotas[draw]
+        sizes = quotas.sum(axis=1)
+        starts = starts_of(sizes)
+        piles = np.empty(len(units), code_type(quotas.shape[1]))
+        classes = [(0, slice(None))] if len(sizes) == 1 else rows_by_code(_run(starts[1:], units))
+        for label, members in classes:
+            ranks = units[members] - starts[label]
+            if self.seed is not None:
+                ranks = permute(ranks, int(sizes[label]), self.seed, draw, label)
+            piles[members] = _run(quotas[label, :-1].cumsum(), ranks)
+        return piles
+
+
+@dataclass(eq=False)
+class HashDealer(Dealer):
+    """Cuts the range of 64-bit hashes."""
+
+    thresholds: Array  # The first hash of each pile but the first.
+
+    def deal(self, units: Array, draw: int) -> Array:
+        return _run(self.thresholds, units)
+
+
+def _run(cuts: Array, values: Array) -> Array:
+    """Count the cuts at or below each value."""
+    if len(cuts) > 16:
+        return cuts.searchsorted(values, side="right")
+    # For a few cuts, comparing beats a binary search, whose branches are unpredictable.
+    runs = np.zeros(len(values), np.int8)
+    for cut in cuts:
+        runs += values >= cut
+    return runs

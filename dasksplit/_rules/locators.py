@@ -1,0 +1,189 @@
+"""Locators say which unit a row belongs to: a group, a hash or a time."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, listed, null_rows
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import Keys, complete_rows, key_values, take_keys
+from dasksplit._keys.hashing import hash_rows
+from dasksplit._keys.labels import Labels
+from dasksplit._keys.table import KeyTable
+
+# The units of the rows that are kept and, unless that is all of them, their positions.
+Found: TypeAlias = tuple[Array, Array | None]
+Locate: TypeAlias = Callable[[Block, Array | None], Found]
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    """What is known of the table that a plan is applied to."""
+
+    columns: list[Hashable]
+    origin: str  # Equal for tables that hold the same rows in the same order.
+    steady: bool  # Whether every read gives the rows in the same order.
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What one application of a rule reads of its table."""
+
+    required: list[Hashable]
+    checked: dict[str, list[Hashable]]  # For each unit, columns that only serve to check the rows.
+    unseen: str = "error"
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """Return every column to read."""
+        checked = (name for names in self.checked.values() for name in names)
+        return list(dict.fromkeys([*self.required, *checked]))
+
+
+class Locator(ABC):
+    """Maps rows to units."""
+
+    unit: ClassVar[str]  # The name under which conditions find them.
+    missing: str
+
+    @property
+    @abstractmethod
+    def required(self) -> list[Hashable]:
+        """The columns that the units come from."""
+
+    def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
+        """Choose further columns to read, in order to deliver the `wanted` ones safely."""
+        return []
+
+    @abstractmethod
+    def open(self, partition: int, inputs: Inputs) -> AbstractContextManager[Locate]:
+        """Provide what locates given rows, or with None all, of each block of a partition."""
+
+    @abstractmethod
+    def sample(self, most: int) -> Array:
+        """Return evenly spaced units, for a picture."""
+
+
+class ValueLocator(Locator):
+    """Maps rows to units by their values alone, wherever they stand."""
+
+    columns: list[Hashable]
+
+    @property
+    def required(self) -> list[Hashable]:
+        return self.columns
+
+    def open(self, partition: int, inputs: Inputs) -> AbstractContextManager[Locate]:
+        return nullcontext(partial(self.locate, inputs))
+
+    @abstractmethod
+    def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
+        """Locate some rows of a block, or with None all."""
+
+
+def spread(count: int, most: int) -> Array:
+    """Return up to `most` evenly spaced numbers below `count`."""
+    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
+
+
+def usable_rows(keys: Keys, names: Sequence[Hashable], missing: str) -> Array | None:
+    """Apply the `missing` option: return the rows to keep, or None for all."""
+    kept = None if missing == "group" else complete_rows(keys)
+    if kept is not None and missing == "error":
+        raise SplitError(f"In one partition, {null_rows(len(keys[0]) - len(kept), names)}")
+    return kept
+
+
+@dataclass(eq=False)
+class GroupLocator(ValueLocator):
+    """The unit is the number of the row's key in a table."""
+
+    unit = "group"
+
+    columns: list[Hashable]
+    table: KeyTable
+    missing: str
+    dropping_labels: Labels | None = None  # Set if planning dropped rows for a null label.
+
+    def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
+        labels = self.dropping_labels.columns if self.dropping_labels else []
+        return labels if set(labels) <= set(info.columns) else []
+
+    def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
+        keys, checked = take_keys(block.keys(self.columns), rows), inputs.checked[self.unit]
+        labels = self.dropping_labels.read(block) if self.dropping_labels and checked else []
+        kept = usable_rows(keys + take_keys(labels, rows), self.columns + checked, self.missing)
+        keys = take_keys(keys, kept)
+        units = self.table.find(keys)
+        if not len(units) or units.min() >= 0:
+            return units, kept
+        if inputs.unseen == "error":
+            raise self._unseen(take_keys(keys, np.flatnonzero(units < 0)[:100]))
+        seen = np.flatnonzero(units >= 0)
+        return units[seen], seen if kept is None else kept[seen]
+
+    def _unseen(self, keys: Keys) -> SplitError:
+        examples = listed(list(dict.fromkeys(key_values(keys))), 5)
+        return SplitError(
+            f"{listed(self.columns)} has keys that the plan has never seen, such as {examples}. "
+            'Plan again, add them with plan.extend(df), or pass unseen="drop" (--unseen drop).'
+        )
+
+    def sample(self, most: int) -> Array:
+        return spread(len(self.table), most)
+
+
+@dataclass(eq=False)
+class HashLocator(ValueLocator):
+    """The unit is the hash of the row's key."""
+
+    unit = "hash"
+
+    columns: list[Hashable]
+    salt: int
+    missing: str
+
+    def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
+        keys = take_keys(block.keys(self.columns), rows)
+        kept = usable_rows(keys, self.columns, self.missing)
+        return hash_rows(take_keys(keys, kept), self.salt), kept
+
+    def sample(self, most: int) -> Array:
+        return np.arange(most, dtype=np.uint64) * np.uint64((2**64 - 1) // most)
+
+
+@dataclass(eq=False)
+class TimeLocator(ValueLocator):
+    """The unit is the row's time and, if there is a second column, the end of its label period."""
+
+    unit = "time"
+
+    columns: list[Hashable]
+    first: int
+    last: int
+    zone: str | None
+    missing: str
+
+    def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
+        times = take_keys(block.times(self.columns), rows)
+        kept = usable_rows(times, self.columns, self.missing)
+        times = take_keys(times, kept)
+        for name, column in zip(self.columns, times, strict=True):
+            if len(column) and (column.type.tz is None) != (self.zone is None):
+                raise SplitError(
+                    f"Column {name!r} has {'a' if column.type.tz else 'no'} time zone, unlike "
+                    "the planned time column. Give both a time zone, or neither."
+                )
+        return np.stack([column.cast(pa.int64()) for column in times], axis=1), kept
+
+    def sample(self, most: int) -> Array:
+        return np.linspace(self.first, self.last, most).astype(np.int64)

@@ -1,0 +1,124 @@
+"""The locator for rules that go by row position, and its guards against rows that move."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dasksplit._base.arrays import Array, rows_by_code, starts_of
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._keys.blocks import INDEX, Block
+from dasksplit._keys.canonical import take_keys
+from dasksplit._keys.hashing import fingerprint
+from dasksplit._keys.labels import Labels
+from dasksplit._keys.table import KeyTable
+from dasksplit._rules.locators import Found, Inputs, Locate, Locator, TableInfo, spread, usable_rows
+
+STEADY_THE_ORDER = (
+    "If the row order changes from one compute to the next, as after a shuffle or merge, "
+    "persist() the frame or write it to Parquet first."
+)
+
+
+@dataclass(eq=False)
+class PositionLocator(Locator):
+    """The unit is the row's position once the rows are stably sorted by class."""
+
+    unit = "position"
+
+    lengths: Array  # Rows per partition, dropped ones included.
+    class_rows: Array  # Partitions by classes.
+    labels: Labels | None
+    classes: KeyTable | None
+    missing: str
+    origin: str
+    watched: list[Hashable]
+    watches_all: bool
+    fingerprints: Array  # Partitions by watched columns.
+
+    @cached_property
+    def _first_units(self) -> Array:
+        return np.asarray(starts_of(self.class_rows) + starts_of(self.class_rows.sum(axis=0)))
+
+    @property
+    def required(self) -> list[Hashable]:
+        return self.labels.columns if self.labels else []
+
+    def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
+        present = [name for name in self.watched if name in info.columns or name == INDEX]
+        if info.steady:
+            # Any steady order gives disjoint splits. A few columns tell if it is the planned one.
+            if info.origin == self.origin:
+                return []
+            if witnesses := [name for name in present if name != INDEX][:3]:
+                return witnesses
+            raise not_planned(f"it lacks {listed(self.watched, 3)}, by which its rows are checked")
+        # A column that matches its fingerprint has the very values that were planned.
+        if self.watches_all and set(wanted) <= set(self.watched):
+            return [*wanted, INDEX]
+        if self.watches_all and len(present) == len(self.watched):
+            return present
+        raise not_planned("its row order cannot be checked against the plan")
+
+    @contextmanager
+    def open(self, partition: int, inputs: Inputs) -> Iterator[Locate]:
+        next_unit, checked = self._first_units[partition].copy(), inputs.checked[self.unit]
+        end_unit = next_unit + self.class_rows[partition]
+        fingerprints, rows = [0] * len(checked), 0
+
+        def locate(block: Block, chosen: Array | None) -> Found:
+            nonlocal fingerprints, rows
+            assert chosen is None, "Positions count every row, so their locator comes first."
+            fingerprints = add_fingerprints(fingerprints, block, checked, rows)
+            rows += len(block)
+            found = self._locate(block, next_unit)
+            if (next_unit > end_unit).any():
+                raise not_planned(f"partition {partition} has rows that the plan did not count")
+            return found
+
+        yield locate
+        if rows != self.lengths[partition] or (next_unit != end_unit).any():
+            raise not_planned(f"partition {partition} lacks rows that the plan counted")
+        for name, found in zip(checked, fingerprints, strict=True):
+            if found != int(self.fingerprints[partition, self.watched.index(name)]):
+                raise not_planned(f"in partition {partition}, {name!r} has other values or order")
+
+    def _locate(self, block: Block, next_unit: Array) -> Found:
+        if self.labels is None or self.classes is None:
+            next_unit += len(block)
+            return np.arange(next_unit[0] - len(block), next_unit[0]), None
+        labels = self.labels.read(block)
+        kept = usable_rows(labels, self.labels.columns, self.missing)
+        codes = self.classes.find(take_keys(labels, kept))
+        units = np.empty(len(codes), np.int64)
+        for code, members in rows_by_code(codes):
+            if code < 0:
+                raise not_planned("it has a class that the plan has never seen")
+            units[members] = np.arange(next_unit[code], next_unit[code] + len(members))
+            next_unit[code] += len(members)
+        return units, kept
+
+    def sample(self, most: int) -> Array:
+        return spread(int(self.class_rows.sum()), most)
+
+
+def add_fingerprints(
+    so_far: list[int], block: Block, columns: Sequence[Hashable], first_row: int
+) -> list[int]:
+    """Extend the fingerprints of a partition's columns by its next block."""
+    return [
+        (previous + fingerprint(block.hashable(name), first_row)) % 2**64
+        for previous, name in zip(so_far, columns, strict=True)
+    ]
+
+
+def not_planned(reason: str) -> SplitError:
+    """Describe data that a plan by position does not fit."""
+    return SplitError(
+        f"This plan goes by row position, and the data is not what was planned: {reason}. "
+        f"Make the plan from the very frame or files that you split. {STEADY_THE_ORDER}"
+    )

@@ -1,0 +1,134 @@
+"""A rule is the part of a plan that workers need: which rows go where."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._keys.blocks import Block
+from dasksplit._rules.locators import Inputs, Locator, TableInfo
+from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Scheme
+
+TRAIN_TEST = ("train", "test")
+Units: TypeAlias = dict[str, Array]  # For each named unit, an entry per row.
+L = TypeVar("L", bound=Locator)
+
+
+@dataclass(frozen=True, eq=False)
+class LocatedRows:
+    """The units of a block's rows. `kept` lists the rows that were not dropped, or is None."""
+
+    block: Block
+    units: Units
+    kept: Array | None
+
+    def __len__(self) -> int:
+        return len(self.block if self.kept is None else self.kept)
+
+    def rows(self, chosen: Array) -> Array:
+        """Turn positions among the kept rows into positions in the block."""
+        return chosen if self.kept is None else self.kept[chosen]
+
+
+@dataclass(eq=False)
+class Condition:
+    """A scheme, and the names of the units that it reads."""
+
+    scheme: Scheme
+    units: list[str]
+
+    def select(self, units: Units) -> Array:
+        """Return what the scheme reads; several units stand side by side, as columns."""
+        chosen = [units[name] for name in self.units]
+        return chosen[0] if len(chosen) == 1 else np.column_stack(chosen)
+
+
+@dataclass(eq=False)
+class Rule:
+    """Locators from rows to named units, and conditions from units to roles.
+
+    A row has a role, or a fold, only where all conditions agree on it. So ``by_time & by_group``
+    tests the rows that are late enough and of a group that tests.
+    """
+
+    locators: list[Locator]
+    conditions: list[Condition]
+
+    @classmethod
+    def of(cls, scheme: Scheme, *locators: Locator) -> Rule:
+        """Return the rule in which one scheme reads the units of these locators."""
+        return cls(list(locators), [Condition(scheme, [locator.unit for locator in locators])])
+
+    def __and__(self, other: Rule) -> Rule:
+        locators = list(dict.fromkeys(self.locators + other.locators))
+        if len({locator.unit for locator in locators}) < len(locators):
+            raise ValueError("Rules that intersect must share the locator of each unit.")
+        return Rule(locators, self.conditions + other.conditions)
+
+    @property
+    def scheme(self) -> Scheme:
+        """The first scheme, which numbers the splits and names the folds."""
+        return self.conditions[0].scheme
+
+    @property
+    def drops_nulls(self) -> bool:
+        """Whether rows with a null are left out."""
+        return any(locator.missing == "drop" for locator in self.locators)
+
+    def locator(self, kind: type[L]) -> L | None:
+        """Return the locator of one kind, if the rule has it."""
+        return next((locator for locator in self.locators if isinstance(locator, kind)), None)
+
+    def inputs(self, info: TableInfo, wanted: Sequence[Hashable], unseen: str) -> Inputs:
+        """Decide what to read in order to deliver the `wanted` columns."""
+        required = [name for locator in self.locators for name in locator.required]
+        checked = {locator.unit: locator.checked(info, wanted) for locator in self.locators}
+        return Inputs(list(dict.fromkeys(required)), checked, unseen)
+
+    def walk(
+        self, blocks: Iterable[Block], partition: int, inputs: Inputs
+    ) -> Iterator[LocatedRows]:
+        """Locate a partition's rows. The last checks run when the iterator ends."""
+        with ExitStack() as stack:
+            readers = [stack.enter_context(each.open(partition, inputs)) for each in self.locators]
+            for block in blocks:
+                units: Units = {}
+                kept = None
+                for locator, locate in zip(self.locators, readers, strict=True):
+                    found, fewer = locate(block, kept)
+                    if fewer is not None:
+                        units = {name: values[fewer] for name, values in units.items()}
+                        kept = fewer if kept is None else kept[fewer]
+                    units[locator.unit] = found
+                yield LocatedRows(block, units, kept)
+
+    def roles(self, units: Units, split: int) -> Array:
+        """Return each row's role in one split."""
+        return _agreed([c.scheme.roles(c.select(units), split) for c in self.conditions], UNUSED)
+
+    def fold_codes(self, units: Units) -> Array:
+        """Return each row's position in the scheme's `folds`, or `NO_FOLD`."""
+        return _agreed([c.scheme.fold_codes(c.select(units)) for c in self.conditions], NO_FOLD)
+
+    def train_test_rows(self, located: LocatedRows, split: int) -> tuple[Array, Array]:
+        """Return the train rows, each as often as it trains, and the test rows."""
+        train, test = train_test_positions(self.roles(located.units, split))
+        return located.rows(train), located.rows(test)
+
+
+def _agreed(answers: list[Array], otherwise: int) -> Array:
+    return functools.reduce(lambda a, b: np.where(a == b, a, otherwise), answers)
+
+
+def train_test_positions(roles: Array) -> tuple[Array, Array]:
+    """Return the positions that train, repeats included, and those that test."""
+    train = np.flatnonzero(roles > 0)
+    if len(train) and roles.max() > 1:
+        train = train.repeat(roles[train])
+    return train, np.flatnonzero(roles == TEST)

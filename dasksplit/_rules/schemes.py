@@ -1,0 +1,213 @@
+"""Schemes say, for each split, which units train and which test."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._rules.dealers import Dealer
+from dasksplit._rules.randomness import bootstrap_counts
+
+# A unit's role in a split is one of these, or the number of times that it trains.
+TEST, UNUSED, TRAIN = -1, 0, 1
+NO_FOLD = -2  # The fold code of a row that is in no fold. -1 stands for the last fold.
+
+
+class Scheme(ABC):
+    """Maps units to roles."""
+
+    @property
+    @abstractmethod
+    def n_splits(self) -> int:
+        """Return the number of splits."""
+
+    @abstractmethod
+    def roles(self, units: Array, split: int) -> Array:
+        """Return each unit's role in one split."""
+
+    @property
+    def folds(self) -> Sequence[int] | Sequence[str] | None:
+        """Return the values of the fold column, or None if one column cannot hold the scheme."""
+        return None
+
+    def fold_codes(self, units: Array) -> Array:
+        """Return each unit's position in `folds`."""
+        raise TypeError(f"{type(self).__name__} has no fold column.")
+
+    def train_test_sizes(self, sizes: Array, splits: range) -> Array:
+        """Turn the plan's stored sizes into splits by (train, test) by measures."""
+        return sizes[splits.start : splits.stop, :2]
+
+
+def _test_or_train(tested: Array) -> Array:
+    return np.int8(TRAIN) - np.int8(TRAIN - TEST) * tested.view(np.int8)
+
+
+@dataclass(eq=False)
+class KFolds(Scheme):
+    """Each pile of each draw tests once, while the others train. Pile -1 always trains."""
+
+    dealer: Dealer
+    n_folds: int
+    n_repeats: int = 1
+    some_always_train: bool = False
+
+    @property
+    def n_splits(self) -> int:
+        return self.n_folds * self.n_repeats
+
+    def roles(self, units: Array, split: int) -> Array:
+        repeat, fold = divmod(split, self.n_folds)
+        return _test_or_train(self.dealer.deal(units, repeat) == fold)
+
+    @property
+    def folds(self) -> Sequence[int] | None:
+        if self.n_repeats > 1:
+            return None
+        return [*range(self.n_folds), -1] if self.some_always_train else range(self.n_folds)
+
+    def fold_codes(self, units: Array) -> Array:
+        return self.dealer.deal(units, 0)
+
+    def train_test_sizes(self, sizes: Array, splits: range) -> Array:
+        repeats, folds = np.divmod(np.asarray(splits, np.int64), self.n_folds)
+        test = sizes[repeats, folds]
+        return np.stack([sizes.sum(axis=1)[repeats] - test, test], axis=1)
+
+
+@dataclass(eq=False)
+class Samples(Scheme):
+    """Each draw is a split: pile 0 trains, pile 1 tests and pile 2 is not used."""
+
+    dealer: Dealer
+    n_draws: int
+
+    @property
+    def n_splits(self) -> int:
+        return self.n_draws
+
+    def roles(self, units: Array, split: int) -> Array:
+        return np.array([TRAIN, TEST, UNUSED], np.int8).take(self.dealer.deal(units, split))
+
+
+@dataclass(eq=False)
+class Parts(Scheme):
+    """Named parts of given shares, of which one trains and one tests in the only split."""
+
+    dealer: Dealer
+    names: list[str]
+    shares: list[float]
+
+    @property
+    def n_splits(self) -> int:
+        return 1
+
+    @property
+    def train_and_test(self) -> list[int]:
+        """Return the parts with those names; failing that, the first and the last of the rest."""
+        named = {name: part for part, name in enumerate(self.names)}
+        train = named.get("train", next(p for name, p in named.items() if name != "test"))
+        return [train, named.get("test", max(p for p in named.values() if p != train))]
+
+    def roles(self, units: Array, split: int) -> Array:
+        by_part = np.full(len(self.names), UNUSED, np.int8)
+        by_part[self.train_and_test] = TRAIN, TEST
+        return by_part.take(self.fold_codes(units))
+
+    @property
+    def folds(self) -> Sequence[str]:
+        return self.names
+
+    def fold_codes(self, units: Array) -> Array:
+        return self.dealer.deal(units, 0)
+
+    def train_test_sizes(self, sizes: Array, splits: range) -> Array:
+        return sizes[splits.start : splits.stop, self.train_and_test]
+
+
+@dataclass(eq=False)
+class LeaveOut(Scheme):
+    """Every combination of `n_out` units tests once, in lexicographic order."""
+
+    n_units: int
+    n_out: int
+
+    @property
+    def n_splits(self) -> int:
+        return comb(self.n_units, self.n_out)
+
+    def left_out(self, split: int) -> list[int]:
+        """Find one combination without listing those before it."""
+        if self.n_out == 1:
+            return [split]
+        # Counted from the end, combinations are numbered by the combinatorial number system.
+        remaining, units = self.n_splits - 1 - split, []
+        for size in range(self.n_out, 0, -1):
+            from_end = bisect_right(range(self.n_units), remaining, key=lambda n: comb(n, size)) - 1
+            remaining -= comb(from_end, size)
+            units.append(self.n_units - 1 - from_end)
+        return units
+
+    def roles(self, units: Array, split: int) -> Array:
+        return _test_or_train(np.isin(units, self.left_out(split)))
+
+    @property
+    def folds(self) -> Sequence[int] | None:
+        return range(self.n_units) if self.n_out == 1 else None
+
+    def fold_codes(self, units: Array) -> Array:
+        return units
+
+    def train_test_sizes(self, sizes: Array, splits: range) -> Array:
+        # Where every unit is one row, a single entry stands for all.
+        weights = np.broadcast_to(sizes[0], (self.n_units, sizes.shape[2]))
+        total = sizes[0].sum(axis=0) * (self.n_units // sizes.shape[1])
+        chosen = np.array([self.left_out(split) for split in splits], np.int64)
+        test = weights[chosen.reshape(-1, self.n_out)].sum(axis=1)
+        return np.stack([total - test, test], axis=1)
+
+
+@dataclass(eq=False)
+class Windows(Scheme):
+    """Intervals of positions or times, each of which includes its start and not its end."""
+
+    bounds: Array  # For each split: the start and end of train, then those of test.
+
+    @property
+    def n_splits(self) -> int:
+        return len(self.bounds)
+
+    def roles(self, units: Array, split: int) -> Array:
+        train_start, train_end, test_start, test_end = self.bounds[split]
+        moments = units if units.ndim == 1 else units[:, 0]
+        trains = (train_start <= moments) & (moments < train_end)
+        if units.ndim == 2 and units.shape[1] == 2:
+            trains &= units[:, 1] < test_start
+        tests = (test_start <= moments) & (moments < test_end)
+        return np.asarray(trains.view(np.int8) - tests.view(np.int8))
+
+
+@dataclass(eq=False)
+class Resamples(Scheme):
+    """Units are drawn with replacement to train; those never drawn test."""
+
+    n_units: int
+    n_draws: int
+    seed: int
+
+    @property
+    def n_splits(self) -> int:
+        return self.n_draws
+
+    def roles(self, units: Array, split: int) -> Array:
+        if not len(units):
+            return np.zeros(0, np.int8)
+        first, last = int(units.min()), int(units.max())
+        copies = bootstrap_counts(first, last + 1, self.n_units, self.seed, split)[units - first]
+        return np.asarray(copies - (copies == 0).view(np.int8))

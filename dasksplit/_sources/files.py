@@ -1,0 +1,197 @@
+"""Find the files of a dataset, and the columns that their hive directories stand for."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from dask.utils import natural_sort_key
+
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._storage.layout import refuse_incomplete
+from dasksplit._storage.paths import FsPath, version_of
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file as it was when the dataset was opened."""
+
+    location: FsPath
+    version: tuple[Any, ...]
+    hive: dict[str, str | None]
+
+    @property
+    def size(self) -> int:
+        """The file's size in bytes."""
+        return int(self.version[0])
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Guard a read: name the file in any error, and refuse it if it has changed."""
+        try:
+            yield
+        except SplitError:
+            self._check_unchanged()
+            raise
+        except MemoryError:
+            raise
+        except Exception as error:  # Readers and decompressors each have their own errors.
+            self._check_unchanged()
+            raise SplitError(
+                f"Cannot read {self.location}: {str(error).strip().rstrip('.')}. If the file is "
+                "damaged, restore it or move it out of the source."
+            ) from None
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        try:
+            if version_of(self.location.fs.info(self.location.path)) == self.version:
+                return
+        except FileNotFoundError:
+            pass
+        raise source_changed(self.location)
+
+
+def source_changed(location: FsPath) -> SplitError:
+    """Describe a source that was written to during a run."""
+    return SplitError(
+        f"The source changed during the run, at {location}. Run again when nothing writes to it."
+    )
+
+
+def glob_root(location: FsPath) -> FsPath:
+    """Return the folder above a glob's first wildcard, or a literal path itself."""
+    if location.exists():
+        return location
+    while glob.has_magic(location.path) and not location.exists():
+        location = location.parent
+    return location
+
+
+def overlaps(source: FsPath, other: FsPath) -> bool:
+    """Tell whether a place is, holds or lies inside a source, or anything that its glob matches."""
+    root = glob_root(source)
+    if root == source or not root.holds(other):
+        return other.holds(root) or root.holds(other)
+    below = (location.path[len(root.path) :].split("/")[1:] for location in (source, other))
+    for pattern, name in zip(*below, strict=False):
+        if "**" in pattern:
+            break
+        if not fnmatchcase(name, pattern):
+            return False
+    return True
+
+
+def refuse_inside_source(sources: list[str], other: FsPath, what: str) -> None:
+    """Refuse a path that overlaps any of a source's paths."""
+    for text in sources:
+        if ("://" in text) == other.local:
+            continue
+        source = (
+            FsPath.of(text) if other.local else FsPath(other.fs, other.fs._strip_protocol(text))
+        )
+        if overlaps(source, other):
+            raise SplitError(
+                f"The {what} {other} is, holds or lies inside the source {source}. "
+                "Choose a place outside the source."
+            )
+
+
+def find_files(source: FsPath) -> list[DataFile]:
+    """List a file, folder or glob, in Dask's order, without hidden and bookkeeping files."""
+    root = glob_root(source)
+    if not root.exists():
+        raise SplitError(f"{source} does not exist.")
+    if root == source and not source.fs.isdir(source.path):
+        return [DataFile(source, version_of(source.fs.info(source.path)), {})]
+
+    found = root.files(follow_links=True)
+    if root != source:
+        pattern = glob.escape(root.path) + source.path[len(root.path) :]
+        matches = {path[len(root.path) :].strip("/") for path in source.fs.glob(pattern)}
+        found = {name: info for name, info in found.items() if matches & set(_ancestry(name))}
+    if any(name.startswith("_delta_log/") for name in found):
+        raise SplitError(
+            f"{root} is a Delta table, which keeps outdated files. Export it as Parquet."
+        )
+    refuse_incomplete(root, list(found))
+    files = [
+        DataFile(root / name, _version(root / name, found[name]), _hive_values(name))
+        for name in sorted(found, key=natural_sort_key)
+        if not _is_hidden(name)
+    ]
+    named: dict[str, FsPath] = {}
+    for file in files if root.local else ():
+        if (
+            first := named.setdefault(os.path.realpath(file.location.path), file.location)
+        ) != file.location:
+            raise SplitError(
+                f"{first} and {file.location} are one file. Remove the link, or use a glob."
+            )
+    return files
+
+
+def _ancestry(name: str) -> list[str]:
+    parts = name.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
+
+
+def _version(location: FsPath, listed_details: dict[str, Any]) -> tuple[Any, ...]:
+    # A listing describes a link, and a read its target.
+    return version_of(
+        location.fs.info(location.path) if listed_details.get("islink") else listed_details
+    )
+
+
+def _is_hidden(name: str) -> bool:
+    *folders, file = name.split("/")
+    # A hive directory such as `_id=3` holds data.
+    return file.startswith(("_", ".")) or any(
+        folder.startswith(".") or (folder.startswith("_") and "=" not in folder)
+        for folder in folders
+    )
+
+
+def _hive_values(name: str) -> dict[str, str | None]:
+    pairs = (folder.partition("=") for folder in name.split("/")[:-1])
+    return {
+        unquote(key): None if value == _HIVE_NULL else unquote(value)
+        for key, equals, value in pairs
+        if key and equals
+    }
+
+
+def hive_fields(files: list[DataFile]) -> list[pa.Field]:
+    """Type the hive columns: integers if that loses nothing, so `id=007` stays text."""
+    names = list(files[0].hive)
+    for file in files:
+        if set(file.hive) != set(names):
+            raise SplitError(
+                f"{file.location} lies under the hive columns [{listed(list(file.hive))}], but "
+                f"{files[0].location} under [{listed(names)}]. Give all files the same directories."
+            )
+    fields = []
+    for name in names:
+        values = {value for file in files if (value := file.hive[name]) is not None}
+        kind = pa.string()
+        if values and all(_PLAIN_INTEGER.fullmatch(value) for value in values):
+            bits = max(int(value).bit_length() for value in values)
+            kind = pa.int32() if bits < 32 else pa.int64() if bits < 64 else kind
+        fields.append(pa.field(name, kind))
+    return fields
+
+
+def hive_column(file: DataFile, field: pa.Field, rows: int) -> pa.Array:
+    """Return the column that a file's directory stands for."""
+    return pa.repeat(pa.scalar(file.hive[field.name], pa.string()).cast(field.type), rows)

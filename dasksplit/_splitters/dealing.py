@@ -1,0 +1,70 @@
+"""Steps from a solver's answer to a solution, which several families share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import accumulate
+from math import ceil
+
+import numpy as np
+
+from dasksplit._base.arrays import Array, code_type, sum_by_code
+from dasksplit._base.errors import SplitError
+from dasksplit._base.settings import refuse_large_table, setting
+from dasksplit._counting.groups import GroupSummary
+from dasksplit._engine.source import MemorySource
+from dasksplit._rules.dealers import Dealer, HashDealer, TableDealer
+from dasksplit._rules.schemes import Scheme
+from dasksplit._rules.solution import Solution
+from dasksplit._splitters.data import DataToSplit
+
+USE_KEYED = 'Pass permutation="keyed"'
+
+
+def table_dealer(
+    draw: Callable[[], Array], n_draws: int, n_units: int, n_piles: int, fix: str
+) -> TableDealer:
+    """Store the piles of each draw."""
+    kind = code_type(n_piles)
+    what = f"A table of {n_draws:,} draws of {n_units:,}"
+    refuse_large_table(n_draws * n_units * kind.itemsize, what, fix)
+    table = np.empty((n_draws, n_units), kind)
+    for row in table:
+        row[:] = draw()
+    return TableDealer(table)
+
+
+def group_solution(
+    summary: GroupSummary,
+    draw: Callable[[], Array],
+    scheme: Callable[[Dealer], Scheme],
+    n_piles: int,
+    n_draws: int = 1,
+) -> Solution:
+    """Make the solution in which `draw` gives each group's pile."""
+    dealer = table_dealer(draw, n_draws, len(summary), n_piles, "Ask for fewer splits")
+    weights = summary.weights
+    sizes = np.stack([sum_by_code(piles, weights, n_piles) for piles in dealer.table])
+    return summary.solution(scheme(dealer), sizes)
+
+
+def hash_dealer(shares: Sequence[Fraction]) -> HashDealer:
+    """Cut the range of hashes in exact proportions."""
+    ends = list(accumulate(shares))
+    return HashDealer(np.array([ceil(end / ends[-1] * 2**64) for end in ends[:-1]], np.uint64))
+
+
+def check_permutation(permutation: str) -> str:
+    """Check the `permutation` argument."""
+    if permutation not in ("auto", "sklearn", "keyed"):
+        raise SplitError(f'permutation must be "auto", "sklearn" or "keyed", not {permutation!r}.')
+    return permutation
+
+
+def choose_permutation(permutation: str, data: DataToSplit, rows: int) -> str:
+    """Resolve "auto". Data in memory has shown that it fits, and gets scikit-learn's rows."""
+    if permutation != "auto":
+        return permutation
+    fits = isinstance(data.source, MemorySource) or rows <= setting("max-sklearn-rows")
+    return "sklearn" if fits else "keyed"

@@ -1,0 +1,74 @@
+"""One schema for tables that differ in harmless ways."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from dasksplit._base.errors import SplitError
+
+
+class SchemaUnion:
+    """Collects schemas. Columns may be reordered, added, all null, or stored in another width."""
+
+    def __init__(self, *, integers_may_be_floats: bool = False) -> None:
+        self._integers_may_be_floats = integers_may_be_floats
+        self._distinct: list[tuple[pa.Schema, str]] = []
+        self._of_empty: list[pa.Schema] = []
+
+    def add(self, schema: pa.Schema, owner: str, *, has_rows: bool = True) -> None:
+        """Take in a schema; `owner` names it in errors."""
+        if not has_rows:
+            self._of_empty = self._of_empty or [schema]
+        elif not any(schema.equals(known) for known, _ in self._distinct):
+            self._distinct.append((schema, owner))
+
+    def schema(self) -> pa.Schema:
+        """Return the schema that holds every value. Tables without rows have no say in it."""
+        if not self._distinct:
+            return self._of_empty[0]
+        fields: dict[str, tuple[pa.Field, str]] = {}
+        for schema, owner in self._distinct:
+            for field in schema:
+                known, first_owner = fields.setdefault(field.name, (field, owner))
+                kind = self._common(known.type, field.type)
+                if kind is None:
+                    raise SplitError(
+                        f"Column {field.name!r} is {field.type} in {owner}, but {known.type} in "
+                        f"{first_owner}. Give it one type throughout."
+                    )
+                merged = known.with_type(kind).with_nullable(known.nullable or field.nullable)
+                fields[field.name] = merged, owner if pa.types.is_null(known.type) else first_owner
+        everywhere = set.intersection(*(set(schema.names) for schema, _ in self._distinct))
+        union = [f if f.name in everywhere else f.with_nullable(True) for f, _ in fields.values()]
+        # pandas' metadata describes types, so take it from a table that has the final ones.
+        fitting = [schema for schema, _ in self._distinct if set(schema) == set(union)]
+        return pa.schema(union, (fitting or [self._distinct[0][0]])[0].metadata)
+
+    def _common(self, a: pa.DataType, b: pa.DataType) -> pa.DataType | None:
+        if a == b:
+            return a
+        if pa.types.is_dictionary(a) != pa.types.is_dictionary(b) and pa.null() not in (a, b):
+            a, b = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in (a, b))
+        if pa.string_view() in (a, b):
+            a, b = (pa.large_string() if kind == pa.string_view() else kind for kind in (a, b))
+        # Arrow would go ahead, and change the type of values that users rely on.
+        if self._changes_meaning(a, b):
+            return None
+        try:
+            schemas = [pa.schema([("column", kind)]) for kind in (a, b)]
+            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except pa.ArrowException:
+            return None
+
+    def _changes_meaning(self, a: pa.DataType, b: pa.DataType) -> bool:
+        if pa.null() in (a, b):
+            return False
+        if pa.types.is_struct(a) and pa.types.is_struct(b):
+            others = {field.name: field.type for field in b}
+            return any(self._changes_meaning(f.type, others.get(f.name, f.type)) for f in a)
+        if a.num_fields and b.num_fields:
+            return self._changes_meaning(a.field(0).type, b.field(0).type)
+        is_text = [pa.types.is_string(kind) or pa.types.is_large_string(kind) for kind in (a, b)]
+        if pa.types.is_floating(a) != pa.types.is_floating(b):
+            return not (self._integers_may_be_floats and any(map(pa.types.is_integer, (a, b))))
+        return is_text[0] != is_text[1]
