@@ -4,6 +4,7 @@ from dasksplit._audit.auditing import audit
 from dasksplit._audit.outputs import audit_output
 from dasksplit._audit.report import AuditReport
 from dasksplit._base.errors import SplitError, SplitWarning
+from dasksplit._keys.linked import linked
 from dasksplit._models.arrays import to_arrays
 from dasksplit._models.validation import cross_val_predict, cross_val_score, cross_validate
 from dasksplit._plan.destinations import check_destination
@@ -67,6 +68,7 @@ __all__ = [
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",
+    "linked",
     "load_plan",
     "open_dataset",
     "to_arrays",

@@ -12,7 +12,8 @@ import numpy as np
 
 from dasksplit._base.arrays import Array
 from dasksplit._keys.blocks import Block
-from dasksplit._rules.locators import Inputs, Locator, TableInfo
+from dasksplit._keys.conversions import to_timestamp
+from dasksplit._rules.locators import Inputs, Locator, TableInfo, TimeLocator
 from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Scheme
 
 TRAIN_TEST = ("train", "test")
@@ -115,6 +116,23 @@ class Rule:
     def fold_codes(self, units: Units) -> Array:
         """Return each row's position in the scheme's `folds`, or `NO_FOLD`."""
         return _agreed([c.scheme.fold_codes(c.select(units)) for c in self.conditions], NO_FOLD)
+
+    def count_newer(self, units: Units) -> int:
+        """Count the rows that are in no split because they are later than all planned ones."""
+        times, horizon = self.locator(TimeLocator), self.scheme.horizon
+        if times is None or horizon is None:
+            return 0
+        return int(np.count_nonzero(units[times.unit][:, 0] >= max(horizon, times.last + 1)))
+
+    def describe_newer(self, count: int) -> str:
+        """Tell of the rows that `count_newer` found."""
+        times = self.locator(TimeLocator)
+        assert times is not None
+        return (
+            f"{count:,} {'row is' if count == 1 else 'rows are'} newer than the last planned time, "
+            f"{to_timestamp(times.last, times.zone)}, and left out of every split. Plan again to "
+            "use them."
+        )
 
     def train_test_rows(self, located: LocatedRows, split: int) -> tuple[Array, Array]:
         """Return the train rows, each as often as it trains, and the test rows."""

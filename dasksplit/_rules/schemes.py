@@ -40,6 +40,11 @@ class Scheme(ABC):
         """Return each unit's position in `folds`."""
         raise TypeError(f"{type(self).__name__} has no fold column.")
 
+    @property
+    def horizon(self) -> int | None:
+        """Return the unit from which on no split uses a row, if there is one."""
+        return None
+
     def train_test_sizes(self, sizes: Array, splits: range) -> Array:
         """Turn the plan's stored sizes into splits by (train, test) by measures."""
         return sizes[splits.start : splits.stop, :2]
@@ -182,6 +187,10 @@ class Windows(Scheme):
     @property
     def n_splits(self) -> int:
         return len(self.bounds)
+
+    @property
+    def horizon(self) -> int:
+        return int(self.bounds[:, 3].max())
 
     def roles(self, units: Array, split: int) -> Array:
         train_start, train_end, test_start, test_end = self.bounds[split]
