@@ -16,7 +16,7 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._engine.running import run, unique_name
 from dasksplit._engine.source import Source
 from dasksplit._engine.tasks import Graph, Task, TaskRef
-from dasksplit._frames.internals.expressions import graph_frame
+from dasksplit._frames.collections import graph_frame
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, canonical
 from dasksplit._keys.hashing import hash_rows

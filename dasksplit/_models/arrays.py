@@ -15,7 +15,7 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed, unknown_column
 from dasksplit._engine.running import Broadcast, unique_name
 from dasksplit._engine.tasks import Graph, Task, TaskRef
-from dasksplit._frames.internals.expressions import graph_array
+from dasksplit._frames.collections import graph_array
 from dasksplit._frames.source import FrameSource, require_frame
 from dasksplit._keys.blocks import Block, PandasBlock
 from dasksplit._rules.locators import Inputs

@@ -13,7 +13,7 @@ from dask.base import is_dask_collection
 from dasksplit._base.arrays import Array
 from dasksplit._engine.running import Broadcast, run, unique_name
 from dasksplit._engine.tasks import Task, TaskRef
-from dasksplit._frames.internals.expressions import graph_frame
+from dasksplit._frames.collections import graph_frame
 from dasksplit._models.arrays import dense, stack_blocks
 from dasksplit._models.batches import Batch, Batches
 from dasksplit._models.estimators import Model, Stage

@@ -15,7 +15,7 @@ from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._base.settings import refuse_long_list
 from dasksplit._engine.cluster import check_versions
 from dasksplit._engine.running import Broadcast, active_client
-from dasksplit._frames.internals.expressions import columns_used, has_unknown_categories
+from dasksplit._frames.collections import columns_used, has_unknown_categories
 from dasksplit._frames.source import Attached, FrameSource, name_columns
 from dasksplit._frames.views import lazy_view
 from dasksplit._models.arrays import feature_names, matrix_type

@@ -11,7 +11,7 @@ from dask.base import is_dask_collection
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
-from dasksplit._frames.internals.expressions import Collection, with_columns
+from dasksplit._frames.collections import Collection, with_columns
 from dasksplit._frames.source import FrameSource, require_frame, require_same_rows
 from dasksplit._rules.schemes import Windows
 from dasksplit._rules.solution import Solution
