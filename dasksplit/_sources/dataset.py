@@ -139,4 +139,4 @@ def resolve_columns(data: Any, given: Any, role: str, attached: Attached) -> lis
     names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     if not all(isinstance(name, str) for name in names):
         raise TypeError(f"With a Dataset, {role} must be a column's name, or a list of names.")
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(map(data._source.resolve, names)))

@@ -79,6 +79,15 @@ class FileSource(Source):
         self.location, self.files = location, files
         self.given_format, self.time_format = given_format, time_format
         self.pieces: list[Any] = []
+        self.about: dict[str, Any] = {}  # JSON for the plan and the output, such as a version.
+
+    def resolve(self, name: Hashable) -> Hashable:
+        """Return the one column that a name means if letter case and outer spaces do not count."""
+        if name in self.info.columns or not isinstance(name, str):
+            return name
+        wanted = name.strip().casefold()
+        fitting = [c for c in self.info.columns if str(c).strip().casefold() == wanted]
+        return fitting[0] if len(fitting) == 1 else name
 
     def written_as_parquet(self) -> Self:
         """Return the same rows, to be written as Parquet."""

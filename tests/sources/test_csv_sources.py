@@ -186,7 +186,7 @@ BY_KEY, BY_DAY = (
         (text().encode("utf-16"), BY_KEY, "--encoding"),
         (b"k\0e\0y\0\n\0a\0\n\0", BY_KEY, "--encoding"),
         (b"key;price, EUR\n1;1,50\n2;2,50\n", BY_KEY, "--sep ';'"),
-        (b"Key\na\nb\n", BY_KEY, "Did you mean 'Key'? Letter case"),
+        (b"KEY,Key\na,a\nb,b\n", BY_KEY, "Did you mean 'Key'? Letter case"),
         (b"key,key\na,b\n", BY_KEY, "several columns named 'key'"),
         (b'key,x\na,1\n,2\n"",3\nb,4\n', BY_KEY, "2 rows have a null"),
         (b'key,x\na,"1\nb,2\nc,3\n', BY_KEY, "quote that is not closed"),
