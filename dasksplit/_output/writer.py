@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dasksplit._base.arrays import Array, rows_by_code
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, warn
 from dasksplit._base.settings import refuse_long_list
 from dasksplit._engine.cluster import check_versions, check_visible
 from dasksplit._engine.running import Broadcast, run, run_each
@@ -21,6 +21,7 @@ from dasksplit._keys.blocks import Block
 from dasksplit._output.publishing import Publisher
 from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import TRAIN_TEST, LocatedRows, Rule
+from dasksplit._rules.schemes import NO_FOLD
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.files import refuse_inside_source
@@ -92,19 +93,21 @@ def write_output(
         check_visible(out.fs, publisher.probe.path, f"the folder of the output, {out.parent}")
         try:
             results = run(*source.tasks("write", writer.write_partition, None, rule))
-            receipts = [receipt for _, _, written in results for receipt in written]
+            receipts = [receipt for _, written in results for receipt in written]
+            rows = sum((counted for counted, _ in results), Counter[str]())
+            if rows["newer"]:
+                warn(rule.value.describe_newer(rows["newer"]))
             if not receipts:
                 raise SplitError("The data is empty, or none of its rows is in the plan.")
             receipts = receipts if from_files else _to_one_schema(receipts, writer)
-            read, kept = (sum(result[at] for result in results) for at in (0, 1))
-            _check_rows(solution, source, inputs, column, receipts, kept)
+            _check_rows(solution, source, inputs, column, receipts, rows["kept"] - rows["unused"])
             source.check_unchanged()
             publisher.check_staged({receipt.staged: receipt.size for receipt in receipts})
             files = [{"path": r.path, "rows": r.rows, "bytes": r.size} for r in receipts]
             publisher.commit(
                 {receipt.staged: receipt.path for receipt in receipts},
                 plan_file,
-                encode_mark(files, read - kept, sink.separator),
+                encode_mark(files, rows["read"] - rows["kept"], rows["unused"], sink.separator),
             )
         except FileNotFoundError:
             if publisher.probe.exists():
@@ -130,25 +133,28 @@ class _PartitionWriter:
 
     def write_partition(
         self, blocks: Iterable[Block], partition: int, rule: Rule
-    ) -> tuple[int, int, list[_Receipt]]:
-        """Return the number of rows read, the number not dropped, and the files staged."""
-        read, kept, receipts = 0, 0, []
+    ) -> tuple[Counter[str], list[_Receipt]]:
+        """Count the rows that were read, kept, unused and newer, and list the files staged."""
+        counted, receipts = Counter[str](), []
         for number, located in enumerate(rule.walk(blocks, partition, self.inputs)):
-            read += len(located.block)
-            kept += len(located)
+            newer = rule.count_newer(located.units)
+            counted.update(read=len(located.block), kept=len(located), newer=newer)
             table = located.block.to_arrow()
             schema = table.schema.serialize().to_pybytes() if self.report_schema else b""
             name = part_name(partition, number, self.run, self.sink.extension)
             for folder, rows in self._destinations(located, rule):
-                if len(rows):
+                if folder is None:
+                    counted["unused"] += len(rows)
+                elif len(rows):
                     receipts.append(self._stage(take_rows(table, rows), f"{folder}/{name}", schema))
-        return read, kept, receipts
+        return counted, receipts
 
-    def _destinations(self, located: LocatedRows, rule: Rule) -> Iterator[tuple[str, Array]]:
+    def _destinations(self, located: LocatedRows, rule: Rule) -> Iterator[tuple[str | None, Array]]:
         folds = rule.scheme.folds
         if folds is not None:
             for code, rows in rows_by_code(rule.fold_codes(located.units)):
-                yield _folder(self.column, folds[code]), located.rows(rows)
+                folder = None if code == NO_FOLD else _folder(self.column, folds[code])
+                yield folder, located.rows(rows)
             return
         for split in range(rule.scheme.n_splits):
             for side, rows in zip(TRAIN_TEST, rule.train_test_rows(located, split), strict=True):

@@ -39,9 +39,12 @@ def foreign_files(names: Sequence[str]) -> list[str]:
     return [n for n in names if not (n in ours or is_temporary(n) or _PART.fullmatch(n))]
 
 
-def encode_mark(files: list[dict[str, Any]], dropped_rows: int, separator: str | None) -> bytes:
+def encode_mark(
+    files: list[dict[str, Any]], dropped_rows: int, unused_rows: int, separator: str | None
+) -> bytes:
     """Return the content of a completion mark."""
     mark = {"format": _FORMAT, "version": FORMAT_VERSION, "dropped_rows": dropped_rows}
+    mark["unused_rows"] = unused_rows
     return json.dumps({**mark, "separator": separator, "files": files}, indent=1).encode()
 
 
@@ -66,7 +69,7 @@ def read_mark(output: FsPath) -> dict[str, Any]:
             f"{output} is not as it was written: {listed(wrong, 3)} went missing, changed or was "
             "added. Run the split again, with --overwrite."
         )
-    return mark
+    return {"unused_rows": 0, **mark}
 
 
 def refuse_incomplete(folder: FsPath, names: Sequence[str]) -> None:

@@ -140,3 +140,14 @@ def test_partitions_of_differing_types_get_one_schema(tmp_path):
         ds.KFold(2).plan(df).write(df, tmp_path / "out")
     found = pq.read_table(tmp_path / "out").drop_columns("fold").to_pydict()
     assert found == frame.reset_index().to_dict("list")
+
+
+def test_rows_newer_than_a_time_plan_are_told_once(df, events, tmp_path):
+    end = pd.Timestamp("2025-03-01")
+    plan = ds.TimeWindowSplit("time", 2).plan(df[df.time < end])
+    with pytest.warns(
+        ds.SplitWarning, match=f"^{(events.time >= end).sum()} rows are newer"
+    ) as said:
+        plan.write(df, tmp_path / "out")
+    assert len(said) == 1
+    assert pd.read_parquet(tmp_path / "out").time.max() < end
