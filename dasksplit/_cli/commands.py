@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 import click
@@ -21,8 +20,9 @@ from dasksplit._cli.planning import (
     chosen_splitter,
     make_plan,
     planning_options,
-    saved_plan,
 )
+from dasksplit._cli.printing import print_plan
+from dasksplit._cli.splitting import split
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -32,39 +32,6 @@ def main() -> None:
 
     SRC is a Parquet, CSV or TSV file, a folder or a quoted glob, local or at a URL such as s3://.
     """
-
-
-@main.command()
-@click.argument("src")
-@click.argument("out")
-@planning_options
-@click.option("--plan", "plan_path", metavar="FILE", help="Apply a saved plan instead.")
-@click.option(
-    "--unseen",
-    type=click.Choice(["error", "drop"]),
-    default="error",
-    help="What happens to keys that a saved plan lacks. Default: error.",
-)
-@click.option("--column", default="fold", show_default=True, help="The name of the fold column.")
-@click.option("--format", type=click.Choice(["parquet"]), help="Convert CSV.")
-@click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
-@csv_options
-@cluster_options
-@common_options
-def split(src: str, out: str, plan_path: str | None, **options: Any) -> None:
-    """Split SRC, and write its folds to the folder OUT."""
-    with session.plain_messages():
-        splitter = None if plan_path else chosen_splitter(options)
-        saved = saved_plan(plan_path, options) if plan_path else None
-        data, storage = ds.open_dataset(src, **file_options(options)), storage_options(options)
-        where = {name: options[name] for name in ("column", "overwrite")}
-        ds.check_destination(data, out, storage_options=storage, **where)
-        with session.scheduler(options):
-            how = {name: options[name] for name in ("unseen", "format")}
-            (saved or make_plan(splitter, data, options)).write(
-                data, out, storage_options=storage, **where, **how
-            )
-        _print(ds.load_plan(out, storage_options=storage), options)
 
 
 @main.command()
@@ -86,7 +53,7 @@ def plan(src: str, file: str, **options: Any) -> None:
         with session.scheduler(options):
             planned = make_plan(splitter, data, options)
         planned.save(file, storage_options=storage)
-        _print(planned, options)
+        print_plan(planned, options)
 
 
 @main.command()
@@ -101,11 +68,8 @@ def show(file_or_out: str, plot: str | None, **options: Any) -> None:
             if not plot.lower().endswith((".png", ".svg", ".pdf")):
                 raise ds.SplitError(f"--plot {plot} must end in .png, .svg or .pdf.")
             saved.plot().savefig(plot, dpi=130)
-        _print(saved, options)
+        print_plan(saved, options)
 
 
+main.add_command(split)
 main.add_command(audit)
-
-
-def _print(plan: ds.Plan, options: dict[str, Any]) -> None:
-    click.echo(json.dumps(plan.to_dict(), indent=2) if options["as_json"] else plan.to_text())

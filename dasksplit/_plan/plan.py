@@ -14,11 +14,11 @@ from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._engine.running import Broadcast
 from dasksplit._frames.source import Attached, FrameSource
 from dasksplit._frames.views import Fold, Marked, Side, lazy_view
-from dasksplit._output.writer import write_output
 from dasksplit._plan import file as plan_file
 from dasksplit._plan.display import plan_html, plan_text
 from dasksplit._plan.extending import extended
 from dasksplit._plan.sizes import sizes_as_dict, sizes_as_text
+from dasksplit._plan.writing import write_plan
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.dataset import Dataset, as_frame, as_source
 from dasksplit._storage.layout import Mark
@@ -251,9 +251,8 @@ class Plan:
         storage_options : dict, optional
             Passed to the filesystem of `out`.
         """
-        write_output(
+        write_plan(
             self._solution,
-            plan_file.encode(self._solution),
             self._rule,
             as_source(df, self._attached),
             FsPath.of(out, storage_options),
