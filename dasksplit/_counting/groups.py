@@ -11,8 +11,9 @@ import numpy as np
 from dasksplit._base.arrays import Array, rows_by_code
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import refuse_large_table, setting
-from dasksplit._counting.aggregation import Aggregation, require_rows
+from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import complete_rows, factorize, key_values, take_keys
 from dasksplit._keys.labels import Labels, refuse_fractions, refuse_many_classes
@@ -63,7 +64,7 @@ class GroupCounts:
 
 
 @dataclass(frozen=True)
-class CountGroups(Aggregation[GroupCounts, GroupSummary]):
+class CountGroups(PooledAggregation[GroupCounts, GroupSummary]):
     """Counts rows per group, or per group and class."""
 
     groups: list[Hashable]

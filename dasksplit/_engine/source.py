@@ -15,8 +15,10 @@ import pyarrow as pa
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, unknown_column
 from dasksplit._counting.aggregation import Aggregation, merge_all, step_all
+from dasksplit._counting.pooled import PooledAggregation, pooled
 from dasksplit._counting.sizes import count_train_test
 from dasksplit._engine.cluster import check_local_source
+from dasksplit._engine.progress import activity, named_pass, reporting
 from dasksplit._engine.running import Broadcast, run_each, run_merged, unique_name
 from dasksplit._engine.tasks import Graph, Task
 from dasksplit._keys.blocks import INDEX, Block, PandasBlock
@@ -25,6 +27,8 @@ from dasksplit._rules.positions import PositionLocator, not_planned
 from dasksplit._rules.rule import Rule
 
 T = TypeVar("T")
+_STORED_BYTES_PER_TASK = 2**26
+_FEWEST_TASKS = 8
 
 
 @dataclass
@@ -59,6 +63,10 @@ class Source(ABC):
     def locations(self) -> list[str]:
         """Return the paths that the table is read from, as far as they are known."""
         return []
+
+    def stored_bytes(self) -> int | None:
+        """Return the size of the files, if tasks read them directly."""
+        return None
 
     def check_reachable(self) -> None:
         """Refuse a source that the workers cannot read."""
@@ -110,8 +118,11 @@ class Source(ABC):
         columns = list(dict.fromkeys(name for each in aggregations for name in each.reads()))
         self.require(columns)
         shared = Broadcast(aggregations)
-        graph, keys = self.tasks("count", step_all, columns, shared)
-        return list(run_merged(graph, keys, merge_all, shared.add_to(graph)))
+        pools = all(isinstance(each, PooledAggregation) for each in aggregations)
+        tasks = self.pooled_tasks if pools else self.tasks
+        graph, keys = tasks("count", step_all, columns, shared)
+        with named_pass(activity(type(aggregations[0]).__name__)):
+            return list(run_merged(graph, keys, merge_all, shared.add_to(graph)))
 
     def count_train_test(self, rule: Rule) -> Array:
         """Apply a rule, and count the train and test rows of each split."""
@@ -127,11 +138,23 @@ class Source(ABC):
         broadcast: Broadcast | None = None,
     ) -> tuple[Graph, list[Any]]:
         """Return tasks of ``step(blocks, partition[, the broadcast value])``, and their keys."""
-        scan, name = self.scan(columns), unique_name(label)
-        shared = [broadcast.add_to(scan.graph)] if broadcast else []
-        for at, part in enumerate(scan.parts):
-            scan.graph[name, at] = Task((name, at), _step, step, scan.blocks, part, at, *shared)
-        return scan.graph, [(name, at) for at in range(len(scan.parts))]
+        return _tasks(self.scan(columns), label, step, broadcast)
+
+    def pooled_tasks(
+        self,
+        label: str,
+        step: Callable[..., Any],
+        columns: Sequence[Hashable],
+        broadcast: Broadcast | None = None,
+    ) -> tuple[Graph, list[Any]]:
+        """Return `tasks` in which a run of small partitions counts as one."""
+        scan, size = self.scan(columns), self.stored_bytes()
+        if size is not None:
+            wanted = max(size // _STORED_BYTES_PER_TASK, _FEWEST_TASKS)
+            length = max(len(scan.parts) // wanted, 1)
+            runs = [_Run(scan.parts[at : at + length]) for at in range(0, len(scan.parts), length)]
+            scan = Scan(scan.graph, runs, partial(_pooled_blocks, scan.blocks))
+        return _tasks(scan, label, step, broadcast)
 
     def reduce(
         self,
@@ -152,6 +175,25 @@ class Source(ABC):
 def first_and_last(columns: list[Hashable]) -> list[Hashable]:
     """Pick two columns to watch, since one, such as a year, is often constant."""
     return list(dict.fromkeys(columns[:1] + columns[-1:]))
+
+
+@dataclass(frozen=True)
+class _Run:
+    parts: list[Any]
+
+
+def _pooled_blocks(blocks: Callable[[Any], Iterable[Block]], run: _Run) -> Iterable[Block]:
+    return pooled(block for part in run.parts for block in blocks(part))
+
+
+def _tasks(
+    scan: Scan, label: str, step: Callable[..., Any], broadcast: Broadcast | None
+) -> tuple[Graph, list[Any]]:
+    name, blocks = unique_name(label), reporting(scan.blocks, activity(label))
+    shared = [broadcast.add_to(scan.graph)] if broadcast else []
+    for at, part in enumerate(scan.parts):
+        scan.graph[name, at] = Task((name, at), _step, step, blocks, part, at, *shared)
+    return scan.graph, [(name, at) for at in range(len(scan.parts))]
 
 
 def _step(
