@@ -7,6 +7,7 @@ import errno
 import hashlib
 import os
 import shutil
+import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -15,8 +16,18 @@ from typing import Any
 
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._output.lease import lease
-from dasksplit._storage.layout import LOCK, MARK, PLAN, STAGING, foreign_files, is_temporary
+from dasksplit._storage.layout import (
+    LOCK,
+    MARK,
+    PLAN,
+    STAGING,
+    foreign_files,
+    is_litter,
+    is_temporary,
+)
 from dasksplit._storage.paths import FsPath
+
+_COPY_PATIENCE = 600.0  # Seconds in which a server must finish at least one more copy.
 
 
 class Publisher(ABC):
@@ -31,6 +42,8 @@ class Publisher(ABC):
     @staticmethod
     def to(out: FsPath, overwrite: bool) -> Publisher:
         """Choose the way that the filesystem allows."""
+        if out.path.startswith(("http://", "https://")):
+            raise SplitError(f"{out} cannot be written to. Choose a folder or object storage.")
         return (_ByRenaming if out.local else _ByCopying)(out, overwrite)
 
     @property
@@ -42,7 +55,7 @@ class Publisher(ABC):
         """Refuse an output that may not be replaced, and return the files that it holds."""
         if self.out.fs.isfile(self.out.path):
             raise SplitError(f"{self.out} is a file. Choose a new folder for the output.")
-        names = [name for name in self.out.files() if not is_temporary(name)]
+        names = [name for name in self.out.files() if not (is_temporary(name) or is_litter(name))]
         if foreign := foreign_files(names):
             raise SplitError(
                 f"{self.out} already exists and holds files that dasksplit did not write "
@@ -97,12 +110,15 @@ class _ByRenaming(Publisher):
         return super().check_replaceable()
 
     def begin(self) -> None:
-        os.makedirs(self.attempts.path)
+        os.makedirs(self._staging.path)
+        _copy_access(self.out, self._staging)
+        os.mkdir(self.attempts.path)
         self.probe.write(b"")
 
     def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
         ready = self._staging / "ready"
         os.mkdir(ready.path)
+        _copy_access(self.out, ready)
         for staged, final in moves.items():
             os.makedirs((ready / final).parent.path, exist_ok=True)
             os.rename((self.attempts / staged).path, (ready / final).path)
@@ -119,7 +135,9 @@ class _ByRenaming(Publisher):
             if self.check_replaceable():
                 os.rename(self.out.path, previous.path)
             else:
-                for folder, _, _ in os.walk(self.out.path, topdown=False):
+                for folder, _, names in os.walk(self.out.path, topdown=False):
+                    for name in filter(is_litter, names):
+                        os.remove(os.path.join(folder, name))
                     os.rmdir(folder)
             # This fails if another run has filled the place meanwhile.
             os.rename(ready.path, self.out.path)
@@ -141,6 +159,17 @@ class _ByRenaming(Publisher):
         with contextlib.suppress(FileNotFoundError):
             os.rename(folder.path, doomed.path)
             shutil.rmtree(doomed.path, ignore_errors=True)
+
+
+def _copy_access(folder: FsPath, successor: FsPath) -> None:
+    """Give a new folder the group, mode and access lists of the one that it is to replace."""
+    with contextlib.suppress(FileNotFoundError):
+        if hasattr(os, "chown"):
+            with contextlib.suppress(PermissionError):
+                held = os.stat(folder.path)
+                os.chown(successor.path, -1, held.st_gid)
+                os.chown(successor.path, held.st_uid, -1)
+        shutil.copystat(folder.path, successor.path)
 
 
 class _ByCopying(Publisher):
@@ -176,7 +205,7 @@ class _ByCopying(Publisher):
             try:
                 self._delete(name for name in kept if name == MARK)
                 (self.out / PLAN).write(plan)
-                _in_parallel(self._copy, moves.items())
+                self._copy_all(moves)
                 check_held()
             except BaseException:
                 # These names are this run's alone, so removing them needs no lock.
@@ -190,6 +219,26 @@ class _ByCopying(Publisher):
             check_held()
             (self.out / MARK).write(mark)
             self._delete(name for name in self.out.files() if name.startswith(STAGING))
+        self.out.forget_listings()
+
+    def _copy_all(self, moves: Mapping[str, str]) -> None:
+        staged = self.attempts.files()
+        _in_parallel(self._copy, moves.items())
+        # Azure answers before it has copied, and shows an empty file until then.
+        waiting, since = dict(moves), time.monotonic()
+        while waiting:
+            found, before = self.out.files(), len(waiting)
+            waiting = {
+                name: final
+                for name, final in waiting.items()
+                if found.get(final, {}).get("size") != staged[name]["size"]
+            }
+            if len(waiting) < before:
+                since = time.monotonic()
+            elif time.monotonic() - since > _COPY_PATIENCE:
+                raise SplitError(f"The server did not finish copying files to {self.out}.")
+            else:
+                time.sleep(0.5)
 
     def _copy(self, move: tuple[str, str]) -> None:
         staged, final = self.attempts / move[0], self.out / move[1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import os
-import uuid
+import re
 import zipfile
 import zlib
 from typing import Any
@@ -21,6 +21,8 @@ from dasksplit._version import __version__
 
 _FORMAT = "dasksplit-plan"
 _DOCUMENT = "plan.json"
+# A zip's first header, then its first member. A plan that was cut short still starts so.
+_START = re.compile(rb'PK\x03\x04.{26}plan\.json\{\s*"format": "dasksplit-plan"', re.DOTALL)
 
 
 def encode(solution: Solution) -> bytes:
@@ -39,19 +41,11 @@ def encode(solution: Solution) -> bytes:
 def save(solution: Solution, location: FsPath) -> None:
     """Write a plan file, so that a failure leaves an earlier one whole."""
     content = encode(solution)
-    if not location.local:
-        location.write(content)
-        return
-    if os.path.isdir(location.path):
-        raise SplitError(f"{location} is a folder. Give the name of a file for the plan.")
-    os.makedirs(location.parent.path, exist_ok=True)
-    unfinished = location.parent / f".{uuid.uuid4().hex}.dasksplit"
-    try:
-        unfinished.write(content)
-        os.replace(unfinished.path, location.path)
-    finally:
-        if unfinished.exists():
-            os.remove(unfinished.path)
+    if location.local:
+        if os.path.isdir(location.path):
+            raise SplitError(f"{location} is a folder. Give the name of a file for the plan.")
+        os.makedirs(location.parent.path, exist_ok=True)
+    location.replace(content)
 
 
 def load(location: FsPath) -> Solution:
@@ -96,8 +90,8 @@ def load_with_mark(location: FsPath) -> tuple[Solution, dict[str, Any] | None]:
 
 def refuse_other_file(location: FsPath) -> None:
     """Refuse to replace something that does not start as a plan file does."""
-    start = b"" if location.fs.isdir(location.path) else location.fs.cat_file(location.path, 0, 64)
-    if _DOCUMENT.encode() not in start:
+    start = b"" if location.fs.isdir(location.path) else location.fs.cat_file(location.path, 0, 128)
+    if not _START.match(start):
         raise SplitError(
             f"{location} is not a dasksplit plan, so it is not replaced. Choose a new name."
         )

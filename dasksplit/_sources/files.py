@@ -148,10 +148,9 @@ def _ancestry(name: str) -> list[str]:
 
 
 def _version(location: FsPath, listed_details: dict[str, Any]) -> tuple[Any, ...]:
-    # A listing describes a link, and a read its target.
-    return version_of(
-        location.fs.info(location.path) if listed_details.get("islink") else listed_details
-    )
+    # A listing describes a link and not its target, and that of a web server only gives names.
+    vague = listed_details.get("islink") or listed_details["size"] is None
+    return version_of(location.fs.info(location.path) if vague else listed_details)
 
 
 def _is_hidden(name: str) -> bool:

@@ -18,8 +18,11 @@ PLAN = "_dasksplit.plan"
 LOCK = "_dasksplit.lock"
 STAGING = "_dasksplit-staging-"
 _FORMAT = "dasksplit-output"
-_DATA = re.compile(r"[^_.].*\.(parquet|csv|tsv)", re.IGNORECASE)
-_PART_NAME = re.compile(r"part-\d+-\d+-ds[0-9a-f]{12}\.(parquet|csv|tsv)")
+_EXTENSION = r"\.(parquet|csv|tsv|jsonl|ndjson|arrow|feather)"
+_DATA = re.compile(rf"[^_.].*{_EXTENSION}", re.IGNORECASE)
+_PART_NAME = re.compile(rf"part-\d+-\d+-ds[0-9a-f]{{12}}{_EXTENSION}")
+# What file managers leave in a folder that they show, and what a killed `FsPath.replace` leaves.
+_LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini|\.[0-9a-f]{32}\.dasksplit")
 _PART = re.compile(rf"(split=\d+/)?[^/]+=[^/]*/{_PART_NAME.pattern}")
 
 
@@ -31,6 +34,11 @@ def part_name(partition: int, block: int, run: str, extension: str) -> str:
 def is_temporary(name: str) -> bool:
     """Tell whether a path in an output belongs to a run that is under way, or died."""
     return name == LOCK or name.startswith(STAGING)
+
+
+def is_litter(name: str) -> bool:
+    """Tell whether a path in an output is a file that nobody made on purpose."""
+    return bool(_LITTER.fullmatch(name.rpartition("/")[2]))
 
 
 def foreign_files(names: Sequence[str]) -> list[str]:
@@ -50,7 +58,7 @@ def encode_mark(
 
 def read_mark(output: FsPath) -> dict[str, Any]:
     """Return an output's mark, after checking that it has the files listed there and no others."""
-    found = output.files()
+    found = {name: info for name, info in output.files().items() if not is_litter(name)}
     try:
         mark: dict[str, Any] = json.loads((output / MARK).read())
         if mark["version"] > FORMAT_VERSION:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
+import shutil
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -16,6 +19,11 @@ from dasksplit._base.errors import SplitError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, Any] | None
+
+_PROTOCOLS = re.compile(r"(?:^|(?<=::))(\w\w+)(?=://|::)")
+_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs", "abfss"}
+_ONE_CONNECTION = {"ftp", "sftp", "ssh"}
+_CACHES = {"simplecache", "filecache", "blockcache", "cached"}
 
 
 @dataclass(frozen=True)
@@ -31,13 +39,15 @@ class FsPath:
         text = os.fspath(url)
         if not text:
             raise SplitError("The path is empty. Name a file or folder.")
+        protocols = _PROTOCOLS.findall(text)
+        _refuse_protocols(protocols)
         if "://" not in text:
             folder, name = os.path.split(path := os.path.expanduser(text))
             if os.path.isfile(path):  # A link's own name says what format the file has.
-                return cls(LocalFileSystem(), os.path.join(os.path.realpath(folder), name))
-            return cls(LocalFileSystem(), os.path.realpath(path))
+                return cls(LocalFileSystem(), posixpath.join(_real(folder), name))
+            return cls(LocalFileSystem(), _real(path))
         options = dict(storage_options or {})
-        if text.startswith(("s3://", "s3a://")):
+        if _OBJECT_STORES.intersection(protocols[:1]):
             options["use_listings_cache"] = False  # Other processes write here too.
         try:
             fs, path = fsspec.core.url_to_fs(text, **options)
@@ -46,7 +56,7 @@ class FsPath:
         except ValueError as error:
             raise SplitError(f"Cannot open {text}: {error}.") from None
         local = isinstance(fs, LocalFileSystem)
-        return cls(fs, os.path.realpath(path) if local else path.rstrip("/"))
+        return cls(fs, _real(path) if local else path.rstrip("/"))
 
     def __str__(self) -> str:
         return self.path if self.local else str(self.fs.unstrip_protocol(self.path))
@@ -62,7 +72,9 @@ class FsPath:
     @property
     def parent(self) -> FsPath:
         """The folder that holds this place."""
-        return FsPath(self.fs, posixpath.dirname(self.path))
+        folder = posixpath.dirname(self.path)
+        # On Windows "C:" is the drive's current folder, not its root.
+        return FsPath(self.fs, f"{folder}/" if re.fullmatch("[A-Za-z]:", folder) else folder)
 
     @property
     def name(self) -> str:
@@ -103,7 +115,49 @@ class FsPath:
         """Make the file, or replace it."""
         self.fs.pipe_file(self.path, content)
 
+    def replace(self, content: bytes) -> None:
+        """Write the file so that a failure leaves an earlier one whole. It keeps its mode."""
+        if not self.local:
+            self.write(content)
+            return
+        unfinished = self.parent / f".{uuid.uuid4().hex}.dasksplit"
+        try:
+            unfinished.write(content)
+            if os.path.exists(self.path):
+                shutil.copymode(self.path, unfinished.path)
+            os.replace(unfinished.path, self.path)
+        finally:
+            if unfinished.exists():
+                os.remove(unfinished.path)
+
+    def forget_listings(self) -> None:
+        """Make Dask and pandas list again, whose filesystems would miss what was just written."""
+        for filesystem in list(type(self.fs)._cache.values()):
+            filesystem.invalidate_cache()
+
+
+def _real(path: str) -> str:
+    # fsspec lists with forward slashes, also on Windows.
+    return os.path.realpath(path).replace(os.sep, "/")
+
+
+def _refuse_protocols(protocols: list[str]) -> None:
+    for name in protocols:
+        if name in _ONE_CONNECTION:
+            raise SplitError(
+                f"{name}:// is not supported, since its one connection cannot serve many tasks. "
+                "Copy the files here or to object storage, or mount the server."
+            )
+        if name in _CACHES:
+            raise SplitError(
+                f"{name}:: is not supported, since a cache hides changes to the files. "
+                f"Leave {name}:: out of the URL, or copy the files here."
+            )
+
 
 def version_of(details: Mapping[str, Any]) -> tuple[Any, ...]:
     """Return what changes when a file is rewritten."""
-    return details["size"], details.get("ETag") or details.get("mtime") or details.get("updated")
+    stamps = (details.get(name) for name in ("ETag", "mtime", "updated", "etag", "Last-Modified"))
+    stamp = next(filter(None, stamps), None)
+    # Azure quotes a file's etag, but not in a listing.
+    return details["size"], stamp.strip('"') if stamp and stamp == details.get("etag") else stamp

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import zipfile
 from decimal import Decimal
 
 import dask
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dasksplit as ds
-from tests.helpers import tree, write_files
+from tests.helpers import cli, tree, write_files
 
 
 @pytest.fixture
@@ -151,3 +152,34 @@ def test_rows_newer_than_a_time_plan_are_told_once(df, events, tmp_path):
         plan.write(df, tmp_path / "out")
     assert len(said) == 1
     assert pd.read_parquet(tmp_path / "out").time.max() < end
+
+
+@pytest.mark.parametrize("earlier", [False, True])
+def test_a_folder_keeps_its_mode_and_may_hold_a_file_managers_litter(earlier, df, plan, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    if earlier:
+        plan.write(df, out)
+        (out / "fold=0/._part.parquet").write_bytes(b"\0")
+        assert ds.load_plan(out).n_splits == 3
+    (out / ".DS_Store").write_bytes(b"\0")
+    out.chmod(0o2750)
+    plan.write(df, out, overwrite=earlier)
+    assert out.stat().st_mode & 0o7777 == 0o2750
+    assert len(pd.read_parquet(out)) == 600
+
+
+def test_overwrite_replaces_a_plan_and_no_other_file(events_path, plan, tmp_path):
+    file = tmp_path / "file"
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("plan.json", '{"format": "holiday"}')
+    for content in (file.read_bytes(), b"See plan.json", b""):
+        file.write_bytes(content)
+        assert "not a dasksplit plan" in cli(
+            "plan", events_path, file, "--groups", "user", "--overwrite", status=2
+        )
+        assert file.read_bytes() == content
+    plan.save(file)
+    file.chmod(0o600)
+    cli("plan", events_path, file, "--groups", "user", "--overwrite")
+    assert (ds.load_plan(file).n_splits, file.stat().st_mode & 0o777) == (5, 0o600)
