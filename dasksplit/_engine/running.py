@@ -7,7 +7,6 @@ import sys
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, redirect_stdout
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +14,10 @@ import cloudpickle
 import dask.config
 import dask.threaded
 from dask.base import get_scheduler
-from dask.diagnostics import ProgressBar
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 
-from dasksplit._base.settings import setting
+from dasksplit._engine.progress import watching
 from dasksplit._engine.tasks import DataNode, Graph, List, Task, TaskRef
 
 if TYPE_CHECKING:
@@ -44,20 +42,8 @@ def unique_name(label: str) -> str:
 def run(graph: Graph, keys: Sequence[Any]) -> list[Any]:
     """Compute keys of a graph."""
     graph, client = cull(graph, list(keys))[0], active_client()
-    if client is not None and setting("progress"):
-        from distributed import progress
-
-        futures = client.get(graph, list(keys), sync=False)
-        try:
-            with redirect_stdout(sys.stderr):
-                progress(futures, notebook=False)
-            return list(client.gather(futures))
-        finally:
-            # A traceback would keep the futures alive, and the cluster at work on a failed job.
-            for future in futures:
-                future.release()
     get = get_scheduler() or dask.threaded.get
-    with ProgressBar(out=sys.stderr) if setting("progress") and not client else nullcontext():
+    with watching(graph, client):
         if get is not dask.threaded.get or dask.config.get("pool", None):
             return list(get(graph, list(keys)))
         # Leaving a pool waits for its tasks, so none still writes while a failed run is cleaned up.
