@@ -8,7 +8,8 @@ from dasksplit._keys.linked import linked
 from dasksplit._models.arrays import to_arrays
 from dasksplit._models.validation import cross_val_predict, cross_val_score, cross_validate
 from dasksplit._plan.destinations import check_destination
-from dasksplit._plan.plan import Plan, Split, load_plan
+from dasksplit._plan.plan import Plan, load_plan
+from dasksplit._plan.splits import Split
 from dasksplit._sources.dataset import Dataset, open_dataset
 from dasksplit._splitters.bootstrap import Bootstrap, GroupBootstrap
 from dasksplit._splitters.groups import (

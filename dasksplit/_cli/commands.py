@@ -22,6 +22,7 @@ from dasksplit._cli.planning import (
     planning_options,
 )
 from dasksplit._cli.printing import print_plan
+from dasksplit._cli.renaming import on_option, renamed_columns
 from dasksplit._cli.splitting import split
 
 
@@ -68,6 +69,26 @@ def show(file_or_out: str, plot: str | None, **options: Any) -> None:
             if not plot.lower().endswith((".png", ".svg", ".pdf")):
                 raise ds.SplitError(f"--plot {plot} must end in .png, .svg or .pdf.")
             saved.plot().savefig(plot, dpi=130)
+        print_plan(saved, options)
+
+
+@main.command()
+@click.argument("plan_path", metavar="PLAN")
+@click.argument("file")
+@click.option("--column", default="fold", show_default=True, help="The name of the fold column.")
+@on_option
+@click.option("--overwrite", is_flag=True, help="Replace an earlier file.")
+@common_options
+def export(plan_path: str, file: str, **options: Any) -> None:
+    """Write each group's fold to FILE, a .parquet or .csv table to join with.
+
+    PLAN is a saved plan or an output folder.
+    """
+    with session.plain_messages():
+        storage = storage_options(options)
+        saved = ds.load_plan(plan_path, storage_options=storage)
+        how = {name: options[name] for name in ("column", "overwrite")}
+        saved.export(file, on=renamed_columns(options), storage_options=storage, **how)
         print_plan(saved, options)
 
 

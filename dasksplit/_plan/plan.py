@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import dask.dataframe as dd
 import pandas as pd
@@ -12,15 +12,18 @@ import pandas as pd
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._engine.running import Broadcast
-from dasksplit._frames.source import Attached, FrameSource
-from dasksplit._frames.views import Fold, Marked, Side, lazy_view
+from dasksplit._frames.source import Attached
+from dasksplit._plan import exporting
 from dasksplit._plan import file as plan_file
+from dasksplit._plan.applying import Applied, OnDask
 from dasksplit._plan.display import plan_html, plan_text
 from dasksplit._plan.extending import extended
+from dasksplit._plan.renaming import On, renamed
 from dasksplit._plan.sizes import sizes_as_dict, sizes_as_text
+from dasksplit._plan.splits import Split, Splits
 from dasksplit._plan.writing import write_plan
 from dasksplit._rules.solution import Solution
-from dasksplit._sources.dataset import Dataset, as_frame, as_source
+from dasksplit._sources.dataset import Dataset, as_frame, as_source, is_lazy
 from dasksplit._storage.layout import Mark
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
 
@@ -28,55 +31,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Split(NamedTuple):
-    """The two lazy frames of one split.
-
-    Attributes
-    ----------
-    train, test : dask.dataframe.DataFrame
-    """
-
-    train: dd.DataFrame
-    test: dd.DataFrame
-
-
-class _Splits(Sequence[Split]):
-    """Makes each split when it is asked for, since there may be billions."""
-
-    def __init__(self, make: Callable[[int], Split], numbers: range) -> None:
-        self._make, self._numbers = make, numbers
-
-    def __len__(self) -> int:
-        try:
-            return len(self._numbers)
-        except OverflowError:
-            raise OverflowError("There are too many splits for len. Use plan.n_splits.") from None
-
-    def __iter__(self) -> Iterator[Split]:
-        return map(self._make, self._numbers)
-
-    @overload
-    def __getitem__(self, at: int) -> Split: ...
-    @overload
-    def __getitem__(self, at: slice) -> Sequence[Split]: ...
-    def __getitem__(self, at: int | slice) -> Split | Sequence[Split]:
-        if isinstance(at, slice):
-            return _Splits(self._make, self._numbers[at])
-        try:
-            number = self._numbers[at]
-        except IndexError:
-            raise IndexError(f"There is no split {at} among {self._numbers}.") from None
-        return self._make(number)
-
-    def __repr__(self) -> str:
-        return f"<lazy splits {self._numbers}>"
-
-
 class Plan:
     """Which rows train and which test in each split.
 
-    A plan comes from a splitter's ``plan`` method or from `load_plan`. It holds no rows. Only
-    `write` and `extend` compute.
+    A plan comes from a splitter's ``plan`` method or from `load_plan`. It holds no rows, and
+    applies to Dask, pandas, Polars and Arrow data. On lazy data, only `write` and `extend` compute.
 
     Attributes
     ----------
@@ -137,89 +96,141 @@ class Plan:
             )
         return self._solution.split_table(range(shown))
 
-    def split(self, df: dd.DataFrame | Dataset, *, unseen: str = "error") -> Sequence[Split]:
-        """Return the lazy train and test frames of every split.
+    def split(self, df: Any, *, unseen: str = "error", on: On = None) -> Sequence[Split]:
+        """Return the train and test frames of every split.
 
         Parameters
         ----------
-        df : dask.dataframe.DataFrame or Dataset
-            The planned frame or, unless the plan goes by row position, any with the key columns.
+        df : DataFrame, Dataset, LazyFrame or Arrow table
+            Dask, pandas, Polars or Arrow data with the key columns. A plan by row position takes
+            only the planned rows, in their order.
         unseen : {"error", "drop"}, default "error"
-            What happens, at compute time, to rows whose key the plan has never met.
+            What happens to rows whose key the plan has never met. On lazy data the error comes
+            when such a row is computed.
+        on : str, list of str or dict, optional
+            What `df` calls the key's columns; or ``{planned: actual}``, for any planned column.
 
         Returns
         -------
         sequence of Split
-            The frames keep the columns, types, index, row order and divisions of `df`.
+            Frames of the kind of `df`, with its columns, types, index, row order and divisions.
+            Lazy data stays lazy, and a `Dataset` gives Dask frames.
         """
-        source = self._source(df, unseen)
-        source.warn_of_unsteady_order()
-
-        def make(split: int) -> Split:
-            return Split(*(lazy_view(source, self._rule, Side(split, at), unseen) for at in (0, 1)))
-
-        return _Splits(make, range(self.n_splits))
+        applied = self._renamed(on)._apply(df, unseen)
+        applied.warn_of_unsteady_order()
+        return Splits(applied, range(self.n_splits))
 
     def assign(
         self,
-        df: dd.DataFrame | Dataset,
+        df: Any,
         column: Hashable = "fold",
         *,
         split: int | None = None,
         unseen: str = "error",
-    ) -> dd.DataFrame:
-        """Return the frame with a lazy fold column.
+        on: On = None,
+    ) -> Any:
+        """Return the data with a fold column.
 
         Parameters
         ----------
-        df : dask.dataframe.DataFrame or Dataset
+        df : DataFrame, Dataset, LazyFrame or Arrow table
+            As in `split`.
         column : str, default "fold"
             The name of the new column.
         split : int, optional
             Mark the rows of this split as "train", "test" or null. Without it the column holds the
-            number of the split in which a row tests (-1: none), or the name of its part.
+            number of the split in which a row tests (-1: none), or the name of its part (null: it
+            lies between parts).
         unseen : {"error", "drop"}, default "error"
+            As in `split`.
+        on : str, list of str or dict, optional
             As in `split`.
 
         Returns
         -------
-        dask.dataframe.DataFrame
+        DataFrame, LazyFrame or Arrow table
             All rows once, but for those that ``missing="drop"`` or ``unseen="drop"`` leave out.
         """
-        source = self._source(df, unseen)
-        source.refuse_column(column)
         if split is None:
             self._folds()
         elif not -self.n_splits <= operator.index(split) < self.n_splits:
             raise SplitError(
                 f"split={split} is out of range: the plan has {self.n_splits:,} splits."
             )
-        view = Marked(column, None if split is None else int(split) % self.n_splits)
-        return lazy_view(source, self._rule, view, unseen)
+        applied = self._renamed(on)._apply(df, unseen)
+        return applied.marked(column, None if split is None else int(split) % self.n_splits)
 
-    def parts(
-        self, df: dd.DataFrame | Dataset, *, unseen: str = "error"
-    ) -> dict[Any, dd.DataFrame]:
-        """Return the lazy rows of each fold.
+    def parts(self, df: Any, *, unseen: str = "error", on: On = None) -> dict[Any, Any]:
+        """Return the rows of each fold.
 
         Parameters
         ----------
-        df : dask.dataframe.DataFrame or Dataset
+        df : DataFrame, Dataset, LazyFrame or Arrow table
+            As in `split`.
         unseen : {"error", "drop"}, default "error"
+            As in `split`.
+        on : str, list of str or dict, optional
             As in `split`.
 
         Returns
         -------
         dict
-            A frame for each value of the fold column.
+            A frame of the kind of `df` for each value of the fold column.
         """
-        source, folds = self._source(df, unseen), self._folds()
+        folds = self._folds()
         refuse_long_list(len(folds), "frames")
-        source.warn_of_unsteady_order()
-        return {
-            fold: lazy_view(source, self._rule, Fold(-1 if fold == -1 else code), unseen)
-            for code, fold in enumerate(folds)
-        }
+        applied = self._renamed(on)._apply(df, unseen)
+        applied.warn_of_unsteady_order()
+        return {fold: applied.fold(-1 if fold == -1 else code) for code, fold in enumerate(folds)}
+
+    def to_frame(self, column: str = "fold", *, on: On = None) -> pd.DataFrame:
+        """Return the table from each group to its fold, to join with elsewhere.
+
+        Parameters
+        ----------
+        column : str, default "fold"
+            The name of the fold column.
+        on : str, list of str or dict, optional
+            Other names for the key's columns.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The key's columns and the fold. If the plan has no single fold column, there is a row
+            for each ``split`` and key, whose fold is "train", "test" or null. A group that a
+            bootstrap drew twice has two rows.
+
+        Raises
+        ------
+        SplitError
+            If the plan goes by row position, by hash or by time, and so has no such table.
+        """
+        return exporting.fold_frame(self._renamed(on)._solution, column)
+
+    def export(
+        self,
+        path: PathLike,
+        *,
+        column: str = "fold",
+        on: On = None,
+        overwrite: bool = False,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        """Write the table of `to_frame` as one file.
+
+        Parameters
+        ----------
+        path : str or path
+            A file name or fsspec URL that ends in ``.parquet`` or ``.csv``.
+        column, on
+            As in `to_frame`.
+        overwrite : bool, default False
+            Replace a file that is there.
+        storage_options : dict, optional
+            Passed to the filesystem.
+        """
+        location = FsPath.of(path, storage_options)
+        exporting.export(self._renamed(on)._solution, location, column, overwrite)
 
     def write(
         self,
@@ -325,10 +336,16 @@ class Plan:
     def _repr_html_(self) -> str:
         return plan_html(self._solution)
 
-    def _source(self, df: dd.DataFrame | Dataset, unseen: str) -> FrameSource:
-        source = FrameSource(as_frame(df), self._attached)
-        source.inputs(self._rule.value, list(df.columns), unseen)
-        return source
+    def _renamed(self, on: On) -> Plan:
+        return self if on is None else Plan(renamed(self._solution, on), self._attached, self._mark)
+
+    def _apply(self, df: Any, unseen: str) -> Applied:
+        if is_lazy(df):
+            return OnDask(as_frame(df), self._attached, self._rule, unseen)
+        # Narwhals would otherwise add to the start-up time of every worker and command.
+        from dasksplit._plan.local_tables import applied_locally
+
+        return applied_locally(df, self._rule.value, unseen)
 
     def _folds(self) -> Sequence[int] | Sequence[str]:
         if self._scheme.folds is None:

@@ -1,0 +1,55 @@
+"""What a plan can make of a table, and how it does so on Dask."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Any
+
+import dask.dataframe as dd
+
+from dasksplit._engine.running import Broadcast
+from dasksplit._frames.source import Attached, FrameSource
+from dasksplit._frames.views import Fold, Marked, Side, lazy_view
+
+
+class Applied(ABC):
+    """A rule and a table that it fits. Each result is of the table's own kind."""
+
+    @abstractmethod
+    def train_or_test(self, split: int, side: int) -> Any:
+        """Return the train (0) or test (1) rows of a split."""
+
+    @abstractmethod
+    def fold(self, code: int) -> Any:
+        """Return the rows with one fold code."""
+
+    @abstractmethod
+    def marked(self, column: Hashable, split: int | None) -> Any:
+        """Return all rows, with a column that gives their fold, or their role in one split."""
+
+    def warn_of_unsteady_order(self) -> None:  # noqa: B027
+        """Warn if columns of a result would not line up when they are computed apart."""
+
+
+class OnDask(Applied):
+    """A rule on a Dask frame."""
+
+    def __init__(
+        self, frame: dd.DataFrame, attached: Attached, rule: Broadcast, unseen: str
+    ) -> None:
+        self._source, self._rule, self._unseen = FrameSource(frame, attached), rule, unseen
+        self._source.inputs(rule.value, list(frame.columns), unseen)
+
+    def train_or_test(self, split: int, side: int) -> dd.DataFrame:
+        return lazy_view(self._source, self._rule, Side(split, side), self._unseen)
+
+    def fold(self, code: int) -> dd.DataFrame:
+        return lazy_view(self._source, self._rule, Fold(code), self._unseen)
+
+    def marked(self, column: Hashable, split: int | None) -> dd.DataFrame:
+        self._source.refuse_column(column)
+        return lazy_view(self._source, self._rule, Marked(column, split), self._unseen)
+
+    def warn_of_unsteady_order(self) -> None:
+        self._source.warn_of_unsteady_order()

@@ -1,0 +1,132 @@
+"""The table from each group to its fold, for tools that can join."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._base.settings import refuse_large_table
+from dasksplit._keys.blocks import INDEX
+from dasksplit._keys.canonical import Keys, take_keys
+from dasksplit._plan.fold_column import fold_codes, fold_values
+from dasksplit._rules.locators import GroupLocator, HashLocator
+from dasksplit._rules.positions import PositionLocator
+from dasksplit._rules.rule import Rule, Units
+from dasksplit._rules.solution import Solution
+from dasksplit._storage.layout import PLAN
+from dasksplit._storage.paths import FsPath
+
+_INSTEAD = "Use plan.assign(df), or write the folds with plan.write (dasksplit split --plan)."
+_NULLABLE = {
+    pa.int64(): pd.Int64Dtype(),
+    pa.uint64(): pd.UInt64Dtype(),
+    pa.bool_(): pd.BooleanDtype(),
+}
+
+
+def fold_frame(solution: Solution, column: str) -> pd.DataFrame:
+    """Return the table in pandas, where a null turns no integer into a float."""
+    names, table = _fold_table(solution, column)
+    columns = [c.to_pandas(types_mapper=_NULLABLE.get if c.null_count else None) for c in table]
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+
+
+def export(solution: Solution, location: FsPath, column: str, overwrite: bool) -> None:
+    """Write the table as Parquet or CSV, by the file's extension."""
+    suffix = location.name.lower().rpartition(".")[2]
+    if suffix not in ("parquet", "pq", "csv"):
+        raise SplitError(f"{location} must end in .parquet or .csv, which chooses the format.")
+    _refuse_destination(location, overwrite)
+    _, table = _fold_table(solution, column)
+    content = pa.BufferOutputStream()
+    if suffix != "csv":
+        pq.write_table(table, content)
+    elif pa.large_binary() in table.schema.types:
+        raise SplitError("CSV cannot hold keys that are bytes. Export to a .parquet file.")
+    else:
+        pyarrow.csv.write_csv(table, content)
+    if location.local:
+        location.fs.makedirs(location.parent.path, exist_ok=True)
+    location.write(content.getvalue().to_pybytes())
+
+
+def _refuse_destination(location: FsPath, overwrite: bool) -> None:
+    folder = location.parent
+    while "=" in folder.name and not (folder / PLAN).exists():
+        folder = folder.parent
+    if (folder / PLAN).exists():
+        raise SplitError(
+            f"{location} is inside the output {folder}, whose readers would take it for data. "
+            "Choose a file outside it."
+        )
+    if location.fs.isdir(location.path):
+        raise SplitError(f"{location} is a folder. Give the name of a file for the table.")
+    if location.exists() and not overwrite:
+        raise SplitError(
+            f"{location} already exists. Pass overwrite=True (--overwrite) to replace it."
+        )
+
+
+def _fold_table(solution: Solution, column: str) -> tuple[list[Hashable], pa.Table]:
+    """Return the table, and its columns' names, which in pandas need not be text."""
+    rule = solution.rule
+    key_names, keys, units = _keys(solution)
+    added = [column] if rule.scheme.folds is not None else ["split", column]
+    names = [*("index" if name == INDEX else name for name in key_names), *added]
+    # DuckDB and Spark ignore letter case in column names.
+    if len({str(name).casefold() for name in names}) < len(names):
+        raise SplitError(
+            f"The table would have the columns {listed(names)}, two of which share a name. Name "
+            'the fold column with column="..." (--column), or the key with on="..." (--on).'
+        )
+    if rule.scheme.folds is not None:
+        pieces = [[*keys, fold_values(rule, rule.fold_codes(units), None)]]
+    else:
+        n_splits, n_keys = rule.scheme.n_splits, len(keys[0])
+        refuse_large_table(
+            n_splits * (sum(key.nbytes for key in keys) + 9 * n_keys),
+            f"A table of {n_splits:,} splits by {n_keys:,} keys",
+            "Take single splits with plan.assign(df, split=i)",
+        )
+        pieces = [_one_split(rule, keys, units, split) for split in range(n_splits)]
+    return names, pa.concat_tables(pa.table(piece, list(map(str, names))) for piece in pieces)
+
+
+def _one_split(rule: Rule, keys: Keys, units: Units, split: int) -> list[pa.Array]:
+    columns = [*keys, fold_values(rule, fold_codes(rule, units, split), split)]
+    copies = np.maximum(rule.roles(units, split), 1)
+    if copies.max() > 1:  # A join then repeats the rows of a group as often as it was drawn.
+        columns = take_keys(columns, np.arange(len(copies)).repeat(copies))
+    *keys, folds = columns
+    return [*keys, pa.array(np.full(len(folds), split, np.int64)), folds]
+
+
+def _keys(solution: Solution) -> tuple[list[Hashable], Keys, Units]:
+    """Return the names of the key's columns, every key, and the unit of each."""
+    locator, *others = solution.rule.locators
+    if others or type(locator) is not GroupLocator:
+        raise _no_table(solution)
+    if any(key.null_count for key in locator.table.keys):
+        warn("A key is null, and = matches no null in SQL. Join with IS NOT DISTINCT FROM.")
+    if locator.dropping_labels and solution.dropped_rows:
+        warn(
+            f"The plan drops rows with a null in {listed(locator.dropping_labels.columns)}, which "
+            "a table of keys cannot say. Filter them out after the join."
+        )
+    return locator.columns, locator.table.keys, {locator.unit: np.arange(len(locator.table))}
+
+
+def _no_table(solution: Solution) -> SplitError:
+    if solution.rule.locator(PositionLocator):
+        reason = "it goes by row position"
+    elif solution.rule.locator(HashLocator):
+        reason = "it hashes each key, and stores none"
+    else:
+        reason = "a row's fold depends on its time"
+    return SplitError(f"{solution.splitter} has no table of groups and folds: {reason}. {_INSTEAD}")

@@ -1,0 +1,83 @@
+"""Make a plan read its columns under the names that another table gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeAlias
+
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._rules.locators import ValueLocator
+from dasksplit._rules.solution import Solution
+
+On: TypeAlias = str | Sequence[Hashable] | Mapping[Any, Hashable] | None
+
+_NAME_FIELDS = ("columns", "groups", "watched")  # Wherever a solution holds names of columns.
+
+
+def renamed(solution: Solution, on: On) -> Solution:
+    """Return the solution with other names for its key or, given a mapping, for any column."""
+    read = _names(solution)
+    names = dict(on) if isinstance(on, Mapping) else _key_names(solution, on)
+    if unknown := [name for name in names if name not in read]:
+        raise SplitError(
+            f"on names {listed(unknown)}, but the plan reads {listed(read)}. Map the plan's names "
+            "to the table's, as {planned: actual} (--on PLANNED=ACTUAL)."
+        )
+    after = [names.get(name, name) for name in read]
+    if twice := [name for name in dict.fromkeys(after) if after.count(name) > 1]:
+        raise SplitError(f"on makes {listed(twice)} stand for several columns. Give each its own.")
+    if after == read:
+        return solution
+    # The planned sizes do not hold for other columns, even of the planned files.
+    result: Solution = replace(_rename(solution, names), data="")
+    for old, new in zip(solution.rule.locators, result.rule.locators, strict=True):
+        if new.required != [names.get(name, name) for name in old.required]:
+            raise RuntimeError(f"{type(old).__name__} holds names outside {_NAME_FIELDS}.")
+    return result
+
+
+def _key_names(solution: Solution, on: Any) -> dict[Hashable, Hashable]:
+    by_value = [each for each in solution.rule.locators if isinstance(each, ValueLocator)]
+    if not by_value:
+        raise SplitError(
+            f"{solution.splitter} goes by row position, so it has no key for on (--on) to name. "
+            "Leave it out, or plan with groups."
+        )
+    key = solution.groups or by_value[0].required
+    given = list(on) if isinstance(on, list | tuple) else [on]
+    if not all(isinstance(name, Hashable) for name in given):
+        raise TypeError(f"on must be the names of columns, not this {type(on).__name__}.")
+    if len(given) != len(key):
+        raise SplitError(
+            f"The plan's key is {listed(key)}, so on (--on) needs {len(key)} "
+            f"name{'s' * (len(key) != 1)} in that order, not {len(given)}."
+        )
+    return dict(zip(key, given, strict=True))
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    return {f.name: getattr(value, f.name) for f in fields(value)} if is_dataclass(value) else {}
+
+
+def _holds_names(field: str, value: Any) -> bool:
+    return field in _NAME_FIELDS and isinstance(value, list | tuple)
+
+
+def _names(value: Any) -> list[Hashable]:
+    if isinstance(value, list):
+        return [name for item in value for name in _names(item)]
+    found = [v if _holds_names(f, v) else _names(v) for f, v in _parts(value).items()]
+    return list(dict.fromkeys(name for names in found for name in names))
+
+
+def _rename(value: Any, names: dict[Hashable, Hashable]) -> Any:
+    if not _names(value):
+        return value  # Key tables are shared, with the indexes that they have built.
+    if isinstance(value, list):
+        return [_rename(item, names) for item in value]
+    changed = {
+        f: type(v)(names.get(name, name) for name in v) if _holds_names(f, v) else _rename(v, names)
+        for f, v in _parts(value).items()
+    }
+    return replace(value, **changed)
