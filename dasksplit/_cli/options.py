@@ -29,7 +29,10 @@ csv_options = together(
     click.option("--encoding", default="utf-8", show_default=True, help="The encoding of CSV."),
     click.option("--skip-rows", type=click.IntRange(0), default=0, help="Lines above the header."),
     click.option("--no-quotes", is_flag=True, help="Quotes in CSV are ordinary characters."),
-    click.option("--time-format", help="How text times are written, such as %d/%m/%Y."),
+    click.option("--time-format", help="How times are written, such as %d/%m/%Y or epoch-ms."),
+    click.option(
+        "--table-version", "version", type=click.IntRange(0), help="The version of a Delta table."
+    ),
 )
 cluster_options = together(
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
@@ -69,5 +72,5 @@ def storage_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def file_options(options: dict[str, Any]) -> dict[str, Any]:
     """Gather the keywords of `open_dataset`."""
-    names = ("sep", "encoding", "skip_rows", "no_quotes", "time_format")
+    names = ("sep", "encoding", "skip_rows", "no_quotes", "time_format", "version")
     return {"storage_options": storage_options(options), **{name: options[name] for name in names}}

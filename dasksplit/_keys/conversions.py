@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
 
 from dasksplit._base.errors import SplitError
 
 _ZONE_SUFFIX = r"\d[T ]\d.*(Z|[+-]\d\d(:?\d\d)?)$"
+_NO_NUMBER = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"]
+_YEAR_LAST = r"^\s*(?P<first>[0-9]{1,2})[-/. ]+(?P<second>[0-9]{1,2})[-/. ]+[0-9]{4}"
+_MOST_SPELLINGS = 8
+_GIVE_FORMAT = (
+    "Give the format with --time-format (time_format of open_dataset), such as '%d/%m/%Y' or "
+    "'epoch-s', or convert with dask.dataframe.to_datetime."
+)
 
 
 def as_numbers(column: pa.Array, name: Hashable) -> pa.Array:
-    """Return the column as floats."""
+    """Return the column as floats. Text such as NA is null."""
     try:
         if pa.types.is_large_string(column.type):
             column = pc.utf8_trim_whitespace(column)
+            column = pc.if_else(pc.is_in(column, pa.array(_NO_NUMBER, column.type)), None, column)
         numbers = column.cast(pa.float64(), safe=False)
     except pa.ArrowException as error:
         raise SplitError(
@@ -28,19 +38,33 @@ def as_numbers(column: pa.Array, name: Hashable) -> pa.Array:
     return pc.if_else(pc.is_nan(numbers), None, numbers)
 
 
-def as_times(column: pa.Array, name: Hashable) -> pa.Array:
-    """Return the column as timestamps in microseconds. Text must be ISO 8601."""
+def as_times(column: pa.Array, name: Hashable, day_first: bool | None = None) -> pa.Array:
+    """Return the column as timestamps in microseconds. Text must be able to mean just one thing.
+
+    `day_first` says how to read 01/02/2025, if other rows have shown it.
+    """
     kind = column.type
     if column.null_count == len(column):
         return pa.nulls(len(column), pa.timestamp("us"))
     if pa.types.is_large_string(kind):
-        return as_times(_parse_iso(pc.utf8_trim_whitespace(column), name), name)
+        return as_times(_parse(pc.utf8_trim_whitespace(column), name, day_first), name)
+    if pa.types.is_integer(kind) and all(
+        1900_01_01 <= end <= 2199_12_31 for end in pc.min_max(column).as_py().values()
+    ):
+        return as_times(column.cast(pa.large_string()), name)
     if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         raise SplitError(
-            f"Column {name!r} holds {kind} values, not timestamps or dates. "
-            "Convert it with dask.dataframe.to_datetime."
+            f"Column {name!r} holds {kind} values, not timestamps or dates. {_GIVE_FORMAT}"
         )
     return column.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
+
+
+def date_orders(text: pa.Array) -> set[bool | None]:
+    """Return what dates with the year last show: day first (True), month first, neither (None)."""
+    fields = pc.extract_regex(pc.unique(text), _YEAR_LAST).drop_null()
+    first, second = (np.asarray(field.cast(pa.int8())) > 12 for field in fields.flatten())
+    shown = {True: first & ~second, False: second & ~first, None: first == second}
+    return {order for order, rows in shown.items() if rows.any()}
 
 
 def to_timestamp(moment: int, zone: str | None) -> pd.Timestamp:
@@ -49,15 +73,55 @@ def to_timestamp(moment: int, zone: str | None) -> pd.Timestamp:
     return naive.tz_localize("UTC").tz_convert(zone) if zone else naive
 
 
-def _parse_iso(text: pa.Array, name: Hashable) -> pa.Array:
+def _parse(text: pa.Array, name: Hashable, day_first: bool | None) -> pa.Array:
     zoned = pc.match_substring_regex(text.drop_null()[:1], _ZONE_SUFFIX)[0].as_py()
     microseconds = pc.replace_substring_regex(text, r"(\.\d{6})\d+", r"\1")
     try:
         return microseconds.cast(pa.timestamp("us", "UTC" if zoned else None))
-    except pa.ArrowInvalid as error:
-        value = str(error).partition("'")[2].partition("'")[0]
+    except pa.ArrowInvalid:
+        coded = text.dictionary_encode()
+        return _parse_spellings(coded.dictionary, name, day_first).take(coded.indices)
+
+
+def _parse_spellings(distinct: pa.Array, name: Hashable, day_first: bool | None) -> pa.Array:
+    """Parse all values that are spelled like the first, then like the first of the rest."""
+    orders = date_orders(distinct) | {day_first}
+    if {True, False} <= orders:
         raise SplitError(
-            f"Column {name!r} holds {value!r}. Only ISO 8601 times such as 2024-01-31 14:00, all "
-            "with a UTC offset or all without, are unambiguous. Give the format with "
-            "--time-format, such as '%d/%m/%Y', or convert with dask.dataframe.to_datetime."
-        ) from None
+            f"Column {name!r} has dates with the day first and dates with the month first. "
+            "Write them all in one way."
+        )
+    day_first = next(iter(orders - {None}), None)
+    left, parts = distinct.to_pandas(), []
+    while len(left):
+        value, times = left.iloc[0], None
+        pattern = _pattern(value, name, day_first) if len(parts) < _MOST_SPELLINGS else None
+        if pattern:
+            zoned = "%z" in pattern.lower()
+            times = pd.to_datetime(left, format=pattern, errors="coerce", utc=zoned).dropna()
+        if times is None or left.index[0] not in times.index:
+            raise SplitError(
+                f"Column {name!r} holds {value!r}, which is no clear time. {_GIVE_FORMAT}"
+            )
+        if parts and (times.dt.tz is None) != (parts[0].dt.tz is None):
+            raise SplitError(
+                f"Column {name!r} holds {value!r}. Give all its times a UTC offset, or none."
+            )
+        parts.append(times.dt.as_unit("us"))
+        left = left.drop(times.index)
+    return pa.array(pd.concat(parts).sort_index())
+
+
+def _pattern(value: str, name: Hashable, day_first: bool | None) -> str | None:
+    year_last = re.match(_YEAR_LAST, value)
+    if year_last and day_first is None:
+        raise SplitError(
+            f"Column {name!r} holds {value!r}. Only ISO 8601 times, and dates of which some show "
+            f"whether the day or the month comes first, are unambiguous. {_GIVE_FORMAT}"
+        )
+    pattern = guess_datetime_format(value, dayfirst=bool(year_last and day_first)) or ""
+    fields = re.sub("[^Ydm]", "", "".join(re.findall("%(.)", pattern)))
+    if "%b" in pattern.lower():
+        return pattern if "Y" in fields else None
+    in_order = fields == ("Ymd" if not year_last else "dmY" if day_first else "mdY")
+    return pattern if in_order or pattern in ("%Y-%m", "%Y/%m") else None

@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dasksplit._base.errors import SplitError, listed, warn
-from dasksplit._base.settings import setting
 from dasksplit._sources.csv_records import Dialect, read_records
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.files import DataFile, hive_fields
@@ -72,11 +71,11 @@ class CsvSource(FileSource):
         converted._to_parquet, converted.sink = True, ParquetSink()
         return converted
 
-    def reader(self, columns: list[str] | None) -> Callable[[Any], Iterable[Any]]:
+    def _reader(self, columns: list[str] | None, block_size: int) -> Callable[[Any], Iterable[Any]]:
         names = [str(name) for name in self.stored_columns] if columns is None else columns
         stored = None if columns is not None else "cells" if self._to_parquet else "records"
         # Text grows in memory: it is held as records and again as cells.
-        return _Reader(self._dialect, names, stored, setting("block-size") // 2)
+        return _Reader(self._dialect, names, stored, block_size // 2)
 
     def unknown_column(self, name: Hashable) -> SplitError:
         error = super().unknown_column(name)

@@ -14,8 +14,10 @@ from dasksplit._engine.source import Source
 from dasksplit._frames.source import Attached, FrameSource, name_columns
 from dasksplit._sources.csv import CsvSource
 from dasksplit._sources.csv_records import Dialect
+from dasksplit._sources.delta import DeltaSource
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.formats import OTHER_FORMATS, data_files, format_suffix, is_parquet
+from dasksplit._sources.lake_tables import is_delta_table, refuse_table_files
 from dasksplit._sources.parquet import ParquetSource
 from dasksplit._sources.to_dask import lazy_frame
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
@@ -66,6 +68,7 @@ def open_dataset(
     skip_rows: int = 0,
     no_quotes: bool = False,
     time_format: str | None = None,
+    version: int | None = None,
 ) -> Dataset:
     """Open files for splitting. Only their footers or first lines are read.
 
@@ -86,7 +89,10 @@ def open_dataset(
     no_quotes : bool, default False
         Whether quotes in CSV are ordinary characters.
     time_format : str, optional
-        How text times are written, such as ``"%d/%m/%Y"``.
+        How text times are written, such as ``"%d/%m/%Y"``, or the unit of numbers that count
+        from 1970: ``"epoch-s"``, ``"epoch-ms"``, ``"epoch-us"`` or ``"epoch-ns"``.
+    version : int, optional
+        The version of a Delta table; by default the latest.
 
     Returns
     -------
@@ -95,7 +101,12 @@ def open_dataset(
     if format not in (None, *_FORMATS):
         raise SplitError(f"format must be one of {listed(_FORMATS)}, not {format!r}.")
     location = FsPath.of(source, storage_options)
+    if is_delta_table(location):
+        return Dataset(DeltaSource(location, version, time_format))
+    if version is not None:
+        raise SplitError(f"{location} is not a Delta table, so it has no version {version}.")
     files, skipped = data_files(location, format)
+    refuse_table_files(location, files)
     if skipped:
         warn(f"Skipped {listed(skipped, 5)} in {location}: not Parquet, CSV or TSV by their names.")
     if not files:

@@ -1,4 +1,4 @@
-"""What Parquet and CSV datasets have in common as sources."""
+"""What the datasets of all formats have in common as sources."""
 
 from __future__ import annotations
 
@@ -9,39 +9,45 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
-import pandas as pd
 import pyarrow as pa
 from dask.tokenize import tokenize
 
-from dasksplit._base.errors import SplitError
+from dasksplit._base.settings import setting
 from dasksplit._engine.cluster import check_visible
+from dasksplit._engine.running import run_each
 from dasksplit._engine.source import Scan, Source
 from dasksplit._keys.blocks import ArrowBlock, Block
-from dasksplit._keys.canonical import Keys
-from dasksplit._keys.conversions import as_times
-from dasksplit._rules.locators import TableInfo
+from dasksplit._keys.canonical import Keys, canonical
+from dasksplit._keys.conversions import date_orders
+from dasksplit._rules.locators import Inputs, TableInfo
+from dasksplit._rules.rule import Rule
 from dasksplit._sources.files import DataFile, source_changed
 from dasksplit._sources.formats import data_files
+from dasksplit._sources.times import read_times
 from dasksplit._storage.paths import FsPath
 from dasksplit._storage.sinks import Sink
 
 T = TypeVar("T")
+# Turns a piece into pairs of a table and its form for writing, or None if that is the table.
+Reader: TypeAlias = Callable[[Any], Iterable[tuple[pa.Table, pa.Table | None]]]
+
+_SAMPLE_BYTES = 2**18
 
 
-def _parse_times(text: pa.Array, name: Hashable, pattern: str) -> pa.Array:
-    values = text.to_pandas().str.strip()
-    try:
-        times = pd.to_datetime(values, format=pattern, errors="coerce", utc="%z" in pattern)
-    except ValueError as error:
-        raise SplitError(f"--time-format {pattern!r} is not valid: {error}") from None
-    if len(wrong := values[times.isna() & values.notna()]):
-        raise SplitError(
-            f"Column {name!r} holds {wrong.iloc[0]!r}, which does not match --time-format "
-            f"{pattern!r}. Correct the format or the value."
-        )
-    return pa.array(times, from_pandas=True)
+@dataclass(frozen=True)
+class ColumnNotes:
+    """What blocks must know of the whole dataset to read its columns alike."""
+
+    time_format: str | None
+    day_first: dict[str, bool | None]
+    spelled: dict[Hashable, str]  # The column that each name in another case or spacing means.
+
+    def times(self, column: pa.Array, name: Hashable) -> pa.Array:
+        """Return a canonical column as timestamps."""
+        day_first = self.day_first.get(self.spelled.get(name, str(name)))
+        return read_times(column, name, self.time_format, day_first)
 
 
 @dataclass(eq=False)
@@ -49,15 +55,16 @@ class FileBlock(ArrowBlock):
     """Rows from a file. They are written as `stored` if that is given, and else as they are."""
 
     stored: pa.Table | None
-    time_format: str | None
+    notes: ColumnNotes
+
+    def _arrow(self, name: Hashable) -> pa.ChunkedArray:
+        return self.table[self.notes.spelled.get(name, name)]
+
+    def _python(self, name: Hashable) -> list[Any]:
+        return list(self._arrow(name).to_pylist())
 
     def times(self, names: Sequence[Hashable]) -> Keys:
-        times = []
-        for name, column in zip(names, self.keys(names), strict=True):
-            if self.time_format and column.type == pa.large_string():
-                column = _parse_times(column, name, self.time_format)
-            times.append(as_times(column, name))
-        return times
+        return [self.notes.times(self.keys([name])[0], name) for name in names]
 
     def to_arrow(self) -> pa.Table:
         return self.table if self.stored is None else self.stored
@@ -77,7 +84,7 @@ class FileSource(Source):
         time_format: str | None,
     ) -> None:
         self.location, self.files = location, files
-        self.given_format, self.time_format = given_format, time_format
+        self.given_format, self.notes = given_format, ColumnNotes(time_format, {}, {})
         self.pieces: list[Any] = []
         self.about: dict[str, Any] = {}  # JSON for the plan and the output, such as a version.
 
@@ -88,6 +95,53 @@ class FileSource(Source):
         wanted = name.strip().casefold()
         fitting = [c for c in self.info.columns if str(c).strip().casefold() == wanted]
         return fitting[0] if len(fitting) == 1 else name
+
+    def require(self, columns: Iterable[Hashable]) -> None:
+        self.settle_columns()
+        for name in columns:
+            super().require([column := self.resolve(name)])
+            if column != name:
+                self.notes.spelled[name] = str(column)
+
+    def inputs(self, rule: Rule, wanted: Sequence[Hashable], unseen: str) -> Inputs:
+        inputs = super().inputs(rule, wanted, unseen)
+        self.settle_date_orders(inputs.required)
+        return inputs
+
+    def settle_columns(self) -> None:
+        """Find the columns and their types, in a format whose first bytes do not tell them."""
+
+    def settle_date_orders(self, columns: Iterable[Hashable]) -> None:
+        """Find whether dates such as 01/02/2025 start with the day, which takes a pass at worst."""
+        known = self.notes.day_first
+        new = [n for n in self.text_columns(map(self.resolve, columns)) if n not in known]
+        if self.notes.time_format or not new:
+            return
+        sample = self.sample(new)
+        for name in new:
+            orders = date_orders(canonical(sample[name]).cast(pa.large_string()))
+            if orders == {None}:
+                find = partial(_date_orders, self.reader([name]), name)
+                orders = orders.union(*self.each_piece("dates", find))
+            # Blocks that contradict this refuse to be read as times.
+            known[name] = max((order for order in orders if order is not None), default=None)
+
+    def text_columns(self, among: Iterable[Hashable]) -> list[str]:
+        """Return those of the columns that hold text."""
+        names = [name for name in map(str, among) if name in self.declared.names]
+        empty = self._schema_of(list(dict.fromkeys(names)))
+        return [f.name for f in empty if canonical(pa.nulls(0, f.type)).type == pa.large_string()]
+
+    def sample(self, columns: list[str]) -> pa.Table:
+        """Return the first rows."""
+        read = self._reader(columns, _SAMPLE_BYTES)
+        tables = (table for piece in self.pieces for table, _ in read(piece) if len(table))
+        return next(tables, self._schema_of(columns).empty_table())
+
+    def each_piece(self, label: str, function: Callable[[Any], T]) -> list[T]:
+        """Call a function with each piece, in tasks."""
+        self.check_reachable()
+        return run_each(label, function, [(piece,) for piece in self.pieces])
 
     def written_as_parquet(self) -> Self:
         """Return the same rows, to be written as Parquet."""
@@ -112,13 +166,24 @@ class FileSource(Source):
         with ThreadPoolExecutor(2 if self.location.local else 16) as pool:
             yield from pool.map(function, self.files)
 
+    def _schema_of(self, columns: list[str] | None) -> pa.Schema:
+        return self.declared if columns is None else pa.schema(map(self.declared.field, columns))
+
+    def reader(self, columns: list[str] | None) -> Reader:
+        """Return what reads some columns of a piece, or with None all, in order to write them."""
+        return self._reader(columns, setting("block-size"))
+
     @abstractmethod
-    def reader(self, columns: list[str] | None) -> Callable[[Any], Iterable[Any]]:
-        """Return what turns a piece into pairs of a table and its form for writing, or None."""
+    def _reader(self, columns: list[str] | None, block_size: int) -> Reader: ...
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
-        names = None if columns is None else [str(name) for name in dict.fromkeys(columns)]
-        return Scan({}, list(self.pieces), partial(_blocks, self.reader(names), self.time_format))
+        self.require(columns or ())
+        self.settle_date_orders(columns or ())
+        names = None if columns is None else list({str(self.resolve(n)): 0 for n in columns})
+        return Scan({}, list(self.pieces), partial(_blocks, self.reader(names), self.notes))
+
+    def stored_bytes(self) -> int | None:
+        return sum(file.size for file in self.files)
 
     def locations(self) -> list[str]:
         targets = (
@@ -142,8 +207,11 @@ class FileSource(Source):
             raise source_changed(FsPath(self.location.fs, min(path for path, _ in then ^ now)))
 
 
-def _blocks(
-    read: Callable[[Any], Iterable[Any]], time_format: str | None, piece: Any
-) -> Iterator[Block]:
+def _blocks(read: Reader, notes: ColumnNotes, piece: Any) -> Iterator[Block]:
     for table, stored in read(piece):
-        yield FileBlock(table, stored, time_format)
+        yield FileBlock(table, stored, notes)
+
+
+def _date_orders(read: Reader, name: str, piece: Any) -> set[bool | None]:
+    columns = (canonical(table[name]).cast(pa.large_string()) for table, _ in read(piece))
+    return {order for column in columns for order in date_orders(column)}

@@ -121,10 +121,6 @@ def find_files(source: FsPath) -> list[DataFile]:
         pattern = glob.escape(root.path) + source.path[len(root.path) :]
         matches = {path[len(root.path) :].strip("/") for path in source.fs.glob(pattern)}
         found = {name: info for name, info in found.items() if matches & set(_ancestry(name))}
-    if any(name.startswith("_delta_log/") for name in found):
-        raise SplitError(
-            f"{root} is a Delta table, which keeps outdated files. Export it as Parquet."
-        )
     refuse_incomplete(root, list(found))
     files = [
         DataFile(root / name, _version(root / name, found[name]), _hive_values(name))

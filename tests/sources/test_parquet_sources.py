@@ -250,3 +250,35 @@ def test_an_unfinished_output_is_no_source(source, tmp_path):
     cli("split", tmp_path / source, tmp_path / "whole", *options)
     (tmp_path / "top/out/_SUCCESS").unlink()
     assert "completion mark" in cli("split", tmp_path / source, tmp_path / "x", *options, status=2)
+
+
+LONG = ["a" * 20_000, "b" * 20_000]
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (["short"] * 1000 + LONG * 500, {}),
+        ([None] * 1000 + LONG * 500, {}),
+        ([[], *[[{"text": text}] for text in LONG] * 500], {}),
+        ([f"{n:2000}" for n in range(9000)], {"use_dictionary": False}),
+    ],
+)
+def test_blocks_follow_the_block_size_however_text_is_encoded(values, options, tmp_path):
+    table = pa.table({"row": range(len(values)), "text": values})
+    pq.write_table(table, tmp_path / "data.parquet", **options)
+    with dask.config.set({"dasksplit.block-size": "1MiB"}):
+        source = open_dataset(tmp_path / "data.parquet")._source
+        blocks = [block for piece in source.pieces for block, _ in source.reader(None)(piece)]
+    assert max(block.nbytes for block in blocks) <= 1.5 * 2**20
+    assert len(blocks) < 50
+    assert pa.concat_tables(blocks).to_pylist() == table.to_pylist()
+
+
+def test_files_in_two_coordinate_systems_are_refused(tmp_path):
+    for code in (4326, 3857):
+        geo = json.dumps({"columns": {"shape": {"crs": {"id": {"code": code}}}}})
+        table = pa.table({"shape": [b"x"]}, metadata={"geo": geo})
+        pq.write_table(table, tmp_path / f"{code}.parquet")
+    with pytest.raises(ValueError, match="coordinate system"):
+        open_dataset(tmp_path)

@@ -1,0 +1,144 @@
+"""Delta tables are read by their log, and the files of other tables are refused."""
+
+import json
+import struct
+import uuid
+import zlib
+
+import dask
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import dasksplit as ds
+from tests.cluster.test_s3 import endpoint, environment, nowhere, options  # noqa: F401
+from tests.helpers import cli
+
+deltalake = pytest.importorskip("deltalake")
+
+SITES = ["007", "a b/%", None]
+TABLE = pa.table(
+    {
+        "row": range(60),
+        "user id": [row % 7 for row in range(60)],
+        "site": SITES * 20,
+        "day": pa.array([row % 2 for row in range(60)], pa.date32()),
+        "tags": [[{"n": row}] for row in range(60)],
+    }
+)
+
+
+def written(source, out, *more):
+    cli("split", source, out, "--groups", "user id", "--n-splits", 2, *more)
+    parts = [pq.ParquetFile(path).read() for path in out.rglob("*.parquet")]
+    return pa.concat_tables(parts).sort_by("row").to_pylist()
+
+
+def commit(table, *actions):
+    log = table / "_delta_log"
+    (log / f"{len(list(log.glob('*.json'))):020}.json").write_text(
+        "\n".join(map(json.dumps, actions))
+    )
+
+
+@pytest.mark.parametrize("settings", [{}, {"delta.columnMapping.mode": "name"}])
+def test_only_live_rows_are_written(settings, tmp_path):
+    path = tmp_path / "my table"
+    deltalake.write_deltalake(path, TABLE, partition_by=["site", "day"], configuration=settings)
+    deltalake.DeltaTable(path).delete("row < 25")
+    assert written(path, tmp_path / "now") == TABLE[25:].to_pylist()
+    assert written(path, tmp_path / "then", "--table-version", 0) == TABLE.to_pylist()
+    sites = ds.open_dataset(path).to_dask()["site"].compute()
+    assert sites.value_counts().to_dict() == {"007": 11, "a b/%": 12}
+
+
+def test_a_dataset_keeps_its_version_while_the_table_grows(tmp_path, scheduler):
+    deltalake.write_deltalake(tmp_path / "t", TABLE)
+    data = ds.open_dataset(tmp_path / "t")
+    wider = TABLE.append_column("new", pa.array(range(60)))
+    deltalake.write_deltalake(tmp_path / "t", wider, mode="append", schema_mode="merge")
+    ds.KFold(2).plan(data).write(data, tmp_path / "out")
+    assert pd.read_parquet(tmp_path / "out")["row"].tolist() == list(range(60))
+    assert ds.open_dataset(tmp_path / "t").to_dask()["new"].isna().sum().compute() == 60
+    with pytest.raises(ds.SplitError, match="version 9 of the Delta table"):
+        ds.open_dataset(tmp_path / "t", version=9)
+
+
+@pytest.mark.parametrize("block_size", ["128MiB", 300])
+def test_deletion_vectors(block_size, tmp_path):
+    path, deleted = tmp_path / "a table", [0, 9, 10, 41]
+    deltalake.write_deltalake(
+        path,
+        TABLE,
+        configuration={"delta.enableDeletionVectors": "true"},
+        writer_properties=deltalake.WriterProperties(max_row_group_size=10),
+    )
+    # One array container of a 64-bit roaring bitmap, as Delta's protocol lays it out.
+    count = len(deleted)
+    bitmap = struct.pack(
+        f"<IQIIIHHI{count}H", 1681511377, 1, 0, 12346, 1, 0, count - 1, 16, *deleted
+    )
+    (path / f"deletion_vector_{uuid.UUID(int=0)}.bin").write_bytes(
+        b"\1" + struct.pack(">I", len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
+    )
+    vector = {"storageType": "u", "pathOrInlineDv": "0" * 20, "offset": 1}
+    vector |= {"sizeInBytes": len(bitmap), "cardinality": count}
+    lines = next(path.glob("_delta_log/*.json")).read_text().splitlines()
+    (add,) = [action["add"] for action in map(json.loads, lines) if "add" in action]
+    commit(
+        path,
+        {"remove": {"path": add["path"], "dataChange": True}},
+        {"add": {**add, "deletionVector": vector}},
+    )
+    with dask.config.set({"dasksplit.block-size": block_size}):
+        found = written(path, tmp_path / "out")
+    assert found == [row for row in TABLE.to_pylist() if row["row"] not in deleted]
+
+
+def test_a_feature_of_the_future_is_refused(tmp_path):
+    deltalake.write_deltalake(tmp_path / "t", TABLE)
+    features = {"readerFeatures": ["rowMagic"], "writerFeatures": ["rowMagic"]}
+    commit(tmp_path / "t", {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}})
+    with pytest.raises(ds.SplitError, match="rowMagic"):
+        ds.open_dataset(tmp_path / "t")
+
+
+def test_a_vacuumed_version_is_refused(tmp_path):
+    deltalake.write_deltalake(tmp_path / "t", TABLE)
+    next((tmp_path / "t").glob("*.parquet")).unlink()
+    with pytest.raises(ds.SplitError, match="vacuumed"):
+        ds.open_dataset(tmp_path / "t")
+
+
+def test_a_table_on_s3(options, tmp_path):  # noqa: F811
+    import s3fs
+
+    deltalake.write_deltalake(tmp_path / "t", TABLE, partition_by=["day"])
+    deltalake.DeltaTable(tmp_path / "t").delete("row < 25")
+    store = s3fs.S3FileSystem(**options)
+    store.mkdir("lake")
+    store.put(str(tmp_path / "t"), "lake/t", recursive=True)
+    rows = ds.open_dataset("s3://lake/t", storage_options=options).to_dask()["row"].compute()
+    assert sorted(rows) == list(range(25, 60))
+    with pytest.raises(ds.SplitError, match="Delta table"):
+        ds.open_dataset("s3://lake/t/*/*.parquet", storage_options=options)
+
+
+LOGS = {
+    "Delta": "_delta_log/00000000000000000000.json",
+    "Iceberg": "metadata/00001-abc.metadata.json",
+    "Hudi": ".hoodie/hoodie.properties",
+    "Spark streaming": "_spark_metadata/9.compact",
+}
+
+
+@pytest.mark.parametrize("source", [".", "*/*/*/*.parquet", "t/data/x=1", "t/data/x=1/0.parquet"])
+@pytest.mark.parametrize("kind", LOGS)
+def test_loose_files_of_a_table_are_refused(kind, source, tmp_path):
+    for name in (f"t/{LOGS[kind]}", "t/data/x=1/0.parquet", "plain/0.parquet"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        pq.write_table(TABLE, tmp_path / name)
+    with pytest.raises(ds.SplitError, match=f"{kind} table"):
+        ds.open_dataset(tmp_path / source)
+    assert ds.open_dataset(tmp_path / "*/0.parquet").columns == TABLE.column_names
