@@ -9,6 +9,7 @@ import click
 import dasksplit as ds
 from dasksplit._cli import session
 from dasksplit._cli.auditing import audit
+from dasksplit._cli.help import Commands
 from dasksplit._cli.options import (
     cluster_options,
     common_options,
@@ -26,7 +27,11 @@ from dasksplit._cli.renaming import on_option, renamed_columns
 from dasksplit._cli.splitting import split
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    "dasksplit",
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(ds.__version__, prog_name="dasksplit")
 def main() -> None:
     """Split data larger than memory into folds for machine learning.
@@ -80,9 +85,9 @@ def show(file_or_out: str, plot: str | None, **options: Any) -> None:
 @click.option("--overwrite", is_flag=True, help="Replace an earlier file.")
 @common_options
 def export(plan_path: str, file: str, **options: Any) -> None:
-    """Write each group's fold to FILE, a .parquet or .csv table to join with.
+    """Write the fold of each group to FILE, for joins.
 
-    PLAN is a saved plan or an output folder.
+    PLAN is a saved plan or an output folder. FILE ends in .parquet or .csv.
     """
     with session.plain_messages():
         storage = storage_options(options)

@@ -34,7 +34,7 @@ def plain_messages() -> Iterator[None]:
     """Show warnings and errors as single messages. DASKSPLIT_DEBUG=1 keeps the traceback."""
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        click.echo(f"Warning: {message}", err=True)
+        click.echo(f"Warning: {_as_text(str(message))}", err=True)
 
     # `docker stop` and `kill` then clean up as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -50,9 +50,14 @@ def plain_messages() -> Iterator[None]:
     except Exception as error:
         if os.environ.get("DASKSPLIT_DEBUG"):
             raise
-        raise _Failure(_explain(error)) from None
+        raise _Failure(_as_text(_explain(error))) from None
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _as_text(message: str) -> str:
+    """Escape control codes, which a file's name or a value may bring into a message."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
 
 
 def _explain(error: Exception) -> str:

@@ -53,7 +53,7 @@ def export(solution: Solution, location: FsPath, column: str, overwrite: bool) -
         pyarrow.csv.write_csv(table, content)
     if location.local:
         location.fs.makedirs(location.parent.path, exist_ok=True)
-    location.write(content.getvalue().to_pybytes())
+    location.replace(content.getvalue().to_pybytes())
 
 
 def _refuse_destination(location: FsPath, overwrite: bool) -> None:

@@ -1,0 +1,105 @@
+"""Help in sections that ends with examples, and suggestions for mistyped choices."""
+
+from __future__ import annotations
+
+import difflib
+from typing import Any
+
+import click
+
+from dasksplit._cli.methods import method_options
+from dasksplit._cli.options import Decorator, cluster_options, common_options, csv_options
+from dasksplit._cli.planning import planning_options
+
+EXAMPLES = {
+    "dasksplit": [
+        "split events/ folds/ --groups user_id",
+        "audit folds/",
+        "export folds/ user-folds.parquet",
+    ],
+    "split": [
+        "split events/ folds/ --groups user_id --n-splits 5",
+        "split events/ parts/ --method holdout --sizes train=0.8,test=0.2 --y label",
+        "split events/ again/ --plan folds/",
+    ],
+    "plan": [
+        "plan events/ users.plan --groups user_id",
+        "plan events/ weeks.plan --method time-window-split --time time --test-size 7D",
+    ],
+    "show": ["show users.plan", "show folds/ --plot folds.png"],
+    "export": ["export users.plan users.parquet", "export folds/ owners.csv --on owner"],
+    "audit": ["audit folds/", "audit folds/fold=0 folds/fold=1 --groups user_id"],
+}
+
+
+def _names(options: Decorator) -> set[str | None]:
+    return {option.name for option in click.command()(options(lambda: None)).params}
+
+
+_OTHER = "Options"
+# An option stands in the first section that has it. They are shown in the order of `_SHOWN`.
+_SECTIONS = {
+    "The method's parameters": _names(method_options),
+    "What to split by": _names(planning_options),
+    "A saved plan": {"plan_path", "unseen", "on"},
+    "Reading files": _names(csv_options) | _names(common_options) - {"as_json"},
+    "Where it runs": _names(cluster_options),
+}
+_SHOWN = [
+    "What to split by",
+    "The method's parameters",
+    "A saved plan",
+    _OTHER,
+    "Reading files",
+    "Where it runs",
+]
+
+
+class _Choice(click.Choice):  # type: ignore[type-arg]
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # Without its marks, a class's name such as GroupKFold is near to its method.
+        by_letters = {choice.replace("-", ""): choice for choice in self.choices}
+        letters = "".join(filter(str.isalnum, str(value).lower()))
+        if value not in self.choices and (near := difflib.get_close_matches(letters, by_letters)):
+            best = [letters] if letters in near else near
+            self.fail(
+                f"{value!r} is not one of the choices. "
+                f"Did you mean {' or '.join(repr(by_letters[each]) for each in best)}?",
+                param,
+                ctx,
+            )
+        return super().convert(value, param, ctx)
+
+
+class _WithExamples(click.Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            for example in EXAMPLES[str(self.name)]:
+                formatter.write(f"  dasksplit {example}\n")
+
+
+class _Command(_WithExamples):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # Other commands have options of these names too, which mean something else there.
+        plans = any(option.name == "method" for option in self.params)
+        titles = list(_SECTIONS) if plans else ["Reading files", "Where it runs"]
+        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in _SHOWN}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (line := option.get_help_record(ctx)):
+                title = next((t for t in titles if option.name in _SECTIONS[t]), _OTHER)
+                sections[title].append(line)
+        for title, lines in sections.items():
+            if lines:
+                with formatter.section(title):
+                    formatter.write_dl(lines)
+
+
+class Commands(_WithExamples, click.Group):
+    """Gives this help to each command that is added."""
+
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        for option in cmd.params:
+            if isinstance(option.type, click.Choice):
+                option.type = _Choice(option.type.choices)
+        helpful = _Command(cmd.name, callback=cmd.callback, params=cmd.params, help=cmd.help)
+        super().add_command(helpful, name)

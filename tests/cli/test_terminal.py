@@ -1,0 +1,87 @@
+"""What the command shows on a terminal, and in its help."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import dask.config
+import dask.dataframe as dd
+import pytest
+
+import dasksplit as ds
+from dasksplit._cli.commands import main
+from dasksplit._cli.help import EXAMPLES
+from dasksplit._engine.progress import named_pass
+from tests.helpers import cli
+
+
+def test_each_pass_shows_its_name_and_rows(scheduler, events_path, tmp_path, capsys):
+    data = ds.open_dataset(events_path)
+    with dask.config.set({"dasksplit.progress": True}):
+        ds.GroupKFold(3).plan(data, groups="user").write(data, tmp_path / "out")
+    shown = capsys.readouterr()
+    assert shown.out == ""
+    for name in ("counting groups", "writing"):
+        assert re.search(rf"^{name} .* 600 rows .*\d/s +100% Completed", shown.err, re.M)
+
+
+def test_a_pass_with_steps_takes_in_the_passes_inside(events_path, capsys):
+    df = dd.read_parquet(events_path)
+    progress = dask.config.set({"dasksplit.progress": True})
+    with progress, pytest.raises(ds.SplitError), named_pass("fitting", steps=4) as shown:
+        for _ in range(2):
+            ds.KFold(2).plan(df)
+            shown.advance()
+        ds.KFold(2).plan(df, y="absent")
+    assert re.fullmatch(r"fitting .* 1,200 rows .* 50% Time left .*\s*", capsys.readouterr().err)
+
+
+def test_no_progress_goes_into_a_pipe(events_path, capsys):
+    ds.KFold(2).plan(ds.open_dataset(events_path))
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("command", ["dasksplit", *main.commands])
+def test_help_has_every_option_and_ends_with_examples(command):
+    text = cli("--help") if command == "dasksplit" else cli(command, "--help")
+    options, examples = text.split("\nExamples:\n")
+    assert all(line.startswith("  dasksplit ") for line in examples.splitlines())
+    for option in main.commands.get(command, main).params:
+        assert not option.opts[0].startswith("--") or f"  {option.opts[0]}" in options
+
+
+def test_help_groups_the_options():
+    sections = dict(re.findall(r"^(\w.*):\n((?: .*\n)+)", cli("split", "--help"), re.M))
+    assert "--groups COLUMN" in sections["What to split by"]
+    assert "--n-splits VALUE" in sections["The method's parameters"]
+    assert "--encoding" in sections["Reading files"]
+    assert "--workers" in sections["Where it runs"]
+
+
+def test_the_examples_in_the_help_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "make_events.py"))
+    for example in (example for examples in EXAMPLES.values() for example in examples):
+        again = ["--overwrite"] if example.startswith("split events/ folds/") else []
+        assert cli(*shlex.split(example), *again)
+
+
+@pytest.mark.parametrize(
+    ("options", "meant"),
+    [
+        (["--method", "group-kflod"], "group-kfold"),
+        (["--method", "StratifiedGroupKFold"], "stratified-group-kfold"),
+        (["--method", "k_fold"], "kfold"),
+        (["--groups", "user", "--missing", "dorp"], "drop"),
+        (["--groups", "usre"], "user"),
+        (["--method", "time-window-split", "--time", "tiem"], "time"),
+    ],
+)
+def test_a_mistyped_name_gets_a_suggestion(options, meant, events_path, tmp_path):
+    assert f"Did you mean {meant!r}" in cli("split", events_path, tmp_path, *options, status=2)
+
+
+def test_a_message_holds_no_control_code(tmp_path):
+    message = cli("show", tmp_path / "a\x1b]0;title\x07", status=2)
+    assert r"a\x1b]0;title\x07 does not exist" in message
