@@ -3,37 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import dask.dataframe as dd
+import pandas as pd
 
-from dasksplit._audit.checks import check_classes, check_groups, check_times
-from dasksplit._audit.identical import check_identical_rows
+from dasksplit._audit.classes import CountClasses, check_classes
+from dasksplit._audit.groups import CountLinks, check_groups, check_links
+from dasksplit._audit.identical import compare_rows
+from dasksplit._audit.periods import FindPeriods
 from dasksplit._audit.report import AuditReport
+from dasksplit._audit.times import check_times
 from dasksplit._base.errors import SplitError
+from dasksplit._counting.aggregation import Aggregation
+from dasksplit._counting.groups import CountGroups
 from dasksplit._engine.cluster import check_versions
-from dasksplit._engine.source import Source
+from dasksplit._engine.source import MemorySource, Source
+from dasksplit._keys.linked import Linked
+from dasksplit._rules.rule import TRAIN_TEST
 from dasksplit._sources.dataset import Dataset, as_source
+from dasksplit._sources.file_source import FileSource
+
+Columns: TypeAlias = Hashable | list[Hashable] | None
+Side: TypeAlias = dd.DataFrame | pd.DataFrame | Dataset
 
 
 def audit(
-    sides: Mapping[str, dd.DataFrame | Dataset],
+    sides: Mapping[str, Side] | tuple[Side, Side] | list[Side],
     *,
-    groups: Hashable | list[Hashable] | None = None,
-    y: Hashable | list[Hashable] | None = None,
-    time: Hashable | None = None,
+    groups: Columns | Linked = None,
+    y: Columns = None,
+    time: Columns = None,
+    within: Columns = None,
+    label_end: Hashable | None = None,
+    ignore: Columns = None,
 ) -> AuditReport:
     """Check whether the sides of a split share rows, groups or times.
 
     Parameters
     ----------
-    sides : dict of str to dask.dataframe.DataFrame or Dataset
-        Two or more frames, such as ``{"train": train, "test": test}``.
-    groups : str or list of str, optional
-        The key, no value of which may be on two sides.
+    sides : Split, or dict of str to DataFrame or Dataset
+        A pair of train and test, or two or more named sides, the earliest first.
+    groups : str, list of str or Linked, optional
+        The key, no value of which may be on two sides. With `linked`, that holds for each column.
     y : str or list of str, optional
         The label whose class shares are reported.
-    time : str, optional
-        The time column, whose periods may not overlap.
+    time : str or list of str, optional
+        The time column, whose periods may not overlap. Further columns break ties.
+    within : str or list of str, optional
+        Check `time` in each group of this key: every row of an earlier side must be before every
+        row of a later one. The sides as a whole may then overlap.
+    label_end : str, optional
+        The time at which a row's label is known. It must be before any later side begins.
+    ignore : str or list of str, optional
+        Columns that are left out when rows are compared, such as a row id.
 
     Returns
     -------
@@ -47,39 +71,120 @@ def audit(
     >>> report.ok, report.shared_groups
     (False, 1)
     """
+    if isinstance(sides, tuple | list) and len(sides) == len(TRAIN_TEST):
+        sides = dict(zip(TRAIN_TEST, sides, strict=True))
     if not isinstance(sides, Mapping):
-        raise TypeError('audit takes a dict of frames, such as {"train": train, "test": test}.')
-    if len(_names(time)) > 1:
-        raise SplitError("time must be one column.")
-    sources = {str(name): as_source(frame) for name, frame in sides.items()}
-    return audit_sources(sources, _names(groups), _names(y), next(iter(_names(time)), None))
+        raise TypeError(
+            'sides must be a Split, or a dict of frames such as {"train": train, "test": test}.'
+        )
+    sources = {str(name): _side_source(name, side) for name, side in sides.items()}
+    if len(sources) < len(sides):
+        raise SplitError("Two sides have the same name as text. Rename one.")
+    return audit_sources(sources, Checks.of(groups, y, time, within, label_end, ignore))
 
 
-def _names(given: Hashable | list[Hashable] | None) -> list[Hashable]:
+def _side_source(name: object, side: Any) -> Source:
+    if isinstance(side, pd.DataFrame):
+        if not side.columns.is_unique:
+            raise SplitError(f"Side {name!r} has several columns of one name. Rename them.")
+        named = [level for level in side.index.names if level not in (None, *side.columns)]
+        return MemorySource(side.reset_index(named) if named else side)
+    if not isinstance(side, dd.DataFrame | Dataset):
+        raise TypeError(
+            f"In sides, {name!r} must be a DataFrame or a Dataset, not a {type(side).__name__}."
+        )
+    return as_source(side)
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The columns of each check."""
+
+    groups: list[Hashable] = field(default_factory=list)
+    linked: list[Hashable] = field(default_factory=list)
+    y: list[Hashable] = field(default_factory=list)
+    time: list[Hashable] = field(default_factory=list)
+    within: list[Hashable] = field(default_factory=list)
+    label_end: list[Hashable] = field(default_factory=list)
+    ignore: list[Hashable] = field(default_factory=list)
+    placeholders: tuple[Any, ...] = ()  # Values that link nothing.
+    in_order: bool = False  # Whether a later side that is earlier in time is a leak.
+
+    @staticmethod
+    def of(
+        groups: Columns | Linked,
+        y: Columns,
+        time: Columns,
+        within: Columns,
+        label_end: Columns,
+        ignore: Columns,
+    ) -> Checks:
+        """Read the arguments of `audit`."""
+        links = groups if isinstance(groups, Linked) else Linked(())
+        given = {
+            "groups": None if links.columns else groups,
+            "y": y,
+            "time": time,
+            "within": within,
+            "label_end": label_end,
+            "ignore": ignore,
+        }
+        names: dict[str, Any] = {role: _names(value, role) for role, value in given.items()}
+        if len(names["label_end"]) > 1:
+            raise SplitError("label_end must be one column.")
+        return Checks(**names, linked=list(links.columns), placeholders=links.ignore)
+
+    @property
+    def roles(self) -> dict[str, list[Hashable]]:
+        """The columns of each check, by the name of its field."""
+        return {role: names for role, names in vars(self).items() if isinstance(names, list)}
+
+
+def _names(given: Any, role: str) -> list[Hashable]:
     names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(name, str | int) for name in names):
-        raise TypeError("In audit, groups, y and time must be the names of columns.")
-    return names
+    if not all(pd.api.types.is_scalar(name) or isinstance(name, tuple) for name in names):
+        raise TypeError(f"In audit, {role} must be a column's name, or a list of names.")
+    return list(dict.fromkeys(names))
 
 
-def audit_sources(
-    sides: Mapping[str, Source], groups: list[Hashable], y: list[Hashable], time: Hashable | None
-) -> AuditReport:
+def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:
     """Audit frames or files."""
     if len(sides) < 2:
         raise SplitError(f"An audit compares two or more sides, and got {len(sides)}.")
+    if (checks.within or checks.label_end) and not checks.time:
+        raise SplitError("within and label_end need a time column. Pass time=... (--time COLUMN).")
+    named: dict[str, Any] = checks.roles
+    if isinstance(first := next(iter(sides.values())), FileSource):
+        named = {role: list(map(first.resolve, names)) for role, names in named.items()}
+    checks = Checks(**{**vars(checks), **named})
+    read = [name for role, names in named.items() if role != "ignore" for name in names]
     check_versions()
     for source in sides.values():
-        source.require([*groups, *y, *([] if time is None else [time])])
+        source.require(read)
         source.check_reachable()
 
+    classes = CountClasses(checks.y)
+    periods = FindPeriods(checks.time, checks.within, checks.label_end)
+    wanted: dict[Hashable, Aggregation[Any, Any]] = {
+        "groups": CountGroups(checks.groups, "group"),
+        "y": classes,
+        "time": periods,
+        **{(n,): CountLinks([n], "drop", ignore=checks.placeholders) for n in checks.linked},
+    }
+    wanted = {name: each for name, each in wanted.items() if each.reads()}
     report = AuditReport()
-    if groups:
-        check_groups(sides, groups, report)
-    if y:
-        check_classes(sides, y, report)
-    if time is not None:
-        check_times(sides, time, report)
-    check_identical_rows(sides, report)
+    parts, forms = compare_rows(sides, checks.ignore, read, list(wanted.values()), report)
+    totals = dict(zip(wanted, parts, strict=True))
+
+    of_rows, report.warnings = report.warnings, []
+    if checks.groups:
+        check_groups(totals["groups"], checks.groups, forms, report)
+    if checks.linked:
+        check_links({name: totals[name,] for name in checks.linked}, forms, report)
+    if checks.y:
+        check_classes(classes, totals["y"], report)
+    if checks.time:
+        check_times(sides, periods, totals["time"], forms, report, in_order=checks.in_order)
+    report.warnings += of_rows
     report.warnings += [f"{name} has no rows." for name, rows in report.rows.items() if not rows]
     return report

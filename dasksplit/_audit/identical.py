@@ -1,4 +1,4 @@
-"""Find rows that are on more than one side, by shuffling their hashes among the workers."""
+"""Decide in which columns rows are compared, and report those that are on several sides."""
 
 from __future__ import annotations
 
@@ -8,140 +8,155 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
+from dasksplit._audit.buckets import Matches
+from dasksplit._audit.column_types import Forms, clashes, common_forms
+from dasksplit._audit.digests import Digester, stored_values
+from dasksplit._audit.fold_columns import ListFewValues, is_named_fold, telling_columns
 from dasksplit._audit.report import AuditReport, plain
-from dasksplit._base.errors import SplitError, listed
-from dasksplit._engine.running import run, unique_name
+from dasksplit._audit.scanning import scan_sides
+from dasksplit._base.errors import SplitError, listed, unknown_column
+from dasksplit._counting.aggregation import Aggregations
+from dasksplit._engine.progress import named_pass
+from dasksplit._engine.running import run
 from dasksplit._engine.source import Source
-from dasksplit._engine.tasks import Graph, Task, TaskRef
-from dasksplit._frames.collections import graph_frame
+from dasksplit._engine.tasks import Graph
 from dasksplit._keys.blocks import Block
-from dasksplit._keys.canonical import Keys, canonical
-from dasksplit._keys.hashing import hash_rows
 
-EXAMPLES = 5
-# Two hashes make 128 bits: with one, a billion rows would collide by chance.
-_HASHES = ["first", "second"]
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+# A stored index without a name only numbers the rows, and would make them all differ.
+UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0|")
 
 
-def check_identical_rows(sides: Mapping[str, Source], report: AuditReport) -> None:
-    """Count the rows of each side, and those that are also on another."""
-    names = _common_columns(sides, report)
-    columns = {name: _is_single_float(sides, name) for name in names}
-    name, partitions = unique_name("hashes"), 0
-    graph: Graph = {}
-    for side, source in enumerate(sides.values()):
-        tasks, keys = source.tasks("hash", partial(_hash_partition, columns, side), names)
-        graph |= tasks
-        for at, key in enumerate(keys, partitions):
-            graph[name, at] = Task((name, at), pd.concat, TaskRef(key), ignore_index=True)
-        partitions += len(keys)
+def compare_rows(
+    sides: Mapping[str, Source],
+    ignore: list[Hashable],
+    kept: list[Hashable],
+    aggregations: Aggregations,
+    report: AuditReport,
+) -> tuple[list[dict[str, Any]], Forms]:
+    """Count each side's rows, and those that are also on another.
 
-    hashes = graph_frame(name, graph, _hash_partition(columns, 0, [], 0)[0], partitions)
-    meta = pd.Series(dtype=object)
-    buckets = (
-        hashes.shuffle("first").map_partitions(_inspect_bucket, len(sides), meta=meta).compute()
-    )
-    rows = np.sum([bucket["rows"] for bucket in buckets], axis=0)
-    report.rows = dict(zip(sides, rows.tolist(), strict=True))
-    report.identical_rows = sum(bucket["shared"] for bucket in buckets)
+    The columns in `kept` are never taken for fold columns. Return each aggregation's part for each
+    side, which come from the same pass, and the forms in which columns of different types agree.
+    """
+    columns = _common_columns(sides, ignore, report)
+    columns = _without_folds(columns, [n for n in columns if is_named_fold(n)], kept, report)
+    listing = ListFewValues([name for name in columns if name not in kept])
+    findings = scan_sides(sides, columns, {}, [*aggregations, listing])
+    found = {name: findings.sides[at] for at, name in enumerate(sides)}
+    report.rows = {name: side.rows for name, side in found.items()}
 
-    titles = list(sides)
-    for first, found_in, partition in sorted(e for b in buckets for e in b["examples"])[:EXAMPLES]:
-        tasks, keys = sides[titles[found_in[0]]].tasks(
-            "fetch", partial(_fetch, columns, first), names
+    few = {name: side.parts[-1] for name, side in found.items() if side.rows}
+    folds, telling = telling_columns(few, sum(report.rows.values()))
+    compared = _without_folds(columns, folds, kept, report)
+    if telling:
+        report.warnings.append(
+            f"No value of {listed(telling)} is on two sides, so no rows can be identical. If it "
+            "only marks the side, leave it out with ignore= (--ignore)."
         )
-        row = run(tasks, [keys[partition]])[0]
-        report.row_examples.append({"row": row, "sides": [titles[side] for side in found_in]})
+    types = {name: side.types for name, side in found.items()}
+    forms, matches = common_forms(types), findings.matches
+    if forms or compared != columns:
+        matches = scan_sides(sides, compared, forms).matches
+    clashing = {name: text for name, text in clashes(types).items() if name in compared}
+    if clashing:
+        _settle_clashes(sides, compared, forms, clashing, matches, report)
+
+    report.identical_rows = matches.count
+    report.row_examples = _examples(sides, compared, forms, matches)
+    parts = [{n: side.parts[at] for n, side in found.items()} for at in range(len(aggregations))]
+    return parts, forms
 
 
-def _common_columns(sides: Mapping[str, Source], report: AuditReport) -> list[Hashable]:
-    # A stored index without a name only numbers the rows, and would make them all differ.
-    each = [
-        [name for name in source.stored_columns if not _UNNAMED_INDEX.fullmatch(str(name))]
-        for source in sides.values()
-    ]
-    common = [name for name in each[0] if all(name in others for others in each)]
-    if not common:
-        raise SplitError("The sides have no column in common, so their rows cannot be compared.")
-    if odd := list(dict.fromkeys(name for names in each for name in names if name not in common)):
+def _common_columns(
+    sides: Mapping[str, Source], ignore: list[Hashable], report: AuditReport
+) -> list[Hashable]:
+    every = list(dict.fromkeys(name for side in sides.values() for name in side.stored_columns))
+    for name in ignore:
+        if name not in every:
+            raise unknown_column(name, every)
+    wanted = [n for n in every if n not in ignore and not UNNAMED_INDEX.fullmatch(str(n))]
+    shared = set(wanted).intersection(*(side.stored_columns for side in sides.values()))
+    if not shared:
+        beside = " beside those in ignore" if ignore else ""
+        raise SplitError(
+            f"The sides have no column in common{beside}, so their rows cannot be compared."
+        )
+    if odd := [name for name in wanted if name not in shared]:
         report.warnings.append(f"Rows were compared without {listed(odd)}, which some sides lack.")
-    return common
+    return [name for name in wanted if name in shared]
 
 
-def _is_single_float(sides: Mapping[str, Source], name: Hashable) -> bool:
-    """Tell whether a side has the column in 32 bits, and refuse types that never match."""
-    kinds = {
-        side: source.declared.field(str(name)).type
-        for side, source in sides.items()
-        if str(name) in source.declared.names
-    }
-    families = {_family(kind): side for side, kind in kinds.items()}
-    families.pop(None, None)
-    if len(families) > 1:
-        found = " but ".join(f"{family} in {side}" for family, side in families.items())
-        raise SplitError(f"Column {name!r} is {found}, so no rows could match. Give it one type.")
-    return pa.float32() in kinds.values()
-
-
-def _family(kind: pa.DataType) -> str | None:
-    if pa.types.is_dictionary(kind):
-        return None  # Dask may not know the categories yet.
-    kind = canonical(pa.nulls(0, kind)).type
-    if kind == pa.large_string():
-        return "text"
-    if pa.types.is_temporal(kind):
-        return "times"
-    return "numbers" if pa.types.is_integer(kind) or pa.types.is_floating(kind) else None
-
-
-def _cells(block: Block, columns: dict[Hashable, bool]) -> Keys:
-    values = ((block.hashable(name), single) for name, single in columns.items())
-    return [canonical(v.cast(pa.float32(), safe=False)) if single else v for v, single in values]
-
-
-def _hash_partition(
-    columns: dict[Hashable, bool], side: int, blocks: Iterable[Block], partition: int
-) -> list[pd.DataFrame]:
-    def frame(first: Any, second: Any) -> pd.DataFrame:
-        location = {"side": np.int32(side), "partition": np.int32(partition)}
-        return pd.DataFrame({"first": first, "second": second, **location})
-
-    frames = [frame(*np.zeros((2, 0), np.uint64))]
-    for block in blocks:
-        values = _cells(block, columns)
-        frames.append(frame(hash_rows(values, 0), hash_rows(values, 1)))
-    return frames
-
-
-def _inspect_bucket(hashes: pd.DataFrame, n_sides: int) -> pd.Series:
-    repeated = hashes[hashes["first"].duplicated(keep=False).to_numpy()]
-    per_side = repeated.sort_values([*_HASHES, "side", "partition"]).drop_duplicates(
-        [*_HASHES, "side"]
+def _without_folds(
+    columns: list[Hashable], folds: list[Hashable], kept: list[Hashable], report: AuditReport
+) -> list[Hashable]:
+    folds = [name for name in folds if name not in kept]
+    rest = [name for name in columns if name not in folds]
+    # Rows that are only a key, a label and a time are covered by the checks of those.
+    if not folds or all(name in kept for name in rest):
+        return columns
+    report.warnings.append(
+        f"Rows were compared without {listed(folds)}, which seems to hold their fold. If it is "
+        "data that the sides were split by, pass it as groups."
     )
-    shared = per_side[per_side.duplicated(_HASHES, keep=False).to_numpy()]
-    examples = [
-        (int(first), rows["side"].tolist(), int(rows["partition"].iloc[0]))
-        for (first, _), rows in shared.head(EXAMPLES * n_sides).groupby(_HASHES)
+    return rest
+
+
+def _settle_clashes(
+    sides: Mapping[str, Source],
+    columns: list[Hashable],
+    forms: Forms,
+    clashing: dict[Hashable, str],
+    matches: Matches,
+    report: AuditReport,
+) -> None:
+    """Refuse columns of unlike types, unless the verdict does not depend on them."""
+    found = ". ".join(clashing.values())
+    if matches.count:
+        report.warnings.append(f"{found}, so more rows may be identical than were found.")
+        return
+    rest = [name for name in columns if name not in clashing]
+    if not rest or scan_sides(sides, rest, forms).matches.count:
+        raise SplitError(
+            f"{found}, so it cannot be compared, and no other column tells all rows apart. Give it "
+            "one type, or leave it out with ignore= (--ignore)."
+        )
+    report.warnings.append(f"{found}, so it was not compared. The rows differ in other columns.")
+
+
+def _examples(
+    sides: Mapping[str, Source], columns: list[Hashable], forms: Forms, matches: Matches
+) -> list[dict[str, Any]]:
+    if not matches.examples:
+        return []
+    names, wanted = list(sides), [match.digest for match in matches.examples]
+    graph: Graph = {}
+    keys = []
+    for side in {match.sides[0] for match in matches.examples}:
+        fetch = partial(_fetch, columns, forms, wanted)
+        tasks, each = sides[names[side]].pooled_tasks("fetch", fetch, columns)
+        graph |= tasks
+        keys += {each[match.task] for match in matches.examples if match.sides[0] == side}
+    with named_pass("finding examples"):
+        rows = {digest: row for found in run(graph, keys) for digest, row in found.items()}
+    return [
+        {"row": rows.get(match.digest, {}), "sides": [names[side] for side in match.sides]}
+        for match in matches.examples
     ]
-    bucket = {
-        "rows": np.bincount(hashes["side"], minlength=n_sides),
-        "shared": len(shared.drop_duplicates(_HASHES)),
-        "examples": examples[:EXAMPLES],
-    }
-    return pd.Series([bucket], dtype=object)
 
 
 def _fetch(
-    columns: dict[Hashable, bool], wanted: int, blocks: Iterable[Block], partition: int
-) -> dict[str, Any]:
+    columns: list[Hashable], forms: Forms, wanted: list[int], blocks: Iterable[Block], task: int
+) -> dict[int, dict[str, Any]]:
+    rows: dict[int, dict[str, Any]] = {}
     for block in blocks:
-        values = _cells(block, columns)
-        for row in np.flatnonzero(hash_rows(values, 0) == np.uint64(wanted)):
-            return {
-                str(n): plain(v[int(row)].as_py()) for n, v in zip(columns, values, strict=True)
-            }
-    return {}
+        digests = Digester(forms).rows(block, columns)[0]
+        for digest in wanted:
+            for at in np.flatnonzero(digests == np.uint64(digest))[:1].tolist():
+                rows[digest] = {str(name): _cell(block, name, at) for name in columns}
+    return rows
+
+
+def _cell(block: Block, name: Hashable, at: int) -> Any:
+    values = stored_values(block, name)
+    return plain(values[at] if isinstance(values, list) else values[at].as_py())

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from typing import Any
+from urllib.parse import unquote
 
-from dasksplit._audit.auditing import audit
+from dasksplit._audit.auditing import Checks, Columns, audit_sources
+from dasksplit._audit.promises import part_order, planned_checks, planned_purge
+from dasksplit._audit.purging import check_purge
 from dasksplit._audit.report import AuditReport
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._keys.linked import Linked
 from dasksplit._plan.file import load_with_mark
-from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.rule import TRAIN_TEST
-from dasksplit._sources.dataset import open_dataset
+from dasksplit._rules.solution import Solution
+from dasksplit._sources.dataset import as_source, open_dataset
+from dasksplit._storage.layout import Mark
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
 
 
 def audit_output(
     out: PathLike,
     *,
-    groups: Hashable | list[Hashable] | None = None,
-    y: Hashable | list[Hashable] | None = None,
-    time: Hashable | None = None,
+    groups: Columns | Linked = None,
+    y: Columns = None,
+    time: Columns = None,
+    within: Columns = None,
+    label_end: Hashable | None = None,
+    ignore: Columns = None,
     storage_options: StorageOptions = None,
     **csv_options: Any,
 ) -> dict[str, AuditReport]:
@@ -29,8 +37,8 @@ def audit_output(
     Parameters
     ----------
     out : str or path
-    groups, y, time : optional
-        As in `audit`; by default the planned columns.
+    groups, y, time, within, label_end, ignore : optional
+        As in `audit`; by default, the checks of what the plan promises.
     storage_options, **csv_options
         As in `open_dataset`.
 
@@ -43,24 +51,47 @@ def audit_output(
     solution, mark = load_with_mark(location) if location.fs.isdir(location.path) else (None, None)
     if solution is None or mark is None:
         raise SplitError(f"{location} is not an output folder. Give one, or two or more datasets.")
-    labels, times = solution.labels, solution.rule.locator(TimeLocator)
-    checks: dict[str, Any] = {
-        "groups": groups or solution.groups,
-        "y": y or (labels.columns if labels and labels.edges is None else None),
-        "time": time or (times.columns[0] if times else None),
-    }
+    given = Checks.of(groups, y, time, within, label_end, ignore)
     # Outputs are in UTF-8 and start with their header, whatever the source was like.
     csv_options |= {"sep": mark["separator"], "encoding": "utf-8", "skip_rows": 0}
 
-    splits: dict[str, dict[str, Any]] = {}
-    for folder in dict.fromkeys(file["path"].rpartition("/")[0] for file in mark["files"]):
+    reports = {}
+    for split, folders in _side_folders(solution, mark).items():
+        if len(folders) < 2:
+            raise SplitError(
+                f"{location / split} holds only {listed(list(folders))}, so there is "
+                "nothing to compare."
+            )
+        sides = {}
+        for side, folder in folders.items():
+            path = str(location / folder)
+            sides[side] = as_source(
+                open_dataset(path, storage_options=storage_options, **csv_options)
+            )
+        checks, notes = planned_checks(solution, given, next(iter(sides.values())).stored_columns)
+        report = reports[split] = audit_sources(sides, checks)
+        if split and (purge := planned_purge(solution, _split_number(split))):
+            check_purge(sides, purge, report)
+        report.warnings += notes
+        if only := mark.get("only"):
+            report.warnings.append(f"The output is partial: it holds only {listed(only)}.")
+    return reports
+
+
+def _split_number(split: str) -> int:
+    return int(split.partition("=")[2] or 0)
+
+
+def _side_folders(solution: Solution, mark: Mark) -> dict[str, dict[str, str]]:
+    """Return the folder of each side of each split, the earliest side first."""
+    splits: dict[str, dict[str, str]] = {}
+    for folder in sorted({file["path"].rpartition("/")[0] for file in mark["files"]}):
         split, _, fold = folder.rpartition("/")
-        splits.setdefault(split, {})[fold] = open_dataset(
-            str(location / folder), storage_options=storage_options, **csv_options
-        )
-    if "" in splits:
-        return {"": audit(dict(sorted(splits[""].items())), **checks)}
-    return {
-        split: audit({s: folds[n] for s in TRAIN_TEST for n in folds if n.endswith(s)}, **checks)
-        for split, folds in sorted(splits.items(), key=lambda item: int(item[0].partition("=")[2]))
-    }
+        splits.setdefault(split, {})[fold] = folder
+    ordered = {}
+    for split in sorted(splits, key=_split_number):
+        order = TRAIN_TEST if split else part_order(solution)
+        parts = {unquote(fold.partition("=")[2]): fold for fold in splits[split]}
+        names = [*(name for name in order if name in parts), *parts]
+        ordered[split] = {n if split else parts[n]: splits[split][parts[n]] for n in names}
+    return ordered

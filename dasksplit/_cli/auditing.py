@@ -10,13 +10,28 @@ import click
 import dasksplit as ds
 from dasksplit._cli import session
 from dasksplit._cli.options import cluster_options, common_options, csv_options, file_options
-from dasksplit._cli.planning import key_columns, key_options
+from dasksplit._cli.planning import column_names
+
+
+def _column_option(flag: str, help: str) -> Any:
+    return click.option(flag, multiple=True, metavar="COLUMN", help=help)
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True)
-@key_options
-@click.option("--time", metavar="COLUMN", help="The time column, whose periods may not overlap.")
+@_column_option("--groups", "The group key; may repeat.")
+@_column_option("--y", "The label; may repeat.")
+@_column_option("--linked", "A column none of whose values may be on two sides; may repeat.")
+@click.option(
+    "--linked-ignore",
+    multiple=True,
+    metavar="VALUE",
+    help="A value that links nothing; may repeat.",
+)
+@_column_option("--time", "The time column, whose periods may not overlap. More break ties.")
+@_column_option("--within", "Check the order of times in each group of this key; may repeat.")
+@click.option("--label-end", metavar="COLUMN", help="No label may reach into a later side.")
+@_column_option("--ignore", "A column to leave out when rows are compared; may repeat.")
 @csv_options
 @cluster_options
 @common_options
@@ -39,10 +54,18 @@ def _audit(paths: tuple[str, ...], options: dict[str, Any]) -> dict[str, ds.Audi
     if len(set(paths)) < len(paths):
         raise ds.SplitError("A path is given twice. Name each side once.")
     if len(paths) == 1:
-        return ds.audit_output(
-            paths[0], **key_columns(options, []), time=options["time"], **file_options(options)
-        )
+        return ds.audit_output(paths[0], **_checks(options, []), **file_options(options))
     sides = {path: ds.open_dataset(path, **file_options(options)) for path in paths}
-    return {
-        "": ds.audit(sides, **key_columns(options, sides[paths[0]].columns), time=options["time"])
-    }
+    return {"": ds.audit(sides, **_checks(options, sides[paths[0]].columns))}
+
+
+def _checks(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
+    roles = ("groups", "y", "time", "within", "ignore")
+    checks: dict[str, Any] = {role: column_names(options[role], columns) for role in roles}
+    if links := column_names(options["linked"], columns):
+        if checks["groups"]:
+            raise ds.SplitError("Pass --groups or --linked, not both.")
+        checks["groups"] = ds.linked(*links, ignore=options["linked_ignore"])
+    elif options["linked_ignore"]:
+        raise ds.SplitError("--linked-ignore needs --linked.")
+    return {**checks, "label_end": options["label_end"]}

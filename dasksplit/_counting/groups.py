@@ -15,7 +15,7 @@ from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._keys.blocks import Block
-from dasksplit._keys.canonical import complete_rows, factorize, key_values, take_keys
+from dasksplit._keys.canonical import Keys, complete_rows, factorize, key_values, take_keys
 from dasksplit._keys.labels import Labels, refuse_fractions, refuse_many_classes
 from dasksplit._keys.table import KeyTable
 from dasksplit._rules.locators import GroupLocator
@@ -79,8 +79,12 @@ class CountGroups(PooledAggregation[GroupCounts, GroupSummary]):
     def start(self) -> GroupCounts:
         return GroupCounts()
 
+    def read_keys(self, block: Block) -> Keys:
+        """Return each row's key."""
+        return block.keys(self.groups)
+
     def step(self, part: GroupCounts, block: Block) -> GroupCounts:
-        keys = block.keys(self.groups)
+        keys = self.read_keys(block)
         classes = self.labels.read(block) if self.labels else []
         counts = GroupCounts()
         rows = None if self.missing == "group" else complete_rows(keys + classes)

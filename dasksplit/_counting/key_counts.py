@@ -45,7 +45,7 @@ class KeyCounts:
             return KeyCounts([pa.array(ordered[starts])], np.diff(starts, append=len(ordered)))
         if is_plain_text(keys) and (words := as_words(keys[0])) is not None:
             return _WordCounts(*_sum_words(words, _hash_words(words), None), keys[0].type)
-        return _sum_neighbours(keys, None, _hash_order(hash_rows(keys)))
+        return _sum_neighbours(keys, None, hash_order(hash_rows(keys)))
 
     @staticmethod
     def merge(parts: Sequence[KeyCounts]) -> KeyCounts:
@@ -59,9 +59,7 @@ class KeyCounts:
         keys = concat_keys([part.keys for part in parts])
         integers = plain_integers(keys)
         # The stable sort merges the sorted runs that it finds.
-        order = (
-            _hash_order(hash_rows(keys)) if integers is None else integers.argsort(kind="stable")
-        )
+        order = hash_order(hash_rows(keys)) if integers is None else integers.argsort(kind="stable")
         return _sum_neighbours(keys, counts, order)
 
     def in_order(self) -> KeyCounts:
@@ -106,7 +104,7 @@ def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
 
 
 def _sum_words(words: Array, hashes: Array, counts: Array | None) -> tuple[Array, Array]:
-    order = _hash_order(hashes)
+    order = hash_order(hashes)
     is_first = np.ones(len(order), bool)
     for start in range(1, len(order), WINDOW_ROWS):
         rows = words.take(order[start - 1 : start + WINDOW_ROWS], axis=0)
@@ -127,7 +125,7 @@ def _hash_words(words: Array) -> Array:
     return hashes
 
 
-def _hash_order(hashes: Array) -> Array:
+def hash_order(hashes: Array) -> Array:
     """Bring equal keys together, several times faster than sorting them by value.
 
     Each row's number replaces the low bits of its hash, so a plain sort gives the order. Keys

@@ -140,6 +140,13 @@ class Source(ABC):
         """Return tasks of ``step(blocks, partition[, the broadcast value])``, and their keys."""
         return _tasks(self.scan(columns), label, step, broadcast)
 
+    def runs(self) -> list[slice]:
+        """Return the partitions that each of `pooled_tasks` reads."""
+        size, length = self.stored_bytes(), 1
+        if size is not None:
+            length = self.npartitions // max(size // _STORED_BYTES_PER_TASK, _FEWEST_TASKS) or 1
+        return [slice(at, at + length) for at in range(0, self.npartitions, length)]
+
     def pooled_tasks(
         self,
         label: str,
@@ -148,11 +155,9 @@ class Source(ABC):
         broadcast: Broadcast | None = None,
     ) -> tuple[Graph, list[Any]]:
         """Return `tasks` in which a run of small partitions counts as one."""
-        scan, size = self.scan(columns), self.stored_bytes()
-        if size is not None:
-            wanted = max(size // _STORED_BYTES_PER_TASK, _FEWEST_TASKS)
-            length = max(len(scan.parts) // wanted, 1)
-            runs = [_Run(scan.parts[at : at + length]) for at in range(0, len(scan.parts), length)]
+        scan = self.scan(columns)
+        if self.stored_bytes() is not None:
+            runs = [_Run(scan.parts[run]) for run in self.runs()]
             scan = Scan(scan.graph, runs, partial(_pooled_blocks, scan.blocks))
         return _tasks(scan, label, step, broadcast)
 

@@ -1,0 +1,107 @@
+"""Tell which types can hold equal values, and bring them to one form."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dasksplit._keys.canonical import canonical
+
+# A column's name, followed by the fields that lead to values nested in it.
+Path: TypeAlias = tuple[Hashable, ...]
+Types: TypeAlias = dict[Path, set[pa.DataType]]
+Forms: TypeAlias = dict[Path, pa.DataType]
+
+_UNITS = ["s", "ms", "us", "ns"]
+
+
+def is_list(kind: pa.DataType) -> bool:
+    """Tell whether values are lists, of whichever layout."""
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    return isinstance(kind, lists) and not pa.types.is_map(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    """Tell whether values are integers, floats or decimals."""
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    """Tell whether values are text or bytes."""
+    return str(kind).removeprefix("large_").startswith(("string", "binary", "fixed_size_binary"))
+
+
+def family(kind: pa.DataType) -> str:
+    """Name what a type holds. Values of different families never compare equal."""
+    if is_number(kind) or pa.types.is_boolean(kind):
+        return "numbers"
+    if is_text(kind):
+        return "text"
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return "times with a zone" if getattr(kind, "tz", None) else "times"
+    if pa.types.is_duration(kind):
+        return "durations"
+    if pa.types.is_time(kind):
+        return "times of day"
+    if is_list(kind):
+        return "lists"
+    if pa.types.is_map(kind) or pa.types.is_struct(kind):
+        return "maps" if pa.types.is_map(kind) else "structs"
+    if pa.types.is_null(kind):
+        return "objects"
+    return f"periods of {kind.freq}" if hasattr(kind, "freq") else str(kind)
+
+
+def clashes(types: Mapping[str, Types]) -> dict[Hashable, str]:
+    """Describe each column whose values are of other families on one side than on another."""
+    found = {}
+    for path in dict.fromkeys(path for side in types.values() for path in side):
+        families = {
+            " and ".join(sorted({family(kind) for kind in side[path]})): name
+            for name, side in types.items()
+            if path in side
+        }
+        if len(families) > 1:
+            held = " but ".join(f"{held} in {name}" for held, name in families.items())
+            found.setdefault(path[0], f"Column {path[0]!r} is {held}")
+    return found
+
+
+def common_forms(types: Mapping[str, Types]) -> Forms:
+    """Choose the least precise type wherever a copy may have lost precision."""
+    forms = {}
+    for path in {path for side in types.values() for path in side}:
+        kinds = {kind for side in types.values() for kind in side.get(path, ())}
+        numbers = {kind for kind in kinds if is_number(kind)}
+        floats = [kind for kind in numbers if pa.types.is_floating(kind)]
+        decimals = {kind for kind in numbers if pa.types.is_decimal(kind)}
+        units = {kind.unit for kind in kinds if pa.types.is_timestamp(kind)}
+        if floats and len(numbers) > 1:
+            forms[path] = min(floats, key=lambda kind: kind.bit_width)
+        elif decimals and decimals != numbers:
+            forms[path] = pa.decimal256(76, max(kind.scale for kind in decimals))
+        elif len(units) > 1:
+            forms[path] = pa.timestamp(min(units, key=_UNITS.index))
+    return forms
+
+
+def in_form(values: pa.Array, form: pa.DataType | None) -> pa.Array:
+    """Round values as a copy in that type would have."""
+    kind = values.type
+    if form is None:
+        return values
+    if pa.types.is_timestamp(form) and pa.types.is_timestamp(kind):
+        unit = {"s": "second", "ms": "millisecond", "us": "microsecond"}[form.unit]
+        floored = pc.floor_temporal(values.cast(pa.timestamp(kind.unit)), unit=unit)
+        return floored.cast(pa.timestamp(form.unit, kind.tz))
+    if not (is_number(form) and is_number(kind)):
+        return values
+    if pa.types.is_decimal(form):
+        return values.cast(form)
+    if pa.types.is_decimal(kind):
+        # Arrow's direct cast does not always give the nearest float.
+        values = values.cast(pa.string()).cast(pa.float64())
+    return canonical(canonical(values).cast(pa.float64(), safe=False).cast(form, safe=False))

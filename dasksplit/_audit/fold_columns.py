@@ -1,0 +1,104 @@
+"""Find columns that only tell a row's side, and so would make all rows differ."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from dasksplit._audit.column_types import is_number, is_text
+from dasksplit._audit.digests import stored_values
+from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import canonical
+
+FewValues: TypeAlias = dict[Hashable, set[Any]]
+
+_FEW = 100
+_FOLD_NAME = re.compile(r"(cv|k)?_?fold(_?(\d+|id))?", re.IGNORECASE)
+_SPLIT_NAME = re.compile(
+    r"(.*[\W_])?(k?folds?|split|cv|train|test|holdout)([\W_\d].*)?|side|part|partition|(sub|data)?set",
+    re.IGNORECASE,
+)
+_SIDE_WORD = re.compile(
+    r"(train|test)(ing)?|val(id(ation)?)?|dev|eval|holdout|fold[\W_]?\d+", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class ListFewValues(PooledAggregation[FewValues, FewValues]):
+    """Lists the values of those columns that have few."""
+
+    columns: list[Hashable]
+
+    def reads(self) -> list[Hashable]:
+        return self.columns
+
+    def start(self) -> FewValues:
+        return {name: set() for name in self.columns}
+
+    def step(self, part: FewValues, block: Block) -> FewValues:
+        found = {name: _few_values(stored_values(block, name)) for name in part}
+        return self.merge([part, {name: few for name, few in found.items() if few is not None}])
+
+    def merge(self, parts: Sequence[FewValues]) -> FewValues:
+        names = [name for name in self.columns if all(name in part for part in parts)]
+        merged = {name: set().union(*(part[name] for part in parts)) for name in names}
+        return {name: values for name, values in merged.items() if len(values) <= _FEW}
+
+    def finish(self, total: FewValues) -> FewValues:
+        return total
+
+
+def _few_values(column: pa.Array | list[Any]) -> set[Any] | None:
+    if isinstance(column, list):
+        return None
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not (is_number(kind) or is_text(kind) or kind in (pa.bool_(), pa.null())):
+        return None
+    # The first rows settle most columns.
+    for rows in (column[: 10 * _FEW], column):
+        if len(values := canonical(rows).unique()) > _FEW:
+            return None
+    return {_as_parsed(value) for value in values.to_pylist()}
+
+
+def _as_parsed(value: Any) -> Any:
+    """Read a cell of CSV as the number or truth value that it was."""
+    if isinstance(value, str) and re.fullmatch(r"-?\d{1,4}", value):
+        return int(value)
+    return {"true": 1, "false": 0}.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def is_named_fold(name: Hashable) -> bool:
+    """Tell whether a name alone shows that a column holds folds."""
+    return bool(_FOLD_NAME.fullmatch(str(name)))
+
+
+def telling_columns(
+    values: Mapping[str, FewValues], rows: int
+) -> tuple[list[Hashable], list[Hashable]]:
+    """Of the columns that have no value on two sides, return those of folds, and the others."""
+    folds, others = [], []
+    for name in next(iter(values.values()), {}) if len(values) > 1 else ():
+        if not all(name in side for side in values.values()):
+            continue
+        each = [side[name] for side in values.values()]
+        every = set().union(*each)
+        if len(every) < sum(map(len, each)):
+            continue
+        # One side holds several folds, or each holds one. An id has a value for every row.
+        is_shaped = sum(len(side) > 1 for side in each) <= 1 and rows >= 2 * len(every)
+        every.discard(None)
+        if (
+            _SPLIT_NAME.fullmatch(str(name))
+            or all(value in values or _SIDE_WORD.fullmatch(str(value)) for value in every)
+            or (is_shaped and any(every == set(range(n, n + len(every))) for n in (-1, 0, 1)))
+        ):
+            folds.append(name)
+        elif is_shaped:
+            others.append(name)
+    return folds, others

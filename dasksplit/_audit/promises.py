@@ -1,0 +1,82 @@
+"""The checks that a plan calls for."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+from dasksplit._audit.auditing import Checks
+from dasksplit._audit.identical import UNNAMED_INDEX
+from dasksplit._audit.purging import Purge
+from dasksplit._base.errors import listed
+from dasksplit._keys.blocks import INDEX
+from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.solution import Solution
+
+
+def _promises(solution: Solution) -> dict[str, Any]:
+    """Return what the splitter said of itself or, if nothing, what its rule shows."""
+    if "audit" in solution.about:
+        return dict(solution.about["audit"])
+    times = solution.rule.locator(TimeLocator)
+    return dict(zip(("time", "label_end"), times.columns, strict=False)) if times else {}
+
+
+def _as_list(names: Any) -> list[Hashable]:
+    return [] if names is None else names if isinstance(names, list) else [names]
+
+
+def part_order(solution: Solution) -> list[str]:
+    """Return the parts' names from the earliest, if they follow each other in time."""
+    return [str(name) for name in _promises(solution).get("order", ())]
+
+
+def planned_checks(
+    solution: Solution, given: Checks, stored: list[Hashable]
+) -> tuple[Checks, list[str]]:
+    """Fill in the checks that were not given, and tell of those that the output cannot serve."""
+    promises, labels = _promises(solution), solution.labels
+    links = promises.get("linked") or {}
+    planned = {
+        "groups": promises.get("groups", [] if links else solution.groups),
+        "linked": links.get("columns"),
+        "y": labels.columns if labels and labels.edges is None else None,
+        **{role: promises.get(role) for role in ("time", "within", "label_end")},
+    }
+    if given.groups or given.linked:
+        del planned["groups"], planned["linked"]
+    if "spans" in promises:
+        del planned["time"], planned["label_end"]
+
+    index = next((name for name in stored if UNNAMED_INDEX.fullmatch(str(name))), INDEX)
+    chosen: dict[str, Any] = {}
+    notes = []
+    for role, names in planned.items():
+        if given.roles[role]:
+            continue
+        columns = [index if name == INDEX else str(name) for name in _as_list(names)]
+        if absent := [name for name in columns if name not in stored]:
+            notes.append(
+                f"{role} was not checked: it was planned on {listed(absent)}, which the output "
+                "does not hold. Make it a column before planning."
+            )
+        else:
+            chosen[role] = columns
+    if chosen.get("linked"):
+        chosen["placeholders"] = tuple(links.get("ignore", ()))
+    return replace(given, **chosen, in_order=bool(chosen.get("time"))), notes
+
+
+def planned_purge(solution: Solution, split: int) -> Purge | None:
+    """Return the spans that one split's train rows must keep clear of, if it has any."""
+    promises, times = _promises(solution), solution.rule.locator(TimeLocator)
+    if "spans" not in promises:
+        return None
+    columns = [*_as_list(promises["time"])[:1], *_as_list(promises.get("label_end"))]
+    return Purge(
+        list(map(str, columns)),
+        promises["spans"][split],
+        promises.get("embargo") or 0,
+        times.zone if times else None,
+    )

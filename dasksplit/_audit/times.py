@@ -1,0 +1,176 @@
+"""The checks of time: sides that overlap, groups out of order, and labels that reach too far."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dasksplit._audit.buckets import EXAMPLES
+from dasksplit._audit.column_types import Forms
+from dasksplit._audit.groups import keys_in_form
+from dasksplit._audit.periods import (
+    FindPeriods,
+    FoundPeriods,
+    Periods,
+    comparable,
+    is_before,
+    read_time,
+)
+from dasksplit._audit.report import AuditReport, plain
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._engine.running import run_merged
+from dasksplit._engine.source import Source
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import Keys, concat_keys, factorize, key_values, take_keys
+
+
+def check_times(
+    sides: Mapping[str, Source],
+    finder: FindPeriods,
+    totals: Mapping[str, FoundPeriods],
+    forms: Forms,
+    report: AuditReport,
+    *,
+    in_order: bool,
+) -> None:
+    """Check the sides' times. With `in_order`, or in groups, an earlier side must be earlier."""
+    _warn_of_nulls(finder, totals.values(), report)
+    periods = {name: total.periods for name, total in totals.items() if total.periods}
+    zoned = {bool(getattr(each.first[0].type, "tz", None)) for each in periods.values()}
+    if len(zoned) > 1:
+        raise SplitError(
+            f"{finder.time[0]!r} has a time zone on only some sides. Give all one, or none."
+        )
+    whole = {name: replace(each, keys=[]).reduced() for name, each in periods.items()}
+    report.time_ranges = {
+        name: [_text(each.first[:1]), _text(each.last[:1])] for name, each in whole.items()
+    }
+    report.label_overlaps = [] if finder.label_end else None
+    if not finder.within:
+        _check_whole_sides(sides, finder.time[0], whole, report, in_order)
+        return
+    for name, each in periods.items():
+        if any((column,) in forms for column in finder.within):
+            rounded = keys_in_form(each.keys, finder.within, forms)
+            periods[name] = replace(each, keys=rounded).reduced()
+    _check_each_group(periods, finder.within, report)
+
+
+def _warn_of_nulls(
+    finder: FindPeriods, totals: Iterable[FoundPeriods], report: AuditReport
+) -> None:
+    lacking = finder.merge([replace(total, periods=None) for total in totals])
+    for count, what in (
+        (lacking.without_time, "no time, and were left out of that check"),
+        (lacking.without_key, f"no {listed(finder.within)}, and their order was not checked"),
+        (lacking.without_label_end, "no label end, so their own time was taken for it"),
+    ):
+        if count:
+            report.warnings.append(f"{count:,} rows have {what}.")
+
+
+def _text(time: Keys, row: int = 0) -> str:
+    values = (column[row].as_py() for column in time)
+    return ", ".join(str(pd.Timestamp(v) if hasattr(v, "tzinfo") else v) for v in values)
+
+
+def _check_whole_sides(
+    sides: Mapping[str, Source],
+    column: Hashable,
+    periods: Mapping[str, Periods],
+    report: AuditReport,
+    in_order: bool,
+) -> None:
+    overlaps = []
+    for pair in combinations(periods, 2):
+        a, b = pair
+        if not in_order and is_before(periods[b].first, periods[a].first)[0]:
+            a, b = b, a
+        early, late = periods[a], periods[b]
+        if not is_before(early.last, late.first)[0]:
+            holds_all = not in_order and is_before(late.last, early.last)[0]
+            overlaps.append((pair, late.first[0], (late if holds_all else early).last[0]))
+        elif (a, b) != pair:
+            report.warnings.append(f"All of {a} is earlier than {b}.")
+        _check_labels((a, b), early, late, report)
+
+    count = partial(_rows_within, column, [overlap[1:] for overlap in overlaps])
+    within = {
+        name: run_merged(*sides[name].pooled_tasks("count", count, [column]), sum)
+        for name in dict.fromkeys(name for overlap in overlaps for name in overlap[0])
+    }
+    report.time_overlaps = [
+        {"from": _text([start]), "to": _text([end]), "rows": {n: int(within[n][at]) for n in pair}}
+        for at, (pair, start, end) in enumerate(overlaps)
+    ]
+
+
+def _rows_within(
+    column: Hashable, periods: list[tuple[pa.Array, pa.Array]], blocks: Iterable[Block], task: int
+) -> Array:
+    counts = np.zeros(len(periods), np.int64)
+    for block in blocks:
+        read = read_time(block, column)
+        for at, period in enumerate(periods):
+            times, start, end = comparable([read, *period])
+            inside = pc.and_(pc.greater_equal(times, start[0]), pc.less_equal(times, end[0]))
+            counts[at] += inside.true_count
+    return counts
+
+
+def _check_each_group(
+    periods: Mapping[str, Periods], within: list[Hashable], report: AuditReport
+) -> None:
+    report.misordered_groups = 0
+    if not periods:
+        return
+    codes, distinct = factorize(concat_keys([each.keys for each in periods.values()]))
+    cuts = np.cumsum([len(each) for each in periods.values()])[:-1]
+    numbers = dict(zip(periods, np.split(codes, cuts), strict=True))
+    misordered, compared = np.zeros(len(distinct[0]), bool), 0
+    for a, b in combinations(periods, 2):
+        both, in_a, in_b = np.intersect1d(numbers[a], numbers[b], True, return_indices=True)
+        early, late = periods[a].take(in_a), periods[b].take(in_b)
+        wrong = np.flatnonzero(~is_before(early.last, late.first))
+        misordered[both[wrong]], compared = True, compared + len(both)
+        report.order_examples += [
+            {
+                "key": _key(early, row),
+                "sides": [a, b],
+                "from": _text(late.first, row),
+                "to": _text(early.last, row),
+            }
+            for row in wrong[: EXAMPLES - len(report.order_examples)].tolist()
+        ]
+        _check_labels((a, b), early, late, report)
+    report.misordered_groups = int(misordered.sum())
+    if not compared:
+        report.warnings.append(
+            f"No value of {listed(within)} is on two sides, so there was no order to check."
+        )
+
+
+def _key(periods: Periods, row: int) -> Any:
+    return plain(key_values(take_keys(periods.keys, np.array([row])))[0])
+
+
+def _check_labels(
+    pair: tuple[str, str], early: Periods, late: Periods, report: AuditReport
+) -> None:
+    if report.label_overlaps is None:
+        return
+    wrong = np.flatnonzero(~is_before(early.label_end, late.first[:1])).tolist()
+    if wrong:
+        row = wrong[0]
+        period = {"from": _text(late.first[:1], row), "to": _text(early.label_end, row)}
+        groups = {"groups": len(wrong), "key": _key(early, row)} if early.keys else {}
+        report.label_overlaps.append({"sides": list(pair), **period, **groups})
