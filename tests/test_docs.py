@@ -3,7 +3,9 @@
 import re
 import runpy
 import shlex
+import shutil
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +16,17 @@ from dasksplit._base.settings import DEFAULTS
 from tests.helpers import cli
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SLOW = {"tutorial.md", "tuning.md"}
+# A block of code and, if a `text` block follows at once, what it prints.
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S)
+
+
+@pytest.fixture(scope="session")
+def example_data(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("examples")):
+        runpy.run_path(str(ROOT / "examples" / "make_events.py"))
+        return Path.cwd()
 
 
 @pytest.fixture
@@ -29,20 +40,25 @@ def example(tmp_path, monkeypatch):
     return run
 
 
-@every_page
-def test_code(page, example):
-    example("make_events.py")
-    namespace = {}
-    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.name in SLOW)) for p in PAGES],
+)
+def test_code(page, example_data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(example_data, tmp_path / "page"))
+    namespace = {"__name__": "__main__"}
+    for language, code, shown in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
+            printed = capsys.readouterr().out
+            assert not shown or printed.split() == shown.split()
         # The cluster guide's commands need a cluster; its own tests run them.
         elif language == "sh" and page.name != "clusters.md":
-            for command in re.findall(r"^dasksplit (.*)", code, re.M):
-                assert cli(*shlex.split(command))
+            for command in re.findall(r"^dasksplit (.*)", code.replace("\\\n", ""), re.M):
+                assert cli(*shlex.split(command, comments=True))
 
 
-@every_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

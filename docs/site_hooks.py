@@ -1,0 +1,25 @@
+"""MkDocs hooks that bring the README, and the code that pages link to, into the site."""
+
+import re
+from pathlib import Path
+
+from mkdocs.structure.files import File
+
+ROOT = Path(__file__).parents[1]
+CODE = [*ROOT.glob("examples/*.py"), *ROOT.glob("benchmarks/*.py")]
+
+
+def on_files(files, config):
+    home = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
+    files.append(File.generated(config, "index.md", content=home))
+    for path in CODE:
+        name = path.relative_to(ROOT).as_posix()
+        page = f"# {name}\n\n```python\n{path.read_text(encoding='utf-8')}```\n"
+        files.append(File.generated(config, f"code/{name}.md", content=page))
+    return files
+
+
+def on_page_markdown(markdown, page, **_):
+    top = "../" * page.file.src_uri.count("/")
+    markdown = re.sub(r"\]\((?:\.\./)+README\.md", f"]({top}index.md", markdown)
+    return re.sub(r"\]\((?:\.\./)*(\w+/\w+\.py)\)", rf"]({top}code/\1.md)", markdown)
