@@ -42,6 +42,11 @@ def measure(job: Job, data: Path) -> tuple[float, int, str]:
     return seconds, int(peak) * 1024, result if isinstance(result, str) else ""
 
 
+def prepared(function: str, data: Path) -> Path:
+    module_name, name = function.split(".")
+    return getattr(importlib.import_module(f"benchmarks.{module_name}"), name)(data)
+
+
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
@@ -50,7 +55,7 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 def warm(data: Path) -> None:
     """Give every job the same start: its data cached, and nothing waiting to be written."""
     os.sync()
-    for file in data.iterdir():
+    for file in filter(Path.is_file, data.rglob("*")):
         file.read_bytes()
 
 
@@ -63,6 +68,8 @@ def run_suite(name: str, root: Path, repeats: int, shrink: int, only: str) -> No
             if not runs[job] or min(runs[job])[0] < LONG_SECONDS:
                 rows, groups, files = job.data
                 data = in_new_process(make_events, root, rows // shrink, groups // shrink, files)
+                if job.prepare:
+                    data = in_new_process(prepared, job.prepare, data)
                 warm(data)
                 runs[job].append(in_new_process(measure, job, data))
     print(f"\n| {name} | Seconds | Ratio | Peak GB | |\n|---|--:|--:|--:|---|")

@@ -11,6 +11,7 @@ TENTH = (4_000_000, 1_000_000, 4)
 DOUBLE = (80_000_000, 1_000_000, 80)
 SMALL = (4_000_000, 100_000, 4)
 MANY_GROUPS = (40_000_000, 10_000_000, 40)
+SMALL_FILES = (2_000_000, 100_000, 2_000)
 MANY_FILES = (40_000_000, 1_000_000, 5_000)
 
 GROUP = "--groups user_id"
@@ -29,6 +30,7 @@ class Job:
     data: tuple[int, int, int] = EVENTS
     worker_memory: str | None = None  # Run on two workers of this size, not on threads.
     without: str | None = None  # A module to hide.
+    prepare: str | None = None  # A function that first makes the job's input from the data.
 
 
 def _split(title: str, options: str, data: tuple[int, int, int] = EVENTS, **more: Any) -> Job:
@@ -89,6 +91,15 @@ SUITES = {
         Job("dasksplit cross_val_score", "ours.cross_validate"),
         Job("the same, on the cluster", "ours.cross_validate", worker_memory="2GB"),
         Job("loop over folds with Incremental", "peers.incremental_loop"),
+    ],
+    "audit": [
+        Job("DuckDB, 64-bit row hash", "audits.duckdb_audit", prepare="audits.split"),
+        Job("dasksplit", "audits.audit", prepare="audits.split"),
+    ],
+    "audit-files": [
+        _split("split 2,000 small files", GROUP, SMALL_FILES),
+        Job("audit the output", "audits.audit", (), SMALL_FILES, prepare="audits.split"),
+        Job("audit the 2,000 files as two sides", "audits.audit_files", (), SMALL_FILES),
     ],
     "growth-group": _growth(GROUP),
     "growth-keyed": _growth(STRATIFIED),

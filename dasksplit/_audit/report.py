@@ -10,6 +10,10 @@ from typing import Any
 
 import pandas as pd
 
+from dasksplit._base.terminal import Screen
+
+_MOST_SIDES = 30
+
 
 @dataclass(repr=False)
 class AuditReport:
@@ -75,7 +79,19 @@ class AuditReport:
         return json.dumps(self.to_dict(), indent=2)
 
     def __repr__(self) -> str:
-        lines = ["OK: no leak found" if self.ok else "LEAK", *self._table().splitlines()]
+        table = self._table().to_string(max_rows=_MOST_SIDES).split("\n")
+        return "\n".join(map(_printable, [self._verdict(), *table, *self._findings()]))
+
+    def __rich__(self) -> Screen:
+        table, style = self._table(), "bold green" if self.ok else "bold red"
+        more = [f"... and {len(table) - _MOST_SIDES:,} more"] if len(table) > _MOST_SIDES else []
+        return Screen(self._verdict(), [table[:_MOST_SIDES], *more, *self._findings()], style)
+
+    def _verdict(self) -> str:
+        return "OK: no leak found" if self.ok else "LEAK"
+
+    def _findings(self) -> list[str]:
+        lines = []
         if self.shared_groups is not None:
             what = "Linking values" if self.groups is None else "Groups"
             lines.append(f"{what} on more than one side: {self.shared_groups:,}")
@@ -100,10 +116,9 @@ class AuditReport:
         if self.label_overlaps is not None:
             lines.append(f"Periods where labels reach another side: {len(self.label_overlaps):,}")
             lines += map(_label_overlap, self.label_overlaps[:5])
-        lines += [f"Warning: {warning}" for warning in self.warnings]
-        return "\n".join(map(_printable, lines))
+        return lines + [f"Warning: {warning}" for warning in self.warnings]
 
-    def _table(self) -> str:
+    def _table(self) -> pd.DataFrame:
         table = pd.DataFrame({"rows": self.rows})
         if self.groups is not None:
             table["groups"] = pd.Series(self.groups)
@@ -112,7 +127,7 @@ class AuditReport:
             table = table.join(shares.map(_percent).add_prefix("class_"))
         if self.time_ranges:
             table = table.join(pd.DataFrame(self.time_ranges, ["first", "last"]).T)
-        return str(table.to_string(max_rows=30))
+        return table
 
 
 def plain(value: Any) -> Any:

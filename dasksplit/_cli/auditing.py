@@ -11,6 +11,7 @@ import dasksplit as ds
 from dasksplit._cli import session
 from dasksplit._cli.options import cluster_options, common_options, csv_options, file_options
 from dasksplit._cli.planning import column_names
+from dasksplit._cli.printing import print_reports
 
 
 def _column_option(flag: str, help: str) -> Any:
@@ -41,7 +42,7 @@ def audit(paths: tuple[str, ...], **options: Any) -> None:
         reports = _audit(paths, options)
     ok = all(report.ok for report in reports.values())
     if not options["as_json"]:
-        click.echo("\n\n".join(f"{name}\n{report}".lstrip() for name, report in reports.items()))
+        print_reports(reports)
     elif "" in reports:
         click.echo(reports[""].to_json())
     else:
