@@ -38,7 +38,7 @@ def _names(options: Decorator) -> set[str | None]:
 
 _OTHER = "Options"
 # An option stands in the first section that has it. They are shown in the order of `_SHOWN`.
-_SECTIONS = {
+_SECTIONS: dict[str, set[str | None]] = {
     "The method's parameters": _names(method_options),
     "What to split by": _names(planning_options),
     "A saved plan": {"plan_path", "unseen", "on"},

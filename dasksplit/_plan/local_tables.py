@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dasksplit._base.arrays import Array, starts_of
-from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._base.arrays import Array, rows_by_code, starts_of
+from dasksplit._base.errors import SplitError, listed, unknown_column, warn
 from dasksplit._engine.source import Scan, Source
 from dasksplit._keys.blocks import INDEX, ArrowBlock, Block, PandasBlock
 from dasksplit._plan.applying import Applied
@@ -21,7 +21,8 @@ from dasksplit._plan.fold_column import fold_codes, fold_values
 from dasksplit._rules.locators import Inputs, TableInfo
 from dasksplit._rules.positions import PositionLocator, not_planned
 from dasksplit._rules.rule import LocatedRows, Rule
-from dasksplit._rules.schemes import TEST, Resamples
+from dasksplit._rules.schemes import NO_FOLD, TEST, Resamples
+from dasksplit._storage.sinks import take_rows
 
 _DROPPED = np.iinfo(np.int64).min  # The code of a row that `missing` or `unseen` leaves out.
 
@@ -53,6 +54,10 @@ class _Header(Source):
         self.info = TableInfo(readable, "local table", steady=True)
         by_position = rule.locator(PositionLocator)
         self.npartitions = len(by_position.lengths) if by_position else 1
+
+    def unknown_column(self, name: Hashable) -> SplitError:
+        error = unknown_column(name, self.stored_columns)
+        return SplitError(f"{error} If the table calls it otherwise, name it with on=.")
 
     def scan(self, columns: Any) -> Scan:
         raise TypeError("A header has no rows.")
@@ -109,29 +114,44 @@ class _InMemory(Applied):
         inputs = self._header.inputs(rule, columns, unseen)
         # A shallow copy, since sorting the user's frame in place must not move located rows.
         self._table, self._rule = table.copy(deep=False) if is_pandas else table[:], rule
-        keys = self._table if is_pandas else self._frame().select(inputs.columns).to_arrow()
+        keys = self._table if is_pandas else self._in_arrow(inputs.columns)
         self._located = _locate(rule, inputs, keys)
         _warn_of_newer(rule, self._located)
 
-    def _frame(self) -> nw.DataFrame[Any]:
-        return nw.from_native(self._table, eager_only=True)
+    def _in_arrow(self, columns: list[Any]) -> pa.Table:
+        frame = nw.from_native(self._table, eager_only=True)
+        return pa.table({name: frame.get_column(name).to_arrow() for name in columns})
+
+    def _take(self, rows: Array) -> Any:
+        if isinstance(self._table, pa.Table) and len(rows):
+            return take_rows(self._table, rows)
+        return nw.from_native(self._table, eager_only=True)[rows].to_native()
+
+    @cached_property
+    def _rows_by_fold(self) -> dict[int, Array]:
+        codes = _codes(self._rule, None, self._located)
+        return dict(rows_by_code(np.maximum(codes, NO_FOLD)))
 
     def train_or_test(self, split: int, side: int) -> Any:
         copies = _copies(self._rule, split, side, self._located)
-        return self._frame()[np.arange(len(copies)).repeat(copies)].to_native()
+        return self._take(np.arange(len(copies)).repeat(copies))
 
     def fold(self, code: int) -> Any:
-        rows = np.flatnonzero(_codes(self._rule, None, self._located) == code)
-        return self._frame()[rows].to_native()
+        return self._take(self._rows_by_fold.get(code, np.zeros(0, np.int64)))
 
-    def marked(self, column: Hashable, split: int | None) -> Any:
+    def marked(self, column: Any, split: int | None) -> Any:
         self._header.refuse_column(column)
-        frame, codes = self._frame(), _codes(self._rule, split, self._located)
+        codes = _codes(self._rule, split, self._located)
         kept = np.flatnonzero(codes != _DROPPED)
-        frame = frame if len(kept) == len(codes) else frame[kept]
-        values = pa.table({"fold": fold_values(self._rule, codes[kept], split)})
-        folds = nw.from_arrow(values, backend=frame.implementation)["fold"]
-        return frame.with_columns(folds.alias(column)).to_native()  # type: ignore[arg-type]
+        table = self._table if len(kept) == len(codes) else self._take(kept)
+        values = fold_values(self._rule, codes[kept], split)
+        if isinstance(table, pd.DataFrame):  # Narwhals would lose `attrs` and levels of columns.
+            table = table.copy(deep=False)
+            table[column] = values.to_pandas().values
+            return table
+        frame = nw.from_native(table, eager_only=True)
+        folds = nw.from_arrow(pa.table([values], [column]), backend=frame.implementation)
+        return frame.with_columns(folds.get_column(column)).to_native()
 
 
 class _OnLazyFrame(Applied):

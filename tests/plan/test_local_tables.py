@@ -81,6 +81,25 @@ def test_pandas_keeps_its_index_and_types(by_user, events):
     pd.testing.assert_frame_equal(by_user.parts(frame)[1], frame[marked.fold.to_numpy() == 1])
 
 
+def test_pandas_keeps_its_attrs_and_levels_of_columns(by_user, events):
+    frame = events.groupby("row").agg({"user": ["first"], "a": ["min", "max"]})
+    frame.attrs["unit"] = "m"
+    marked = by_user.assign(frame, on=[("user", "first")])
+    assert (marked.attrs, marked.columns.nlevels) == ({"unit": "m"}, 2)
+    assert marked["fold"].tolist() == by_user.assign(events).fold.tolist()
+
+
+def test_arrow_text_as_views_and_a_name_like_a_pattern(events):
+    plan = ds.GroupKFold(3).plan(lazily(events), groups="name")
+    frame, expected = pl.from_pandas(events), values(plan.parts(events)[1])
+    views = pa.table(frame)
+    assert views["name"].type == pa.string_view()
+    assert values(plan.parts(views)[1]) == expected
+    assert [len(side) for side in plan.split(views[:1])[0]] in ([0, 1], [1, 0])
+    for table in (frame, frame.lazy()):
+        assert values(plan.parts(table.rename({"name": "^a$"}), on="^a$")[1]) == expected
+
+
 @pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_sorting_in_place_does_not_move_the_splits(by_user, events):
     frame = events.copy()
