@@ -147,7 +147,8 @@ class _InMemory(Applied):
         values = fold_values(self._rule, codes[kept], split)
         if isinstance(table, pd.DataFrame):  # Narwhals would lose `attrs` and levels of columns.
             table = table.copy(deep=False)
-            table[column] = values.to_pandas().values
+            blanks = [] if isinstance(column, tuple) else [""] * (table.columns.nlevels - 1)
+            table[(column, *blanks) if blanks else column] = values.to_pandas().values
             return table
         frame = nw.from_native(table, eager_only=True)
         folds = nw.from_arrow(pa.table([values], [column]), backend=frame.implementation)
