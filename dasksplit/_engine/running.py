@@ -17,6 +17,7 @@ from dask.base import get_scheduler
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 
+from dasksplit._base.errors import SplitWarning
 from dasksplit._engine.progress import watching
 from dasksplit._engine.tasks import DataNode, Graph, List, Task, TaskRef
 
@@ -29,9 +30,19 @@ _RIDES_IN_GRAPH = 2**20  # Bytes.
 
 def active_client() -> Client | None:
     """Return the `distributed` client that a compute would use now."""
-    owner = getattr(get_scheduler(), "__self__", None)
     distributed = sys.modules.get("distributed")
+    try:
+        owner = getattr(get_scheduler(), "__self__", None)
+    except RuntimeError:  # In a client's own event loop, where xgboost optimizes its graphs.
+        return None
     return owner if distributed and isinstance(owner, distributed.Client) else None
+
+
+def warn_from_task(message: str) -> None:
+    """Warn the user, also from a worker of a cluster."""
+    from distributed import warn
+
+    warn(message, SplitWarning)
 
 
 def unique_name(label: str) -> str:
@@ -102,12 +113,45 @@ class Broadcast:
         if client is None or self._size <= _RIDES_IN_GRAPH:
             graph[self.token] = DataNode(self.token, self.value)
             return TaskRef(self.token)
-        future = self._future
-        if future is None or future.client is not client or future.status in ("cancelled", "error"):
+        if not _is_held(self._future, client):
             # The warning advises against a graph that holds data; this is the one that must.
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
                 self._future = client.submit(_unpack, self.value, key=unique_name("table"))
-        return self._future
+        assert self._future is not None
+        graph[self._future.key] = _Held(self._future, self.value)
+        return TaskRef(self._future.key)
+
+
+class _Held(DataNode):
+    """A value that a cluster holds: itself to a local scheduler, and only its name when sent.
+
+    A lazy frame is lowered before it is known which scheduler will run it.
+    """
+
+    def __init__(self, future: Future[Any], value: Any) -> None:
+        super().__init__(future.key, value)
+        self.future = future
+
+    def copy(self) -> _Held:
+        return _Held(self.future, self.value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TaskRef, (self.key,)
+
+    def __dask_tokenize__(self) -> object:
+        return self.key
+
+
+def _is_held(future: Future[Any] | None, client: Client | None) -> bool:
+    if future is None or future.client is not client:
+        return False
+    return future.status not in ("cancelled", "error")
+
+
+def is_current(graph: Graph) -> bool:
+    """Tell whether the values that a kept graph only names are still on the cluster."""
+    futures = [node.future for node in graph.values() if isinstance(node, _Held)]
+    return all(_is_held(future, active_client() or future.client) for future in futures)
 
 
 def _unpack(value: Any) -> Any:

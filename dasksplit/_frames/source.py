@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.base import is_dask_collection
+from dask.dataframe.utils import make_meta
 
 from dasksplit._base.errors import SplitError, listed, unknown_column, warn
+from dasksplit._counting.aggregation import Aggregation
+from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._counting.rows import CountRows
 from dasksplit._engine.source import Scan, Source, first_and_last
 from dasksplit._engine.tasks import TaskRef
-from dasksplit._frames.internals.expressions import (
-    Collection,
-    Pinned,
-    empty_like,
-    identity,
-    is_plain_column,
-    row_origin,
-    with_columns,
-)
+from dasksplit._frames.collections import Collection, private_api, with_columns
+from dasksplit._frames.prints import FIX_THE_ROWS, TakePrints
 from dasksplit._keys.blocks import INDEX, Block, PandasBlock
-from dasksplit._rules.locators import TableInfo
-from dasksplit._rules.positions import STEADY_THE_ORDER
+from dasksplit._rules.locators import Inputs, TableInfo
+from dasksplit._rules.positions import STEADY_THE_ORDER, PositionLocator
+from dasksplit._rules.rule import Rule
+
+if TYPE_CHECKING:
+    from dasksplit._frames.internals import Pinned
 
 # Series that were given as keys or labels and are not columns of the frame, by their names.
 Attached: TypeAlias = dict[Hashable, Collection]
@@ -49,7 +51,7 @@ def require_frame(frame: object) -> None:
 
 def require_same_rows(frame: Collection, other: Collection, role: str) -> None:
     """Refuse a collection whose rows cannot be paired with the frame's by position."""
-    if row_origin(other) != row_origin(frame):
+    if private_api().row_origin(other) != private_api().row_origin(frame):
         raise SplitError(
             f"{role} was not taken from the same frame as the data, or a step since then (a "
             "filter, map_partitions, persist) may have changed the rows of one, so they cannot be "
@@ -77,6 +79,7 @@ def _name_column(frame: dd.DataFrame, given: Any, role: str, attached: Attached)
         return given
     require_same_rows(frame, given, role)
     name: Hashable = given.name
+    identity, is_plain_column = private_api().identity, private_api().is_plain_column
     if isinstance(given, dd.Index):
         if identity(given) == identity(frame.index):
             return INDEX if name is None or name in frame.columns else name
@@ -102,16 +105,20 @@ class FrameSource(Source):
 
     def __init__(self, frame: dd.DataFrame, attached: Attached | None = None) -> None:
         require_frame(frame)
+        row_origin = private_api().row_origin
         origin = row_origin(frame)
         self.attached = {
             name: series
             for name, series in (attached or {}).items()
             if name not in frame.columns and row_origin(series) == origin
         }
-        self.meta = empty_like(frame)
+        self.meta = make_meta(frame)
         self._joined = with_columns(frame, self.attached)
-        self.joined_meta = empty_like(self._joined)
-        self.pinned = Pinned(self._joined)
+        self.joined_meta = make_meta(self._joined)
+        self.pinned: Pinned = private_api().pin(self._joined)
+        self._in_any_layout = False
+        self._fitted_to: PositionLocator | None = None
+        self._refuse_changing_draws()
         self.npartitions = self.pinned.npartitions
         levels = [name for name in self.meta.index.names if name is not None]
         self.stored_columns = [*frame.columns, *levels]
@@ -124,9 +131,50 @@ class FrameSource(Source):
         return pa.Schema.from_pandas(typed.rename(columns=str), preserve_index=False)
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
-        graph, keys = self.pinned.graph(columns)
+        if self._in_any_layout and columns is not None:
+            graph, keys = self.pinned.any_layout(columns)
+        else:
+            graph, keys = self.pinned.graph(columns)
         blocks = partial(_blocks, self.joined_meta, list(self.meta.columns))
         return Scan(graph, [TaskRef(key) for key in keys], blocks)
+
+    def totals(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
+        # A plan by position keeps fingerprints of its own.
+        if self.pinned.unknown and not any(isinstance(a, CountRows) for a in aggregations):
+            keys = list(dict.fromkeys(name for each in aggregations for name in each.reads()))
+            *totals, prints = super().totals(*aggregations, TakePrints(keys, list(self.meta)))
+            self.pinned.memo.prints = prints
+            return totals
+        source = copy.copy(self)
+        source._in_any_layout = all(isinstance(a, PooledAggregation) for a in aggregations)
+        return Source.totals(source, *aggregations)
+
+    def inputs(self, rule: Rule, wanted: Sequence[Hashable], unseen: str) -> Inputs:
+        """Check that a rule fits, and for one by position, take on the planned partitions."""
+        by = rule.locator(PositionLocator)
+        if by and by.origin == self.info.origin and self._fitted_to is not by:
+            planned = [name for name in by.watched if name != INDEX] if by.watches_all else None
+            self.pinned = self.pinned.as_planned(planned, len(by.lengths))
+            self.npartitions, self._fitted_to = self.pinned.npartitions, by
+        return super().inputs(rule, wanted, unseen)
+
+    def earlier_rules(self) -> list[Rule]:
+        """Return the rules of the splits that this frame is a side or part of."""
+        return [recipe.selects_by for recipe in self.pinned.recipes if recipe.selects_by]
+
+    def _refuse_changing_draws(self) -> None:
+        if found := self.pinned.draws_after_disk():
+            operation, after_sort = found
+            fix = 'persist() the frame before it, or pass shuffle_method="tasks".'
+            if not after_sort:
+                raise SplitError(
+                    f"The frame has other rows on each compute, since {operation} draws from a "
+                    f"merge or shuffle on disk. {fix}"
+                )
+            warn(
+                f"If the sort before {operation} has ties, the frame has other rows on each "
+                f"compute, and the splits hold one such draw. {fix}"
+            )
 
     def require_steady_order(self) -> None:
         """Refuse at once a frame that is known to reorder its rows."""
@@ -143,6 +191,12 @@ class FrameSource(Source):
                 "The frame comes from a shuffle on disk. The splits hold the right rows, but "
                 f"features and labels that are computed apart will not line up. {STEADY_THE_ORDER}"
             )
+        elif self.pinned.unknown and not self.pinned.memo.prints and not self._fitted_to:
+            warn(
+                f"The frame goes through {self.pinned.unknown}, and no planning pass has seen its "
+                "rows. If that draws or orders rows at random, features and labels that are "
+                f"computed apart will not line up. {FIX_THE_ROWS}"
+            )
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
         self.require_steady_order()
@@ -153,7 +207,7 @@ class FrameSource(Source):
 
     def identity(self, columns: Sequence[Hashable]) -> str:
         held = [name for name in columns if name in self._joined.columns]
-        return identity(self._joined[held]) if held else self.info.origin
+        return str(private_api().identity(self._joined[held])) if held else self.info.origin
 
     def locations(self) -> list[str]:
         return self.pinned.paths

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -12,15 +13,18 @@ import pandas as pd
 from dask.tokenize import tokenize
 
 from dasksplit._base.arrays import code_type
-from dasksplit._engine.running import Broadcast
-from dasksplit._engine.tasks import Graph, Task, TaskRef
-from dasksplit._frames.internals.expressions import derived_frame
+from dasksplit._base.errors import warn
+from dasksplit._engine.running import Broadcast, warn_from_task
+from dasksplit._engine.tasks import Graph, List, Task, TaskRef
+from dasksplit._frames.collections import private_api
+from dasksplit._frames.prints import CheckPrint
+from dasksplit._frames.recipe import Recipe, select
 from dasksplit._frames.source import FrameSource
 from dasksplit._keys.blocks import PandasBlock
-from dasksplit._rules.locators import Inputs
+from dasksplit._rules.locators import Inputs, TimeLocator
 from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.rule import TRAIN_TEST, LocatedRows, Rule, Units
-from dasksplit._rules.schemes import TEST, UNUSED
+from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED
 
 
 class View(ABC):
@@ -58,7 +62,9 @@ class Side(View):
     def apply(
         self, frame: pd.DataFrame, located: LocatedRows, columns: list[Hashable], *shared: Any
     ) -> pd.DataFrame:
-        return frame[columns].take(shared[0].train_test_rows(located, self.split)[self.side])
+        return select(frame, columns).take(
+            shared[0].train_test_rows(located, self.split)[self.side]
+        )
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ class Fold(View):
         self, frame: pd.DataFrame, located: LocatedRows, columns: list[Hashable], *shared: Any
     ) -> pd.DataFrame:
         codes = shared[0].fold_codes(located.units)
-        return frame[columns].take(located.rows(np.flatnonzero(codes == self.code)))
+        return select(frame, columns).take(located.rows(np.flatnonzero(codes == self.code)))
 
 
 @dataclass(frozen=True)
@@ -87,15 +93,18 @@ class Marked(View):
         return self._marked(frame, {each.unit: each.sample(1)[:0] for each in rule.locators}, rule)
 
     def made_from(self, columns: list[Hashable]) -> list[Hashable]:
-        return [name for name in columns if name != self.column]
+        # Among labels of several levels, pandas pads the new one with empty texts.
+        padded = [(self.column, *[""] * (len(n) - 1)) for n in columns[-1:] if isinstance(n, tuple)]
+        return [name for name in columns if name not in (self.column, *padded)]
 
     def apply(
         self, frame: pd.DataFrame, located: LocatedRows, columns: list[Hashable], *shared: Any
     ) -> pd.DataFrame:
-        frame = frame[self.made_from(columns)]
+        marks = len(self.made_from(columns)) < len(columns)
+        frame = select(frame, self.made_from(columns))
         if located.kept is not None:
             frame = frame.take(located.kept)
-        return self._marked(frame, located.units, shared[0]) if self.column in columns else frame
+        return self._marked(frame, located.units, shared[0]) if marks else frame
 
     def _marked(self, frame: pd.DataFrame, units: Units, rule: Rule) -> pd.DataFrame:
         folds = rule.scheme.folds or ()
@@ -108,38 +117,56 @@ class Marked(View):
             codes = rule.fold_codes(units)
             marked[self.column] = pd.Categorical.from_codes(np.maximum(codes, -1), folds)
         else:
-            marked[self.column] = rule.fold_codes(units).astype(code_type(len(folds)))
+            codes = rule.fold_codes(units).astype(code_type(len(folds)))
+            # Only conditions that disagree leave a row without a numbered fold.
+            has_gaps = len(rule.conditions) > 1
+            marked[self.column] = (
+                pd.arrays.IntegerArray(codes, codes == NO_FOLD) if has_gaps else codes
+            )
         return marked
 
 
-class _Recipe:
+class _ViewRecipe(Recipe):
     """Applies a view to a source. The optimizer tells it which columns and partitions count."""
 
     def __init__(self, source: FrameSource, rule: Broadcast, view: View, unseen: str) -> None:
         self._source, self._rule, self._view, self._unseen = source, rule, view, unseen
         self.pinned = source.pinned
         self.row_wise = view.row_wise
+        self.selects_by = None if view.row_wise else rule.value
         self.may_drop = (unseen == "drop" or rule.value.drops_nulls) and not view.fills_dropped
         self.meta = view.meta(source.meta, rule.value)
         # A rule by position lets no rows through but the planned ones.
-        self.steady = source.info.steady or bool(rule.value.locator(PositionLocator))
+        by_position = bool(rule.value.locator(PositionLocator))
+        self.steady = source.info.steady or by_position
+        self._prints = None if by_position else self.pinned.memo.prints
+        self._prints_token = tokenize(repr(self._prints))
 
     def __dask_tokenize__(self) -> object:
         shown = list(self._source.meta.columns)
-        return self.pinned.token, shown, self._rule.token, repr(self._view), self._unseen
+        given = self._rule.token, repr(self._view), self._unseen, self._prints_token
+        return self.pinned.token, shown, given
 
     def tasks(self, columns: list[Hashable], partitions: Sequence[int]) -> tuple[str, Graph]:
-        shown = self._view.made_from(columns)
-        inputs = self._source.inputs(self._rule.value, shown, self._unseen)
-        # To stay in step with an unsteady frame, share its tasks instead of narrowing them.
-        whole = self.row_wise and not self.pinned.steady
-        graph, keys = self.pinned.graph(None if whole else [*shown, *inputs.columns])
+        rule, shown = self._rule.value, self._view.made_from(columns)
+        inputs = self._source.inputs(rule, shown, self._unseen)
+        needed = list(dict.fromkeys([*shown, *inputs.columns]))
+        graph, keys = self.pinned.graph(needed)
         shared = [broadcast.add_to(graph) for broadcast in (self._rule, *self._view.broadcasts())]
-        token = tokenize(self, columns, partitions, [argument.key for argument in shared])
+        token = tokenize(self, keys[0], columns, partitions, [argument.key for argument in shared])
         name = f"{type(self._view).__name__.lower()}-{token}"
-        job = _ApplyView(self._view, columns, inputs, self._source.joined_meta)
+        meta = self._source.joined_meta
+        tells_of_newer = rule.scheme.horizon is not None and bool(rule.locator(TimeLocator))
+        job = _ApplyView(self._view, columns, inputs, meta, tells_of_newer)
+        applied = f"counted-{token}" if tells_of_newer else name
         for at, partition in enumerate(partitions):
-            graph[name, at] = Task((name, at), job, TaskRef(keys[partition]), partition, *shared)
+            rows: Any = TaskRef(keys[partition])
+            if self._prints and self.pinned.unknown and self.pinned is self._source.pinned:
+                planned = self._prints[partition], self.pinned.unknown, self.pinned.reorders
+                rows = Task(None, CheckPrint(*planned, needed, meta), rows)
+            graph[applied, at] = Task((applied, at), job, rows, partition, *shared)
+        if tells_of_newer:
+            graph |= _telling_of_newer(name, applied, len(partitions), shared[0])
         return name, graph
 
 
@@ -149,13 +176,38 @@ class _ApplyView:
     columns: list[Hashable]
     inputs: Inputs
     meta: pd.DataFrame
+    counts_newer: bool
 
     def __call__(self, frame: pd.DataFrame, partition: int, *shared: Any) -> Any:
         blocks = [PandasBlock(frame, self.meta)]
         (located,) = shared[0].walk(blocks, partition, self.inputs)
-        return self.view.apply(frame, located, self.columns, *shared)
+        result = self.view.apply(frame, located, self.columns, *shared)
+        return (result, shared[0].count_newer(located.units)) if self.counts_newer else result
+
+
+def _telling_of_newer(name: str, applied: str, partitions: int, rule: Any) -> Graph:
+    """Unpack results and counts. The last partition waits for all counts, and warns once."""
+    newer, last = f"newer-{name}", partitions - 1
+    graph: Graph = {}
+    for at in range(partitions):
+        for item, label in enumerate((name, newer)):
+            graph[label, at] = Task((label, at), operator.getitem, TaskRef((applied, at)), item)
+    counts = List(*(TaskRef((newer, at)) for at in range(partitions)))
+    graph[name, last] = Task((name, last), _tell_of_newer, TaskRef((applied, last)), counts, rule)
+    return graph
+
+
+def _tell_of_newer(last: tuple[Any, int], counts: list[int], rule: Rule) -> Any:
+    if sum(counts):
+        warn_from_task(rule.describe_newer(sum(counts)))
+    return last[0]
 
 
 def lazy_view(source: FrameSource, rule: Broadcast, view: View, unseen: str) -> Any:
     """Return the lazy result of a view."""
-    return derived_frame(_Recipe(source, rule, view, unseen))
+    if view.fills_dropped and source.pinned.dask_order_varies:
+        warn(
+            "The frame comes from a sort, merge or shuffle on disk, so its own columns may be "
+            "computed in another order than this one. Pair them with df.assign(p=predictions)."
+        )
+    return private_api().derived_frame(_ViewRecipe(source, rule, view, unseen))

@@ -1,4 +1,21 @@
-"""Every use of Dask's private API.
+"""Every use of Dask's private API, a file for each job.
 
-Only `_frames` may import it.
+Only `_frames.collections` imports it, and not before a Dask frame is used.
 """
+
+from dasksplit._frames.internals.alignment import derived_frame, with_columns
+from dasksplit._frames.internals.leaves import graph_frame
+from dasksplit._frames.internals.lineage import columns_used, identity, is_plain_column, row_origin
+from dasksplit._frames.internals.pinning import Pinned, pin
+
+__all__ = [
+    "Pinned",
+    "columns_used",
+    "derived_frame",
+    "graph_frame",
+    "identity",
+    "is_plain_column",
+    "pin",
+    "row_origin",
+    "with_columns",
+]

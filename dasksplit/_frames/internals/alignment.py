@@ -1,0 +1,190 @@
+"""Keep columns on their own rows when they are moved from one frame to another.
+
+Dask pairs two frames by their index, and that of a Parquet frame repeats in every file.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable
+from numbers import Integral
+from typing import Any
+
+from dask.dataframe.dask_expr._collection import new_collection
+from dask.dataframe.dask_expr._expr import Assign, Expr, MaybeAlignPartitions, Projection
+
+from dasksplit._base.errors import SplitError
+from dasksplit._frames.internals import operations as ops
+from dasksplit._frames.internals.leaves import Derived
+from dasksplit._frames.internals.lineage import origin, origins, passes_through, same_rows
+from dasksplit._frames.internals.pinning import Pinned, pin_on, twin
+from dasksplit._frames.recipe import Recipe
+
+# After these, rows are found by a key that the user chose, and no longer by their source's index.
+_REKEYING = {"Merge", "SetIndex", "SetIndexBlockwise"}
+_LOOKUPS = {"Isin", "Map", "MapAlign", "MapIndexAlign", "SemiMerge"}
+
+
+def derived_frame(recipe: Recipe) -> Any:
+    """Return the lazy frame or series that a recipe describes."""
+    return new_collection((_RowWise if recipe.row_wise else Derived)(recipe))
+
+
+def with_columns(frame: Any, columns: dict[Hashable, Any]) -> Any:
+    """Add columns of the same row origin, under names of any type."""
+    if not columns:
+        return frame
+    joined = Assign(frame.expr, *(x for name, each in columns.items() for x in (name, each.expr)))
+    # Dask could narrow the shared frame once for each side, and so sort or fuse it in two ways.
+    if all(map(ops.ignores_layout, joined.walk())) and not ops.has(joined, ["Categorize"]):
+        return new_collection(joined)
+    below = list(same_rows(joined))[1:]
+    shared = next((node for node in below if passes_through(joined, node)), None)
+    if shared is not None and ops.recipe_of(shared) is None:
+        joined = joined.substitute(shared, twin(Pinned(shared)))
+    return new_collection(joined)
+
+
+class _RowWise(Derived):
+    """A leaf that says something of each row of its source."""
+
+    def __getitem__(self, key: Any) -> Any:
+        is_column = self.ndim == 2 and isinstance(key, str | Integral)
+        return _Column(self, key) if is_column else super().__getitem__(key)
+
+    def _simplify_up(self, parent: Any, dependents: Any) -> Any:
+        if not self._filtered:
+            _refuse_pairing_by_index(self, dependents)
+            if _can_pair(parent):
+                return _pair_by_position(parent)
+        return super()._simplify_up(parent, dependents)
+
+
+class _Column(Projection):
+    """One column of such a leaf, which lines up with the source as the leaf does."""
+
+    stands_for = "Projection"
+
+    def _simplify_up(self, parent: Any, dependents: Any) -> Any:
+        if _can_pair(parent):
+            return _pair_by_position(parent)
+        return super()._simplify_up(parent, dependents)
+
+
+def _is_leaf(node: Any) -> bool:
+    return isinstance(node, _RowWise) and not node._filtered
+
+
+def _leaves(expr: Any) -> list[Any]:
+    return [node for node in expr.walk() if _is_leaf(node)]
+
+
+def _paired(node: Any) -> list[Any]:
+    """Return the inputs whose rows the node pairs, unless they are pinned alike already."""
+    kind = ops.kind(node)
+    if kind in _LOOKUPS or (kind == "Concat" and not node.axis):
+        return []
+    if kind == "Merge":
+        return [node.left, node.right] if node.left_index and node.right_index else []
+    if isinstance(node, MaybeAlignPartitions):
+        return node.args if len(node.args) > 1 else []
+    parts = [part for part in node.dependencies() if part.ndim]
+    if len(parts) < 2:
+        return []
+    # An input of one partition is given whole to each partition of the others.
+    if kind != "Concat" and max(part.npartitions for part in parts) > 1:
+        parts = [part for part in parts if part.npartitions > 1]
+    pinned = [ops.has(part, ["Derived"]) for part in parts]
+    return parts if any(pinned) and not all(pinned) else []
+
+
+def _have_one_source(parts: list[Any]) -> bool:
+    return len({node._name for p in parts for node in origins(p, through_derived=True)}) == 1
+
+
+def _keep_all_rows(parts: list[Any]) -> bool:
+    leaves = [node for p in parts for node in same_rows(p, through_derived=True) if _is_leaf(node)]
+    return _have_one_source(parts) and not any(leaf.recipe.may_drop for leaf in leaves)
+
+
+def _can_pair(node: Any) -> bool:
+    parts = [] if ops.kind(node) == "Merge" else _paired(node)
+    direct = (part.frame if isinstance(part, _Column) else part for part in parts)
+    return any(map(_is_leaf, direct)) and _keep_all_rows(parts)
+
+
+def _pair_by_position(node: Any) -> Any:
+    """Read every input in the same partitions, and pair those row by row."""
+    parts = _paired(node)
+    leaves = [n for part in parts for n in same_rows(part) if _is_leaf(n)]
+    pinned = leaves[0].recipe.pinned
+    plain = [part for part in parts if not any(map(_is_leaf, origins(part)))]
+    alike = all(leaf.recipe.pinned.token == pinned.token for leaf in leaves)
+    if not pinned.narrows and alike and all(passes_through(p, pinned.written) for p in plain):
+        base = pinned.written
+    else:
+        base = origin(pinned.written)
+        pinned = Pinned(base)
+    changes = [] if ops.recipe_of(base) else [(base, twin(pinned))]
+    for leaf in leaves:
+        if not leaf.recipe.pinned.narrows and leaf.recipe.pinned.token != pinned.token:
+            recipe = copy.copy(leaf.recipe)
+            recipe.pinned = pin_on(recipe.pinned.written, base)
+            changes.append((leaf, leaf.substitute_parameters({"recipe": recipe})))
+    operands = list(node.operands)
+    for old, new in changes:
+        operands = [op.substitute(old, new) if isinstance(op, Expr) else op for op in operands]
+    return (getattr(node, "_expr_cls", None) or type(node))(*operands)
+
+
+def _refuse_pairing_by_index(leaf: _RowWise, dependents: Any) -> None:
+    """Raise if the leaf meets a frame in a way that `_pair_by_position` cannot mend."""
+    seen, pending = set(), [leaf]
+    for node in pending:
+        for above in (reference() for reference in dependents[node._name]):
+            if not isinstance(above, Expr) or above._name in seen:
+                continue
+            seen.add(above._name)
+            if _misaligns(above, leaf):
+                raise SplitError(
+                    "Dask would match this fold or prediction to the frame by an index that may "
+                    "repeat. For folds, work with the frame that plan.assign returns. For "
+                    "predictions, add them unchanged to the very frame that they were made from, "
+                    "as in df.assign(p=predictions), and compute from that column."
+                )
+            if _keeps_index(above):
+                pending.append(above)
+
+
+def _keeps_index(node: Any) -> bool:
+    """Tell whether the rows may still be labelled as those of the input are."""
+    reduces = hasattr(node, "aggregate") or hasattr(node, "reduction_chunk")
+    return bool(node.ndim) and not reduces and ops.kind(node) not in _REKEYING
+
+
+def _announces_other_divisions(part: Any) -> bool:
+    """Tell a sort whose bounds move once files are fused, after Dask has aligned by them."""
+    is_sort = ops.has(part, ops.SORTS) and not _leaves(part)
+    return is_sort and part.optimize(fuse=False).divisions != part.divisions
+
+
+def _misaligns(node: Any, leaf: _RowWise) -> bool:
+    parts = _paired(node)
+    if not parts or _can_pair(node):
+        return False
+    one_source, pinned = _have_one_source(parts), leaf.recipe.pinned
+    # What is computed from the derived frame alone is Dask's own affair.
+    if not one_source and all(map(_leaves, parts)):
+        return False
+    in_step = leaf.known_divisions or leaf.npartitions == 1
+    if in_step and one_source and not pinned.reorders and _keep_all_rows(parts):
+        return False
+    if leaf.known_divisions and any(map(_announces_other_divisions, parts)):
+        return True
+    by_index = in_step or isinstance(node, MaybeAlignPartitions) or ops.kind(node) == "Merge"
+    if not by_index or not (in_step or leaf._meta.index.name is not None):
+        return True
+    if pinned.memo.repeats_index is None:
+        counts = new_collection(twin(pinned)).index.to_series().value_counts(dropna=False)
+        pinned.memo.repeats_index = bool((counts > 1).any().compute())
+    return bool(pinned.memo.repeats_index)

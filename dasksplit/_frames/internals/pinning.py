@@ -1,0 +1,242 @@
+"""Fix the partitions of a frame, so that every query of it sees the same ones.
+
+Dask's optimizer fuses small files according to the columns that a query selects. A frame whose
+operations all ignore that is read unfused, and only in the columns needed. Any other is run as
+Dask would run the whole of it, from one graph.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from dask.tokenize import tokenize
+from dask.utils import get_default_shuffle_method
+
+from dasksplit._base.errors import SplitError
+from dasksplit._engine.running import is_current
+from dasksplit._engine.tasks import Graph, Task, TaskRef
+from dasksplit._frames.internals import operations as ops
+from dasksplit._frames.internals.leaves import Derived
+from dasksplit._frames.internals.lineage import origin, passes_through, same_rows
+from dasksplit._frames.internals.shuffles import with_ordered_shuffles
+from dasksplit._frames.recipe import Recipe, select
+
+
+@dataclass
+class _Lowered:
+    graph: Graph
+    keys: list[Any]
+    divisions: tuple[Any, ...]
+    on_disk: bool = False  # Whether Dask's own run of the frame has no fixed order.
+
+
+@dataclass
+class Memo:
+    """What has been found out about a frame. It lasts as long as the frame does."""
+
+    lowered: dict[str, _Lowered] = field(default_factory=dict)  # By the default shuffle method.
+    prints: Any = None  # What the last planning pass saw.
+    repeats_index: bool | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "lowered": {}}
+
+
+class Pinned:
+    """A frame whose partitions are the same whichever columns are read."""
+
+    def __init__(self, written: Any, *, fused: bool = True) -> None:
+        self.written, self._fused = written, fused
+        # Simplifying comes first because a filter on a hive column prunes partitions.
+        self._expr = written.simplify()
+        self.narrows = all(map(ops.ignores_layout, self._expr.walk()))
+        self.token = f"{self._expr._name}{'' if fused else '-unfused'}"
+        # Each call pins the frame anew, and only the frame itself lives from one to the next.
+        memos = vars(origin(written)).setdefault("_dasksplit_memos", {})
+        self.memo: Memo = memos.setdefault(self.token, Memo())
+        self.divisions = tuple(
+            _unfused(self._expr).divisions if self.narrows else self._whole().divisions
+        )
+        self.npartitions = len(self.divisions) - 1
+
+    @cached_property
+    def steady(self) -> bool:
+        """Whether the frame is known to give the rows in the order of the data every time."""
+        return all(map(ops.is_steady, self._expr.walk()))
+
+    @cached_property
+    def unknown(self) -> str | None:
+        """An operation that is not known to give the same result every time."""
+        return ops.first_unknown(self._expr)
+
+    @property
+    def recipes(self) -> Iterator[Recipe]:
+        """The recipes of all lazy frames of ours that this one is made from."""
+        for node in self._expr.walk():
+            if recipe := ops.recipe_of(node):
+                yield recipe
+                yield from recipe.pinned.recipes
+
+    @property
+    def _nodes(self) -> Iterator[Any]:
+        for pinned in (self, *(recipe.pinned for recipe in self.recipes)):
+            yield from pinned._expr.walk()
+
+    @property
+    def reorders(self) -> bool:
+        """Whether rows with the same index may change places from one of Dask's runs to another."""
+        moving = {*ops.SORTS, "Merge", "JoinRecursive", "RearrangeByColumn"}
+        return any(ops.kind(node) in moving for node in self._nodes)
+
+    @cached_property
+    def shuffles_on_disk(self) -> bool:
+        """Whether the user chose a shuffle on disk, with no sort after it. That runs as it is."""
+        if ops.has(self._expr, ops.SORTS):
+            return False
+        return any(
+            name in node._parameters and node.operand(name) == "disk"
+            for node in self._nodes
+            for name in ("method", "shuffle_method")
+            if ops.kind(node) in ("Merge", "RearrangeByColumn")
+        )
+
+    @property
+    def dask_order_varies(self) -> bool:
+        """Whether the order, fixed here, changes each time that Dask itself runs the frame."""
+        return not self.narrows and self._whole().on_disk
+
+    def draws_after_disk(self) -> tuple[str, bool] | None:
+        """Find a draw of rows from a shuffle on disk, and tell if a sort may have fixed them."""
+        for node in self._expr.walk() if self.dask_order_varies else ():
+            if ops.draws_rows(node) and ops.has(node.lower_completely(), ["DiskShuffle"]):
+                return ops.call_name(node), ops.has(node, ops.SORTS)
+        return None
+
+    @property
+    def paths(self) -> list[str]:
+        """The Parquet files and folders that the frame reads."""
+        given = [node.path for node in self._nodes if ops.kind(node) in ops.PARQUET]
+        lists = [path if isinstance(path, list | tuple) else [path] for path in given]
+        return [str(path) for paths in lists for path in paths]
+
+    def graph(self, columns: Sequence[Hashable] | None) -> tuple[Graph, list[Any]]:
+        """Return tasks that give each partition with at least those columns, and their keys."""
+        lowered = self._narrow(columns) if self.narrows else self._whole()
+        if self.narrows and (lowered is None or lowered.divisions != self.divisions):
+            lowered = _tasks_of(_unfused(self._expr))
+        if lowered is None or lowered.divisions != self.divisions:
+            raise SplitError(
+                "Dask now cuts this frame into other partitions than when it was split, as a sort "
+                "may under another scheduler. Split it again, or persist() it first."
+            )
+        return dict(lowered.graph), lowered.keys
+
+    def any_layout(self, columns: Sequence[Hashable]) -> tuple[Graph, list[Any]]:
+        """Return tasks that give all rows, in whatever order and partitions are cheapest."""
+        if not self.narrows and all(map(ops.only_rearranges, self._expr.walk())):
+            lowered = None if self.unknown else self._narrow(columns)
+            if lowered is not None:
+                return lowered.graph, lowered.keys
+        return self.graph(columns)
+
+    def _narrow(self, columns: Sequence[Hashable] | None) -> _Lowered | None:
+        expr, wanted = self._expr, set(columns or ())
+        if columns is None or expr.ndim != 2 or not _selects_by_name(expr):
+            return None
+        # Dask's optimizer fails on some selections. The whole frame serves as well.
+        with suppress(Exception):
+            expr = expr[[name for name in expr.columns if name in wanted]]
+            return _tasks_of(_unfused(expr) if self.narrows else expr.optimize(fuse=False))
+        return None
+
+    def _whole(self) -> _Lowered:
+        # Lowering a sort or a repartition by size computes, and must not happen again in a task.
+        method = get_default_shuffle_method()
+        lowered = self.memo.lowered.get(method)
+        if lowered is None or not is_current(lowered.graph):
+            expr = self._expr.optimize(fuse=False) if self._fused else _unfused(self._expr)
+            on_disk = ops.has(expr, ["DiskShuffle"])
+            if on_disk and not self.shuffles_on_disk:
+                expr = with_ordered_shuffles(expr, {})
+            lowered = self.memo.lowered[method] = _tasks_of(expr, on_disk)
+        return lowered
+
+    def as_planned(self, columns: Sequence[Hashable] | None, npartitions: int) -> Pinned:
+        """Return the frame in the partitions of the planned one, which has the same rows.
+
+        `columns` are those of the planned frame, where they are known.
+        """
+        nodes = [n for n in same_rows(self.written) if passes_through(self.written, n)]
+        planned = [n for n in nodes if columns and n.ndim == 2 and set(n.columns) == set(columns)]
+        if self.narrows and self.npartitions == npartitions:
+            return self
+        for node in [*planned[:1], self.written, *nodes[-1:]]:
+            found = self if node is self.written else pin_on(self.written, node)
+            if found.npartitions == npartitions:
+                return found
+        if any(map(ops.cuts_by_size, self._expr.walk())):
+            return self
+        # Version 0.1 read every frame unfused.
+        unfused = Pinned(self.written, fused=False)
+        return unfused if unfused.npartitions == npartitions else self
+
+
+def _selects_by_name(expr: Any) -> bool:
+    """Tell whether Dask can narrow the frame. It takes booleans for a mask, tuples for levels."""
+    for node in expr.walk():
+        if node.ndim == 2:
+            labels = node._meta.columns
+            if labels.nlevels > 1 or labels.dtype == bool or ops.kind(node) == "UFuncElemwise":
+                return False
+    return True
+
+
+def _unfused(expr: Any) -> Any:
+    return expr.simplify().lower_completely().simplify().lower_completely()
+
+
+def _tasks_of(expr: Any, on_disk: bool = False) -> _Lowered:
+    keys, divisions = list(expr.__dask_keys__()), tuple(expr.divisions)
+    # Sorts and repartitions may announce other partitions than they have.
+    if len(divisions) != len(keys) + 1 or any(bound != bound for bound in divisions):
+        divisions = (None,) * (len(keys) + 1)
+    return _Lowered(dict(expr.__dask_graph__()), keys, divisions, on_disk)
+
+
+class _Twin(Recipe):
+    """The recipe for a frame itself, pinned."""
+
+    is_twin = True
+
+    def __init__(self, pinned: Pinned) -> None:
+        self.pinned, self.meta = pinned, pinned.written._meta
+        self.steady, self.unknown = pinned.steady, pinned.unknown
+
+    def __dask_tokenize__(self) -> object:
+        return self.pinned.token
+
+    def tasks(self, columns: list[Hashable], partitions: Sequence[int]) -> tuple[str, Graph]:
+        graph, keys = self.pinned.graph(columns)
+        name = f"pinned-{tokenize(keys[0], columns, partitions)}"
+        for at, partition in enumerate(partitions):
+            graph[name, at] = Task((name, at), select, TaskRef(keys[partition]), columns)
+        return name, graph
+
+
+def twin(pinned: Pinned) -> Any:
+    """Return a leaf that stands for a pinned frame."""
+    return Derived(_Twin(pinned))
+
+
+def pin_on(expr: Any, base: Any) -> Pinned:
+    """Pin an expression to the partitions of another, whose rows it keeps."""
+    return Pinned(expr.substitute(base, twin(Pinned(base))))
+
+
+def pin(collection: Any) -> Pinned:
+    """Fix the partitions of a frame."""
+    return Pinned(collection.expr)
