@@ -11,7 +11,7 @@ import numpy as np
 from dasksplit._base.arrays import Array
 from dasksplit._base.settings import refuse_large_table, setting
 from dasksplit._counting.aggregation import Aggregation, require_rows
-from dasksplit._keys.blocks import Block
+from dasksplit._keys.blocks import INDEX, Block
 from dasksplit._keys.canonical import (
     Keys,
     complete_rows,
@@ -21,13 +21,16 @@ from dasksplit._keys.canonical import (
     sort_order,
     take_keys,
 )
+from dasksplit._keys.hashing import hash_rows
 from dasksplit._keys.labels import Labels, refuse_fractions, refuse_many_classes
 from dasksplit._keys.table import KeyTable
 from dasksplit._rules.locators import TableInfo
-from dasksplit._rules.positions import PositionLocator, add_fingerprints
+from dasksplit._rules.positions import MOST_WITNESSES, PositionLocator, add_fingerprints
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import Scheme
 from dasksplit._rules.solution import Solution
+
+_FIRST_ROWS = 1024
 
 
 @dataclass(eq=False)
@@ -37,6 +40,7 @@ class RowSummary:
     locator: PositionLocator
     class_names: list[str]
     appearance: Array  # The classes in the order in which they first occur.
+    tells_order: bool  # Whether the watched columns would look different in reordered rows.
 
     def __len__(self) -> int:
         return int(self.class_rows.sum())
@@ -74,6 +78,8 @@ class PartitionCounts:
     classes: Keys = field(default_factory=list)
     class_rows: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     null_rows: int = 0
+    changes: int = 0  # How often the watched values change from one of the first rows to the next,
+    by_chance: float = 0  # and how often they would in a random order.
 
 
 @dataclass(frozen=True)
@@ -95,9 +101,13 @@ class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
 
     def step(self, part: list[PartitionCounts], block: Block) -> list[PartitionCounts]:
         (counts,) = part
-        counts.fingerprints = add_fingerprints(
-            counts.fingerprints, block, self.watched, counts.rows
-        )
+        watched = [block.hashable(name) for name in self.watched]
+        counts.fingerprints = add_fingerprints(counts.fingerprints, watched, counts.rows)
+        if watched and len(block) and not counts.rows and self.info.steady:
+            first = hash_rows([column[:_FIRST_ROWS] for column in watched])
+            shares = np.unique(first, return_counts=True)[1] / len(first)
+            counts.changes = int(np.count_nonzero(first[1:] != first[:-1]))
+            counts.by_chance = len(first) * (1 - float(shares @ shares))
         counts.rows += len(block)
         if self.labels:
             self._add_classes(counts, self.labels.read(block))
@@ -149,7 +159,16 @@ class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
         locator = PositionLocator(
             lengths, class_rows, labels, classes, self.missing, *checks, fingerprints
         )
-        return RowSummary(locator, names, appearance)
+        changes, by_chance = sum(p.changes for p in total), sum(p.by_chance for p in total)
+        tells_order = not (self.watched and self.info.steady) or changes > by_chance / 2
+        return RowSummary(locator, names, appearance, tells_order)
+
+
+def wider_watch(watched: list[Hashable], columns: list[Hashable]) -> list[Hashable]:
+    """Add evenly spaced columns to those that are too sorted or constant to tell row order."""
+    others = [name for name in columns if name not in watched and name != INDEX]
+    room = min(MOST_WITNESSES - len(watched), len(others))
+    return watched + [others[at] for at in np.linspace(0, len(others) - 1, room).astype(int)]
 
 
 def number_classes(parts: Sequence[PartitionCounts]) -> tuple[KeyTable, Array, Array]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from dasksplit._base.arrays import Array, rows_by_code, starts_of
-from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._keys.blocks import INDEX, Block
 from dasksplit._keys.canonical import take_keys
 from dasksplit._keys.hashing import fingerprint
@@ -18,6 +19,7 @@ from dasksplit._keys.labels import Labels
 from dasksplit._keys.table import KeyTable
 from dasksplit._rules.locators import Found, Inputs, Locate, Locator, TableInfo, spread, usable_rows
 
+MOST_WITNESSES = 8  # The columns by which another table is told from the planned one.
 STEADY_THE_ORDER = (
     "If the row order changes from one compute to the next, as after a shuffle or merge, "
     "persist() the frame or write it to Parquet first."
@@ -54,7 +56,8 @@ class PositionLocator(Locator):
             # Any steady order gives disjoint splits. A few columns tell if it is the planned one.
             if info.origin == self.origin:
                 return []
-            if witnesses := [name for name in present if name != INDEX][:3]:
+            if witnesses := [name for name in present if name != INDEX][:MOST_WITNESSES]:
+                self._warn_if_blind(witnesses)
                 return witnesses
             raise not_planned(f"it lacks {listed(self.watched, 3)}, by which its rows are checked")
         # A column that matches its fingerprint has the very values that were planned.
@@ -63,6 +66,16 @@ class PositionLocator(Locator):
         if self.watches_all and len(present) == len(self.watched):
             return present
         raise not_planned("its row order cannot be checked against the plan")
+
+    def _warn_if_blind(self, witnesses: list[Hashable]) -> None:
+        partitions, classes = self.class_rows.shape
+        in_runs = partitions > 1 and np.count_nonzero(self.class_rows) < partitions + classes
+        if in_runs and set(witnesses) <= set(self.required):
+            warn(
+                "This plan goes by row position, and can check other data only by its label, by "
+                "which the rows are sorted. If the rows of a class are in another order than "
+                "planned, they get other folds. Make the plan from the very data that you split."
+            )
 
     @contextmanager
     def open(self, partition: int, inputs: Inputs) -> Iterator[Locate]:
@@ -73,7 +86,7 @@ class PositionLocator(Locator):
         def locate(block: Block, chosen: Array | None) -> Found:
             nonlocal fingerprints, rows
             assert chosen is None, "Positions count every row, so their locator comes first."
-            fingerprints = add_fingerprints(fingerprints, block, checked, rows)
+            fingerprints = add_fingerprints(fingerprints, map(block.hashable, checked), rows)
             rows += len(block)
             found = self._locate(block, next_unit)
             if (next_unit > end_unit).any():
@@ -106,13 +119,11 @@ class PositionLocator(Locator):
         return spread(int(self.class_rows.sum()), most)
 
 
-def add_fingerprints(
-    so_far: list[int], block: Block, columns: Sequence[Hashable], first_row: int
-) -> list[int]:
+def add_fingerprints(so_far: list[int], columns: Iterable[pa.Array], first_row: int) -> list[int]:
     """Extend the fingerprints of a partition's columns by its next block."""
     return [
-        (previous + fingerprint(block.hashable(name), first_row)) % 2**64
-        for previous, name in zip(so_far, columns, strict=True)
+        (previous + fingerprint(column, first_row)) % 2**64
+        for previous, column in zip(so_far, columns, strict=True)
     ]
 
 
