@@ -66,7 +66,9 @@ def name_columns(frame: dd.DataFrame, given: Any, role: str, attached: Attached)
         return []
     if isinstance(given, dd.DataFrame):
         given = [given[name] for name in given.columns]
-    items = given if isinstance(given, list | tuple) else [given]
+    is_label = isinstance(given, tuple) and all(isinstance(part, str | int) for part in given)
+    is_label = is_label and given in list(frame.columns)
+    items = given if isinstance(given, list | tuple) and not is_label else [given]
     if not items or len(items) > _MOST_KEY_COLUMNS:
         raise _not_a_column(given, role)
     return list(dict.fromkeys(_name_column(frame, item, role, attached) for item in items))
@@ -207,7 +209,9 @@ class FrameSource(Source):
 
     def identity(self, columns: Sequence[Hashable]) -> str:
         held = [name for name in columns if name in self._joined.columns]
-        return str(private_api().identity(self._joined[held])) if held else self.info.origin
+        if all(pd.api.types.is_bool(name) for name in held):  # Booleans would be taken for a mask.
+            return self.pinned.token if held else self.info.origin
+        return str(private_api().identity(self._joined[held]))
 
     def locations(self) -> list[str]:
         return self.pinned.paths

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sized
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import dask.dataframe as dd
+import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from dask.base import is_dask_collection
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, unknown_column
 from dasksplit._frames.collections import Collection, with_columns
 from dasksplit._frames.source import FrameSource, require_frame, require_same_rows
+from dasksplit._keys.linked import Linked
 from dasksplit._rules.schemes import Windows
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.quotas import train_test_sizes
+from dasksplit._sources.dataset import as_frame
 from dasksplit._splitters.arguments import RandomState
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.data import DataToSplit, count_rows
@@ -23,6 +30,7 @@ from dasksplit._splitters.dealing import check_permutation
 from dasksplit._splitters.holdout import Holdout
 from dasksplit._splitters.in_memory import row_count
 from dasksplit._splitters.shuffle import ShuffleSplit, StratifiedShuffleSplit
+from dasksplit._storage.sinks import take_rows
 
 _DEFAULT_TEST_SIZE = 0.25
 
@@ -43,8 +51,9 @@ def train_test_split(
     Parameters
     ----------
     *frames : Dask DataFrames or Series
-        One frame, or several selections of columns from one frame, such as ``X, y``. pandas,
-        NumPy and lists are split in memory.
+        One frame, or several selections of columns from one frame, such as ``X, y``. A `Dataset`
+        gives Dask frames. pandas, Arrow, Polars, NumPy and lists are split in memory, and keep
+        their types.
     test_size, train_size : float or int, optional
         A fraction or a number of rows. A quarter tests if neither is given.
     random_state : int or RandomState, optional
@@ -53,7 +62,7 @@ def train_test_split(
         Without it, the first rows train and the following ones test.
     stratify : str, list of str or Series, optional
         The label whose classes both sides get in the same shares.
-    groups : str, list of str or Series, optional
+    groups : str, list of str, Series or `linked` columns, optional
         The key whose groups stay whole. The sizes still count rows, as in `Holdout`.
     permutation : {"auto", "sklearn", "keyed"}, default "auto"
         As in `KFold`.
@@ -94,7 +103,9 @@ def train_test_split(
             permutation=permutation,
         )
 
+    frames = tuple(map(as_frame, frames))
     if any(is_dask_collection(frame) for frame in frames):
+        stratify, groups = (_by_series(frames, given) for given in (stratify, groups))
         joined, selectors = _join(frames)
         if len(frames) > 1:
             FrameSource(joined).require_steady_order()
@@ -102,9 +113,15 @@ def train_test_split(
         return [select(side) for select in selectors for side in sides]
     if missing != "error":
         raise SplitError("missing applies to Dask frames. In memory, drop or fill the nulls first.")
+    for at, frame in enumerate(frames):
+        if not isinstance(frame, Sized) and not getattr(frame, "shape", None):
+            raise TypeError(
+                f"Input {at + 1} must be a frame, an array or a list, not this "
+                f"{type(frame).__name__}. Give sizes and options by keyword."
+            )
     if len(lengths := {row_count(frame) for frame in frames}) > 1:
         raise SplitError(f"The inputs have inconsistent numbers of samples: {sorted(lengths)}.")
-    positions = next(splitter.split(frames[0], stratify, groups))
+    positions = next(splitter.split(_named_columns(frames[0], stratify, groups), stratify, groups))
     return [_take(frame, rows) for frame in frames for rows in positions]
 
 
@@ -123,33 +140,84 @@ def _join(frames: tuple[Any, ...]) -> tuple[dd.DataFrame, list[Callable[[Any], C
         if not isinstance(frame, dd.Series):
             require_frame(frame)
         require_same_rows(frames[0], frame, f"Input {at + 1}")
+        if len(frames) == 1 and frame.ndim == 2:
+            return frame, [lambda side: side]
+        labels = frame.columns if frame.ndim == 2 else [frame.name]
+        if frame.ndim == 2 and not _are_plain(labels):
+            frame = _labelled(frame, [f"{name} <{at}>" for name in labels])
         columns = {frame.name: frame} if frame.ndim == 1 else {name: frame[name] for name in frame}
         # A column keeps its name unless that is taken, so that `stratify` can name it.
         stored = [
-            name if name is not None and name not in added else f"{name} <{at}>" for name in columns
+            name if _are_plain([name]) and name not in added else f"{name} <{at}>"
+            for name in columns
         ]
         added |= dict(zip(stored, columns.values(), strict=True))
-        selectors.append(_Selector(dict(zip(stored, columns, strict=True)), frame.ndim))
-    first = frames[0] if frames[0].ndim == 2 else frames[0].to_frame(next(iter(added)))
+        selectors.append(partial(_select, stored, labels, frame.ndim))
+        if at == 0:
+            first = frame if frame.ndim == 2 else frame.to_frame(stored[0])
     return with_columns(
         first, {n: v for n, v in added.items() if n not in first.columns}
     ), selectors
 
 
-class _Selector:
-    def __init__(self, names: dict[Hashable, Hashable], ndim: int) -> None:
-        self._names, self._ndim = names, ndim
+def _by_series(frames: tuple[Any, ...], given: Any) -> Any:
+    """Turn labels that `_join` replaces into their columns."""
+    if isinstance(given, list):
+        return [_by_series(frames, each) for each in given]
+    if len(frames) > 1 and isinstance(given, Hashable) and not is_dask_collection(given):
+        for frame in frames:
+            if isinstance(frame, dd.DataFrame) and given in list(frame.columns):
+                return given if _are_plain(frame.columns) else frame[given]
+    return given
 
-    def __call__(self, joined: dd.DataFrame) -> Collection:
-        renamed = {stored: name for stored, name in self._names.items() if stored != name}
-        if self._ndim == 2:
-            frame = joined[list(self._names)]
-            return frame.rename(columns=renamed) if renamed else frame
-        ((stored, name),) = self._names.items()
-        return joined[stored].rename(name) if renamed else joined[stored]
+
+def _are_plain(labels: Any) -> bool:
+    """Tell labels that Dask can select and mix with text."""
+    if isinstance(labels, pd.CategoricalIndex):
+        return False
+    return all(isinstance(name, str | Integral) and not isinstance(name, bool) for name in labels)
+
+
+def _labelled(frame: dd.DataFrame, labels: Any) -> dd.DataFrame:
+    frame = frame.copy()
+    frame.columns = labels
+    return frame
+
+
+def _select(stored: list[Hashable], labels: Any, ndim: int, joined: dd.DataFrame) -> Collection:
+    if ndim == 1:
+        return joined[stored[0]] if stored == labels else joined[stored[0]].rename(labels[0])
+    frame = joined[stored]
+    same = frame.columns.equals(labels) and frame.columns.dtype == labels.dtype
+    return frame if same and frame.columns.names == labels.names else _labelled(frame, labels)
+
+
+def _named_columns(data: Any, *given: Any) -> Any:
+    """Return, in pandas, those columns of an Arrow or Polars table that the arguments name."""
+    if isinstance(data, pa.RecordBatch):
+        data = pa.Table.from_batches([data])
+    if not isinstance(data, pa.Table) and not nw.dependencies.is_polars_dataframe(data):
+        return data
+    table = nw.from_native(data, eager_only=True)
+    columns = {}
+    for each in given:
+        names = (
+            each.columns if isinstance(each, Linked) else [each] if isinstance(each, str) else ()
+        )
+        # A list with an item for each row is values, as in scikit-learn.
+        for name in each if isinstance(each, list) and len(each) != len(table) else names:
+            if name in table.columns:
+                columns[name] = pd.arrays.ArrowExtensionArray(table.get_column(name).to_arrow())
+            elif not isinstance(each, list):
+                raise unknown_column(name, table.columns)
+    return pd.DataFrame(columns, pd.RangeIndex(len(table)))
 
 
 def _take(data: Any, rows: Array) -> Any:
+    if isinstance(data, pa.Table):
+        return take_rows(data, rows)
+    if isinstance(data, pa.RecordBatch | pa.Array | pa.ChunkedArray):
+        return data.take(rows)
     if hasattr(data, "iloc"):
         return data.iloc[rows]
     if hasattr(data, "shape"):

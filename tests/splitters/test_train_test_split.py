@@ -1,10 +1,12 @@
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn import model_selection as sk
 
-from dasksplit import StratifiedKFold, train_test_split
+from dasksplit import StratifiedKFold, open_dataset, train_test_split
 from tests.helpers import rows_of
 
 
@@ -90,3 +92,29 @@ def test_prepared_features_still_pair_with_their_label(events_path):
         assert np.corrcoef(rows_of(X_test), y_test.compute())[0, 1] == pytest.approx(1)
     with pytest.warns(UserWarning, match="has no effect"):
         train_test_split(df, missing="drop")
+
+
+@pytest.mark.parametrize("keys", [{}, {"stratify": "y"}, {"groups": "user"}, {"groups": ["name"]}])
+def test_arrow_and_polars_stay_what_they_are(keys, events):
+    table = pa.Table.from_pandas(events, preserve_index=False)
+    inputs = table, table["row"], table["row"].combine_chunks(), table.to_batches()[0]
+    expected = train_test_split(events, random_state=0, **keys)[1].row.tolist()
+    for first in (table, table.to_batches()[0], pl.from_arrow(table)):
+        tests = train_test_split(first, *inputs, random_state=0, **keys)[1::2]
+        for given, test in zip((first, *inputs), tests, strict=True):
+            assert type(test) is type(given)
+            assert np.asarray(test["row"] if hasattr(test, "schema") else test).tolist() == expected
+        assert tests[1].schema == table.schema
+
+
+def test_a_dataset_gives_lazy_frames(events, events_path):
+    test = train_test_split(open_dataset(events_path), stratify="y", random_state=0)[1]
+    expected = sk.train_test_split(events, stratify=events.y, random_state=0)[1]
+    assert rows_of(test) == sorted(expected.row)
+
+
+def test_wrong_inputs_are_named(events):
+    with pytest.raises(TypeError, match="Input 2 must be a frame"):
+        train_test_split(events, 0.2)
+    with pytest.raises(ValueError, match="Did you mean 'user'"):
+        train_test_split(pa.Table.from_pandas(events), groups="usr")

@@ -36,7 +36,9 @@ def with_columns(frame: Any, columns: dict[Hashable, Any]) -> Any:
         return frame
     joined = Assign(frame.expr, *(x for name, each in columns.items() for x in (name, each.expr)))
     # Dask could narrow the shared frame once for each side, and so sort or fuse it in two ways.
-    if all(map(ops.ignores_layout, joined.walk())) and not ops.has(joined, ["Categorize"]):
+    # It also fails to narrow a frame twice after categorize, or after its labels were replaced.
+    fragile = ops.has(joined, ["Categorize", "ColumnsSetter"])
+    if all(map(ops.ignores_layout, joined.walk())) and not fragile:
         return new_collection(joined)
     below = list(same_rows(joined))[1:]
     shared = next((node for node in below if passes_through(joined, node)), None)
