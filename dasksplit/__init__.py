@@ -28,10 +28,14 @@ from dasksplit._splitters.kfold import (
     RepeatedStratifiedKFold,
     StratifiedKFold,
 )
+from dasksplit._splitters.last_out import LeaveLastOut
 from dasksplit._splitters.leave_out import LeaveOneOut, LeavePOut
 from dasksplit._splitters.predefined import PredefinedSplit
+from dasksplit._splitters.purged import PurgedKFold
 from dasksplit._splitters.shuffle import ShuffleSplit, StratifiedShuffleSplit
-from dasksplit._splitters.time import TimeSeriesSplit, TimeWindowSplit
+from dasksplit._splitters.time import TimeSeriesSplit
+from dasksplit._splitters.time_holdout import TimeHoldout
+from dasksplit._splitters.time_windows import TimeWindowSplit
 from dasksplit._splitters.train_test import train_test_split
 from dasksplit._version import __version__ as __version__
 
@@ -45,12 +49,14 @@ __all__ = [
     "HashKFold",
     "Holdout",
     "KFold",
+    "LeaveLastOut",
     "LeaveOneGroupOut",
     "LeaveOneOut",
     "LeavePGroupsOut",
     "LeavePOut",
     "Plan",
     "PredefinedSplit",
+    "PurgedKFold",
     "RepeatedGroupKFold",
     "RepeatedKFold",
     "RepeatedStratifiedKFold",
@@ -61,6 +67,7 @@ __all__ = [
     "StratifiedGroupKFold",
     "StratifiedKFold",
     "StratifiedShuffleSplit",
+    "TimeHoldout",
     "TimeSeriesSplit",
     "TimeWindowSplit",
     "audit",

@@ -49,5 +49,12 @@ CASES = {
     "holdout-stable": (ds.Holdout({"train": 0.7, "test": 0.3}, stable=True), {"groups": "name"}),
     "hash-kfold": (ds.HashKFold(3), {"groups": "user"}),
     "time-window-split": (ds.TimeWindowSplit("time", 2, test_size="14D", gap="1D"), {}),
+    "calendar-windows": (
+        ds.TimeWindowSplit("time", 2, period="W", new_groups=True),
+        {"groups": "row"},
+    ),
+    "time-holdout": (ds.TimeHoldout("time", {"train": 0.6, "validation": 0.2, "test": 0.2}), {}),
+    "holdout-last": (ds.LeaveLastOut("time", 2), {"groups": "user"}),
+    "purged-kfold": (ds.PurgedKFold("time", 3, embargo="2D"), {}),
 }
 TOO_MANY_TO_WRITE = ("leave-one-out", "leave-p-out")

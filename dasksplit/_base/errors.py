@@ -36,6 +36,11 @@ def listed(names: Sequence[object], most: int = 10) -> str:
     return ", ".join(map(repr, names[:most])) + (", ..." if len(names) > most else "")
 
 
+def printable(text: object) -> str:
+    """Spell out the control characters that a terminal would act on."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
 def unknown_column(name: Hashable, available: Sequence[Hashable]) -> SplitError:
     """Describe a missing column, with the nearest names."""
     by_folded = {str(column).strip().casefold(): column for column in available}
@@ -63,4 +68,4 @@ def warn(message: str) -> None:
     frame, level = currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, SplitWarning, stacklevel=level)
+    warnings.warn(printable(message), SplitWarning, stacklevel=level)

@@ -14,6 +14,8 @@ DEFAULTS = {
     "max-listed": 10_000,
     "max-sklearn-rows": 10_000_000,
     "block-size": "128MiB",
+    "batch-rows": 20_000,
+    "mix-size": "4GiB",
     "progress": False,
 }
 dask.config.update_defaults({"dasksplit": DEFAULTS})

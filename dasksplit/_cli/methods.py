@@ -20,7 +20,14 @@ METHODS: dict[str, type[Any]] = {
     if isinstance(kind := getattr(dasksplit, name), type) and hasattr(kind, "get_n_splits")
 }
 _COLUMNS = ("time", "label_end", "test_fold")
+_EXAMPLES = {
+    "sizes": "train=0.8,test=0.2",
+    "parts": "train,test=2025-11-01",
+    "n": "validation=1,test=1",
+}
 _HELP = {
+    "time": "The column of times. For leave-last-out it may repeat, to break ties.",
+    "gap": "What is left out between train and test: rows, a duration such as 1D, or periods.",
     "n_splits": "The number of folds or splits.",
     "random_state": "The seed. Without it, one is drawn and shown.",
     "test_size": "A fraction, a number of rows or groups, or for time windows a duration.",
@@ -55,6 +62,7 @@ def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
         is_switch = isinstance(PARAMETERS[name].default, bool)
         metavar = "COLUMN" if name in _COLUMNS else "VALUE"
         kind: dict[str, Any] = {"is_flag": True} if is_switch else {"metavar": metavar}
+        kind["multiple"] = name == "time"
         text = _HELP.get(name) or _help(name)
         command = click.option(flag(name), name, default=None, help=text, **kind)(command)
     return command
@@ -69,19 +77,31 @@ def build_splitter(method: str, given: dict[str, Any]) -> Any:
     needed = [name for name, parameter in accepted.items() if parameter.default is parameter.empty]
     if absent := [flag(name) for name in needed if name not in given]:
         raise SplitError(f"--method {method} needs {', '.join(absent)}.")
+    if len(given.get("time", ())) > 1 and METHODS[method] is not dasksplit.LeaveLastOut:
+        raise SplitError(f"--method {method} takes one --time.")
     return METHODS[method](**{name: _parse(name, text) for name, text in given.items()})
 
 
 def _parse(name: str, text: Any) -> Any:
-    if name in _COLUMNS or not isinstance(text, str):
+    if name == "time":
+        return text[0] if len(text) == 1 else list(text)
+    if name in (*_COLUMNS, "end") or not isinstance(text, str):
         return text
-    if name == "sizes":
-        pairs = [pair.rpartition("=") for pair in text.split(",")]
-        sizes = {part.strip(): _parse("", share) for part, _, share in pairs}
-        if len(sizes) < len(pairs) or "" in sizes:
-            raise SplitError(f"--sizes {text!r} must name each part once, as train=0.8,test=0.2.")
-        return sizes
+    if name in ("sizes", "parts") or (name == "n" and "=" in text):
+        return _parse_parts(name, text)
     for number in (int, float):
         with suppress(ValueError):
             return number(text)
     return text
+
+
+def _parse_parts(name: str, text: str) -> dict[str, Any]:
+    """Read ``train=0.8,test=0.2``, or ``train,test=2025-11-01``, whose first part has no start."""
+    items = [item if "=" in item or name != "parts" else f"{item}=" for item in text.split(",")]
+    pairs = [item.rpartition("=") for item in items]
+    parts = {part.strip(): value.strip() for part, _, value in pairs}
+    if len(parts) < len(pairs) or "" in parts:
+        raise SplitError(f"{flag(name)} {text!r} must name each part once, as {_EXAMPLES[name]}.")
+    if name == "parts" and not all("." in v and "-" not in v for v in parts.values()):
+        return {part: None if v.lower() in ("", "none") else v for part, v in parts.items()}
+    return {part: _parse("", value) for part, value in parts.items()}

@@ -18,6 +18,8 @@ from dasksplit._cli.methods import (
 )
 from dasksplit._cli.options import storage_options, together
 
+_DECIDED_BY_PLAN = ("method", "groups", "linked", "linked_ignore", "y", "missing")
+
 key_options = together(
     click.option("--groups", multiple=True, metavar="COLUMN", help="The group key; may repeat."),
     click.option("--y", multiple=True, metavar="COLUMN", help="The label; may repeat."),
@@ -31,6 +33,18 @@ planning_options = together(
     ),
     key_options,
     click.option(
+        "--linked",
+        multiple=True,
+        metavar="COLUMN",
+        help="In place of --groups: rows that share a value in any such column are one group.",
+    ),
+    click.option(
+        "--linked-ignore",
+        multiple=True,
+        metavar="VALUE",
+        help="A placeholder that links nothing; may repeat.",
+    ),
+    click.option(
         "--missing",
         type=click.Choice(["error", "drop", "group"]),
         help="What happens to rows with a null key or label. Default: error.",
@@ -40,17 +54,23 @@ planning_options = together(
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in PARAMETERS if options[name] not in (None, False)}
+    return {name: options[name] for name in PARAMETERS if options[name] not in (None, False, ())}
 
 
 def chosen_splitter(options: dict[str, Any]) -> Any:
     """Make the splitter that the options describe."""
     method = options["method"] or DEFAULT_METHOD
     splitter = build_splitter(method, _given(options))
-    if options["groups"] and not splitter.takes_groups:
+    if options["groups"] and options["linked"]:
+        raise ds.SplitError("Pass --groups or --linked, not both.")
+    if options["linked_ignore"] and not options["linked"]:
+        raise ds.SplitError("--linked-ignore needs --linked.")
+    if (options["groups"] or options["linked"]) and not splitter.takes_groups:
+        more = "add --new-groups, " * hasattr(splitter, "gap") * hasattr(splitter, "time")
         raise ds.SplitError(
-            f"--method {method} does not keep groups together. Leave out --groups, or choose a "
-            "method that does, such as group-kfold, stratified-group-kfold or holdout."
+            f"--method {method} does not keep groups together. Leave out "
+            f"--{'groups' if options['groups'] else 'linked'}, {more}or choose a method that "
+            "does, such as group-kfold, stratified-group-kfold or holdout."
         )
     if options["y"] and not splitter.takes_y:
         click.echo(f"Warning: --method {method} does not stratify, so --y has no effect.", err=True)
@@ -59,7 +79,7 @@ def chosen_splitter(options: dict[str, Any]) -> Any:
 
 def saved_plan(path: str, options: dict[str, Any]) -> ds.Plan:
     """Load the plan of `--plan`."""
-    decided = [name for name in ("method", "groups", "y", "missing") if options[name]]
+    decided = [name for name in _DECIDED_BY_PLAN if options[name]]
     if clashing := [flag(name) for name in (*decided, *_given(options))]:
         raise ds.SplitError(
             f"--plan has decided the folds already: leave out {', '.join(clashing)}."
@@ -74,9 +94,10 @@ def key_columns(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
 
 def make_plan(splitter: Any, data: ds.Dataset, options: dict[str, Any]) -> ds.Plan:
     """Plan a dataset."""
-    return splitter.plan(
-        data, **key_columns(options, data.columns), missing=options["missing"] or "error"
-    )
+    keys = key_columns(options, data.columns)
+    if links := column_names(options["linked"], data.columns):
+        keys["groups"] = ds.linked(*links, ignore=options["linked_ignore"])
+    return splitter.plan(data, **keys, missing=options["missing"] or "error")
 
 
 def column_names(given: Sequence[str], columns: Sequence[str]) -> list[str] | None:

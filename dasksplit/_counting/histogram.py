@@ -1,4 +1,4 @@
-"""A bounded histogram of floats that comes out the same however the data is partitioned."""
+"""A bounded histogram of numbers that comes out the same however the data is partitioned."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SMALLEST_BIN = 20
 class Histogram:
     """Counts per occupied cell, in ascending order.
 
-    A cell is a float's bit pattern, less the last `shift` bits. `shift` is the least that leaves
+    A cell is a number's bit pattern, less the last `shift` bits. `shift` is the least that leaves
     `MAX_CELLS` cells or fewer, so data with few distinct values is counted exactly.
     """
 
@@ -41,6 +41,12 @@ class Histogram:
             values, counts = values[order], counts[order].astype(np.int64)
         bits = values.view(np.uint64)
         return _coarsen(np.where(values < 0, ~bits, bits | _SIGN), counts, values, 0)
+
+    @classmethod
+    def of_sorted(cls, integers: Array) -> Histogram:
+        """Count 64-bit integers that are in ascending order."""
+        counts = np.ones((len(integers), 1), np.int64)
+        return _coarsen(integers.view(np.uint64) ^ _SIGN, counts, integers, 0)
 
     @classmethod
     def merge(cls, parts: Sequence[Histogram]) -> Histogram:

@@ -1,22 +1,25 @@
-"""Find the first and the last time."""
+"""Find the first and the last time, and count the times between."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksplit._base.errors import SplitError
-from dasksplit._counting.aggregation import Aggregation
+from dasksplit._counting.histogram import Histogram
+from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import complete_rows, take_keys
+from dasksplit._keys.instants import read_instants
 
 
 @dataclass(frozen=True)
 class TimeRange:
-    """The first and last time, in microseconds, of the rows that have no null."""
+    """The first and last time, in microseconds or instants, of the rows that have no null."""
 
     first: int | None = None
     last: int | None = None
@@ -26,10 +29,11 @@ class TimeRange:
 
 
 @dataclass(frozen=True)
-class FindTimeRange(Aggregation[TimeRange, TimeRange]):
+class FindTimeRange(PooledAggregation[TimeRange, TimeRange]):
     """Finds the range of the first column."""
 
     columns: list[Hashable]
+    in_instants: bool = False
 
     def reads(self) -> list[Hashable]:
         return self.columns
@@ -38,7 +42,9 @@ class FindTimeRange(Aggregation[TimeRange, TimeRange]):
         return TimeRange()
 
     def step(self, part: TimeRange, block: Block) -> TimeRange:
-        times = block.times(self.columns)
+        times = (
+            read_instants(block, self.columns) if self.in_instants else block.times(self.columns)
+        )
         time = take_keys(times, complete_rows(times))[0]
         ends = pc.min_max(time.cast(pa.int64())).as_py()
         found = TimeRange(ends["min"], ends["max"], time.type.tz, len(time), len(block) - len(time))
@@ -60,4 +66,30 @@ class FindTimeRange(Aggregation[TimeRange, TimeRange]):
         )
 
     def finish(self, total: TimeRange) -> TimeRange:
+        return total
+
+
+@dataclass(frozen=True)
+class CountInstants(PooledAggregation[list[Histogram], list[Histogram]]):
+    """Makes a histogram of the first column in each range, which includes its end only."""
+
+    columns: list[Hashable]
+    ranges: list[tuple[int, int]]
+
+    def reads(self) -> list[Hashable]:
+        return self.columns
+
+    def start(self) -> list[Histogram]:
+        return [Histogram.of_sorted(np.zeros(0, np.int64))] * len(self.ranges)
+
+    def step(self, part: list[Histogram], block: Block) -> list[Histogram]:
+        times = read_instants(block, self.columns)
+        ordered = np.sort(take_keys(times, complete_rows(times))[0].view(pa.int64()))
+        edges = ordered.searchsorted(np.array(self.ranges, np.int64), side="right")
+        return self.merge([part, [Histogram.of_sorted(ordered[low:high]) for low, high in edges]])
+
+    def merge(self, parts: Sequence[list[Histogram]]) -> list[Histogram]:
+        return [Histogram.merge(same_range) for same_range in zip(*parts, strict=True)]
+
+    def finish(self, total: list[Histogram]) -> list[Histogram]:
         return total

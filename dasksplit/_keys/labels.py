@@ -33,7 +33,8 @@ class Labels:
     def names(self, classes: Sequence[object]) -> list[str]:
         """Name classes for a summary."""
         if self.edges is None:
-            return ["null" if value is None else str(value) for value in classes]
+            quoted = ["null"] if None in classes else []  # Not to be taken for a missing label.
+            return ["null" if v is None else repr(v) if v in quoted else str(v) for v in classes]
         bounds = [-np.inf, *self.edges.tolist(), np.inf]
         texts = [f"{bound:.6g}" for bound in bounds]
         if len(set(texts)) < len(texts):

@@ -1,8 +1,8 @@
 """The stored form of a plan: every kind and field that a plan file may hold.
 
-`docs/formats.md` describes the file. A name on the left of `KINDS` never changes; a rename in the
-code changes only the attribute beside it. A new kind or field needs a new format version, with an
-entry in `migrations.py`.
+`docs/plan-format.md` describes the file. A name on the left of `KINDS` never changes; a rename in
+the code changes only the attribute beside it. A new kind or field needs a new format version, with
+an entry in `migrations.py`.
 """
 
 from __future__ import annotations
@@ -16,8 +16,12 @@ import pyarrow as pa
 
 from dasksplit._keys.canonical import as_table
 from dasksplit._keys.labels import Labels
+from dasksplit._keys.linked import Linked
+from dasksplit._keys.links import Links
+from dasksplit._keys.order import Order
 from dasksplit._keys.table import KeyTable
-from dasksplit._rules import dealers, locators, positions, schemes
+from dasksplit._rules import dealers, locators, over_time, positions, schemes
+from dasksplit._rules.linked import LinkedLocator
 from dasksplit._rules.rule import Condition, Rule
 from dasksplit._rules.solution import Solution
 
@@ -57,6 +61,17 @@ KINDS = {
     "leave-out": _kind(schemes.LeaveOut, "n_units n_out"),
     "windows": _kind(schemes.Windows, "bounds"),
     "resamples": _kind(schemes.Resamples, "n_units n_draws seed"),
+    # Since format 2.
+    "linked": _kind(Linked, "columns ignore"),
+    "links": _kind(Links, "linked tables groups"),
+    "by-links": _kind(LinkedLocator, "links inner piles"),
+    "by-instant": _kind(over_time.InstantLocator, "columns first last zone missing"),
+    "order": _kind(Order, "columns kinds"),
+    "ordered-groups": _kind(over_time.OrderedGroups, "groups order"),
+    "by-cutoffs": _kind(over_time.CutoffLocator, "rows cutoffs"),
+    "time-piles": _kind(over_time.TimeDealer, "starts ends"),
+    "purged-spans": _kind(over_time.PurgedSpans, "starts reaches embargo_ends n_tested"),
+    "new-groups": _kind(over_time.NewGroups, "starts first_periods"),
 }
 _NAMES = {kind.make: name for name, kind in KINDS.items()}
 

@@ -6,7 +6,8 @@ import html
 
 import pandas as pd
 
-from dasksplit._base.errors import listed
+from dasksplit._base.errors import listed, printable
+from dasksplit._rules.linked import LinkedLocator
 from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
@@ -20,25 +21,31 @@ def describe(solution: Solution, dropped_in_writing: int | None = None) -> list[
     rule, n_splits = solution.rule, solution.rule.scheme.n_splits
     facts = [f"{n_splits:,} split{'s' * (n_splits != 1)}"]
     if solution.groups:
-        facts.append(f"grouped by {listed(solution.groups)}")
+        how = "linked" if rule.locator(LinkedLocator) else "grouped"
+        facts.append(f"{how} by {listed(solution.groups)}")
     if solution.labels:
         facts.append(f"stratified by {listed(solution.labels.columns)}")
     if times := rule.locator(TimeLocator):
         facts.append(f"in the order of {times.columns[0]!r}")
+    elif "time" in solution.about.get("audit", ()):
+        facts.append(f"in the order of {listed(solution.about['audit']['time'])}")
     if solution.seed is not None:
         facts.append(f"seed {solution.seed}")
     if solution.permutation:
         facts.append(f"{solution.permutation} permutation")
     if dropped := solution.dropped_rows if dropped_in_writing is None else dropped_in_writing:
         facts.append(f"{dropped:,} row{'s' * (dropped != 1)} dropped")
+    if dropped_in_writing is None and (unused := solution.about.get("unused_rows")):
+        facts.append(f"{unused:,} row{'s' * (unused != 1)} in no part")
     if solution.sizes is None and dropped_in_writing is None:
         facts.append("rows not counted")
-    return [solution.splitter, ", ".join(facts)]
+    return [printable(solution.splitter), ", ".join(facts)]
 
 
 def table_text(table: pd.DataFrame, total: int) -> str:
     """Print the first rows of a table that has `total`."""
-    text = str(table[:SHOWN].reset_index().to_string(index=False, max_cols=_MOST_COLUMNS))
+    table = table[:SHOWN].rename(columns=printable, index=printable)
+    text = str(table.reset_index().to_string(index=False, max_cols=_MOST_COLUMNS))
     return text if total <= SHOWN else f"{text}\n... and {total - SHOWN:,} more"
 
 

@@ -66,7 +66,7 @@ def load(location: FsPath) -> Solution:
                 solution = codec.unpack(plan, archive.read)
                 if not isinstance(solution, Solution):
                     raise KeyError("solution")
-                solution.about = dict(document.get("about", {}))
+                solution.note(dict(document.get("about", {})))
                 return solution
         except SplitError:
             raise

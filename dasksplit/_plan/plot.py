@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from dasksplit._base.arrays import Array
+from dasksplit._base.arrays import Array, run_starts
 from dasksplit._base.errors import listed
-from dasksplit._keys.conversions import to_timestamp
 from dasksplit._plan.display import SHOWN, describe
+from dasksplit._rules.linked import LinkedLocator
 from dasksplit._rules.locators import GroupLocator, HashLocator, TimeLocator
-from dasksplit._rules.schemes import TEST, UNUSED, Parts
+from dasksplit._rules.over_time import CutoffLocator, PurgedSpans, TimeDealer
+from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Parts, Windows
 from dasksplit._rules.solution import Solution
 
 try:
@@ -26,6 +27,7 @@ except ImportError as error:
 
 _UNITS = 150
 _CLASSES = 8
+_FEW_GAPS = 4
 _SIDE_COLOURS = {"train": "#4477aa", "test": "#ee7733", "not used": "#e4e4e4"}
 _PART_COLOURS = ("#66ccaa", "#aa3377", "#ddcc55", "#332288", "#88ccee", "#777777")
 
@@ -39,10 +41,11 @@ def draw(solution: Solution) -> Figure:
     ]
     panels = 1 + (solution.sizes is not None) + bool(classes)
 
-    units = solution.rule.locators[0].sample(_UNITS)
+    units = _drawn_units(solution, splits)
     if isinstance(scheme, Parts):
-        sides = scheme.names
+        sides = [*scheme.names, "not used"]
         cells = scheme.fold_codes(units)[None]
+        cells = np.where(cells == NO_FOLD, len(scheme.names), cells)
         sizes = solution.sizes
     else:
         sides = list(_SIDE_COLOURS)
@@ -76,37 +79,65 @@ def draw(solution: Solution) -> Figure:
     return figure
 
 
+def _drawn_units(solution: Solution, splits: range) -> Array:
+    """Return evenly spaced units, and those at which a gap starts or ends, which may be narrow."""
+    scheme, units = solution.rule.scheme, solution.rule.locators[0].sample(_UNITS)
+    dealer = getattr(scheme, "dealer", None)
+    if isinstance(scheme, Windows):
+        edges = scheme.bounds[: len(splits)].ravel()
+    elif isinstance(scheme, PurgedSpans):
+        edges = np.append(scheme.starts, scheme.embargo_ends + 1)
+    elif isinstance(dealer, TimeDealer):
+        edges = np.append(dealer.starts, dealer.ends)
+    else:
+        return units
+    moments = units.reshape(len(units), -1)[:, 0]
+    moments = np.union1d(moments, edges[(edges > moments[0]) & (edges < moments[-1])])
+    return moments if units.ndim == 1 else moments[:, None]
+
+
+def _axis(ax: Any, solution: Solution, units: Array) -> tuple[Array, str]:
+    """Return where each drawn unit starts and the last one ends, and the axis' label."""
+    locator = solution.rule.locators[0]
+    inner = locator.inner if isinstance(locator, LinkedLocator) else locator
+    if isinstance(locator, TimeLocator):
+        ax.xaxis_date()
+        ax.tick_params(axis="x", labelrotation=30)
+        starts = ax.convert_xunits([locator.timestamp(at).tz_localize(None) for at in units[:, 0]])
+        narrowed = locator.columns[1:] + solution.groups
+        note = f" (rows left out by {listed(narrowed)} are counted, not drawn)" if narrowed else ""
+        return np.append(starts, starts[-1] + 1e-9), f"{locator.columns[0]}{note}"
+    if isinstance(locator, HashLocator):
+        return np.linspace(0, 1, len(units) + 1), f"hash of {listed(locator.columns)}"
+    if isinstance(inner, CutoffLocator) and solution.sizes is not None:
+        rows, groups = solution.sizes[0, :, 0], solution.sizes[0, :, 1].max()
+        return np.append(0, rows.cumsum()) / groups, "rows of an average group, in time order"
+    label = "rows, ordered by class" if solution.labels else "rows"
+    if isinstance(inner, GroupLocator):
+        label = f"groups, ordered by {listed(solution.groups or inner.columns)}"
+    count = int(units[-1]) + 1
+    if count > len(units):
+        label += f" ({len(units)} of {count:,} drawn)"
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    return np.append(units, count), label
+
+
 def _draw_units(
     ax: Any, solution: Solution, units: Array, cells: Array, colours: list[Any]
 ) -> None:
-    locator = solution.rule.locators[0]
-    span: tuple[Any, Any] = (0, int(units[-1]) + 1)
-    label = "rows, ordered by class" if solution.labels else "rows"
-    if isinstance(locator, GroupLocator):
-        label = f"groups, ordered by {listed(locator.columns)}"
-    elif isinstance(locator, HashLocator):
-        span, label = (0, 1), f"hash of {listed(locator.columns)}"
-    elif isinstance(locator, TimeLocator):
-        ends = [to_timestamp(at, locator.zone).tz_localize(None) for at in (units[0], units[-1])]
-        ax.xaxis_date()
-        ax.tick_params(axis="x", labelrotation=30)
-        span, label = ax.convert_xunits(ends), str(locator.columns[0])
-        if len(locator.columns) > 1:
-            label += f" (rows purged by {locator.columns[1]!r} are counted, not drawn)"
-    if isinstance(span[1], int) and span[1] > len(units):
-        label += f" ({len(units)} of {span[1]:,} drawn)"
-        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    edges, label = _axis(ax, solution, units)
     for split, row in enumerate(cells):
-        ax.imshow(
-            row[None],
-            cmap=ListedColormap(colours),
-            vmin=-0.5,
-            vmax=len(colours) - 0.5,
-            extent=(*span, split + 0.4, split - 0.4),
-            aspect="auto",
-            interpolation="nearest",
-        )
+        band = (split - 0.4, split + 0.4)
+        shades = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
+        ax.pcolorfast(edges, band, row[None], **shades)
+        # A gap of an hour in a year is thinner than a pixel, and must still be seen.
+        starts = run_starts(row)
+        middles = (edges[starts] + edges[np.append(starts[1:], len(row))]) / 2
+        gaps = middles[row[starts] == len(colours) - 1]
+        if len(gaps) <= _FEW_GAPS:
+            ax.vlines(gaps, *band, colours[-1], lw=1.5)
     ax.set(xlabel=label, ylabel="split", yticks=range(len(cells)), ylim=(len(cells) - 0.5, -0.5))
+    ax.set_xlim(edges[0], edges[-1])
 
 
 def _bars(n_splits: int, n_sides: int, side: int) -> dict[str, Any]:

@@ -41,16 +41,22 @@ def sizes_as_dict(solution: Solution, mark: Mark | None) -> dict[str, Any]:
     }
 
 
-def sizes_as_text(solution: Solution, mark: Mark | None) -> str:
-    """Lay out the start of `sizes_as_dict` for a terminal."""
+def sizes_as_parts(
+    solution: Solution, mark: Mark | None
+) -> tuple[list[str], pd.DataFrame | None, int]:
+    """Return what `dasksplit show` prints: lines, the start of a table, and its whole length."""
     scheme = solution.rule.scheme
     folds, splits = _tables(solution, mark, setting("max-listed") if mark else SHOWN)
     lines = describe(solution, mark["dropped_rows"] if mark else None)
     if folds is not None:
-        lines.append(table_text(folds, len(scheme.folds or ())))
-    elif solution.sizes is not None:
-        lines.append(table_text(splits, scheme.n_splits))
-    return "\n".join(lines)
+        return lines, folds, len(scheme.folds or ())
+    return (lines, None, 0) if solution.sizes is None else (lines, splits, scheme.n_splits)
+
+
+def sizes_as_text(solution: Solution, mark: Mark | None) -> str:
+    """Lay out the start of `sizes_as_dict` as plain text."""
+    lines, table, total = sizes_as_parts(solution, mark)
+    return "\n".join(lines if table is None else [*lines, table_text(table, total)])
 
 
 def _as_written(

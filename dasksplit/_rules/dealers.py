@@ -41,12 +41,14 @@ class QuotaDealer(Dealer):
         sizes = quotas.sum(axis=1)
         starts = starts_of(sizes)
         piles = np.empty(len(units), code_type(quotas.shape[1]))
-        classes = [(0, slice(None))] if len(sizes) == 1 else rows_by_code(_run(starts[1:], units))
+        classes = (
+            [(0, slice(None))] if len(sizes) == 1 else rows_by_code(cuts_reached(starts[1:], units))
+        )
         for label, members in classes:
             ranks = units[members] - starts[label]
             if self.seed is not None:
                 ranks = permute(ranks, int(sizes[label]), self.seed, draw, label)
-            piles[members] = _run(quotas[label, :-1].cumsum(), ranks)
+            piles[members] = cuts_reached(quotas[label, :-1].cumsum(), ranks)
         return piles
 
 
@@ -57,10 +59,10 @@ class HashDealer(Dealer):
     thresholds: Array  # The first hash of each pile but the first.
 
     def deal(self, units: Array, draw: int) -> Array:
-        return _run(self.thresholds, units)
+        return cuts_reached(self.thresholds, units)
 
 
-def _run(cuts: Array, values: Array) -> Array:
+def cuts_reached(cuts: Array, values: Array) -> Array:
     """Count the cuts at or below each value."""
     if len(cuts) > 16:
         return cuts.searchsorted(values, side="right")

@@ -7,16 +7,19 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed, null_rows
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, complete_rows, key_values, take_keys
+from dasksplit._keys.conversions import to_timestamp
 from dasksplit._keys.hashing import hash_rows
+from dasksplit._keys.key_kinds import as_planned
 from dasksplit._keys.labels import Labels
 from dasksplit._keys.table import KeyTable
 
@@ -52,7 +55,7 @@ class Inputs:
 class Locator(ABC):
     """Maps rows to units."""
 
-    unit: ClassVar[str]  # The name under which conditions find them.
+    unit: str  # The name under which conditions find them.
     missing: str
 
     @property
@@ -151,9 +154,12 @@ class HashLocator(ValueLocator):
     columns: list[Hashable]
     salt: int
     missing: str
+    kinds: list[str | None] | None = None  # What the planned columns held, where that is known.
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
         keys = take_keys(block.keys(self.columns), rows)
+        if self.kinds:
+            keys = list(map(as_planned, keys, self.kinds, self.columns))
         kept = usable_rows(keys, self.columns, self.missing)
         return hash_rows(take_keys(keys, kept), self.salt), kept
 
@@ -173,8 +179,21 @@ class TimeLocator(ValueLocator):
     zone: str | None
     missing: str
 
+    def read(self, block: Block) -> Keys:
+        """Return the columns in the ticks that `first` and `last` count: microseconds."""
+        return block.times(self.columns)
+
+    def timestamp(self, moment: int) -> pd.Timestamp:
+        """Turn ticks into a timestamp."""
+        return to_timestamp(moment, self.zone)
+
+    @property
+    def range_text(self) -> str:
+        """The planned data's range, for a message."""
+        return f"the data runs from {self.timestamp(self.first)} to {self.timestamp(self.last)}"
+
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
-        times = take_keys(block.times(self.columns), rows)
+        times = take_keys(self.read(block), rows)
         kept = usable_rows(times, self.columns, self.missing)
         times = take_keys(times, kept)
         for name, column in zip(self.columns, times, strict=True):
@@ -186,4 +205,5 @@ class TimeLocator(ValueLocator):
         return np.stack([column.cast(pa.int64()) for column in times], axis=1), kept
 
     def sample(self, most: int) -> Array:
-        return np.linspace(self.first, self.last, most).astype(np.int64)
+        moments = np.linspace(self.first, self.last, most).astype(np.int64)
+        return moments[:, None].repeat(len(self.columns), axis=1)

@@ -12,9 +12,8 @@ import numpy as np
 
 from dasksplit._base.arrays import Array
 from dasksplit._keys.blocks import Block
-from dasksplit._keys.conversions import to_timestamp
 from dasksplit._rules.locators import Inputs, Locator, TableInfo, TimeLocator
-from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Scheme
+from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Parts, Scheme
 
 TRAIN_TEST = ("train", "test")
 Units: TypeAlias = dict[str, Array]  # For each named unit, an entry per row.
@@ -107,10 +106,14 @@ class Rule:
                         units = {name: values[fewer] for name, values in units.items()}
                         kept = fewer if kept is None else kept[fewer]
                     units[locator.unit] = found
+                for condition in self.conditions:
+                    condition.scheme.check(condition.select(units))
                 yield LocatedRows(block, units, kept)
 
     def roles(self, units: Units, split: int) -> Array:
         """Return each row's role in one split."""
+        if isinstance(self.scheme, Parts):
+            return self.scheme.roles_of(self.fold_codes(units))
         return _agreed([c.scheme.roles(c.select(units), split) for c in self.conditions], UNUSED)
 
     def fold_codes(self, units: Units) -> Array:
@@ -130,7 +133,7 @@ class Rule:
         assert times is not None
         return (
             f"{count:,} {'row is' if count == 1 else 'rows are'} newer than the last planned time, "
-            f"{to_timestamp(times.last, times.zone)}, and left out of every split. Plan again to "
+            f"{times.timestamp(times.last)}, and left out of every split. Plan again to "
             "use them."
         )
 

@@ -40,6 +40,9 @@ class Scheme(ABC):
         """Return each unit's position in `folds`."""
         raise TypeError(f"{type(self).__name__} has no fold column.")
 
+    def check(self, units: Array) -> None:  # noqa: B027
+        """Refuse units that were not planned for, and that would make the splits leak."""
+
     @property
     def horizon(self) -> int | None:
         """Return the unit from which on no split uses a row, if there is one."""
@@ -121,9 +124,13 @@ class Parts(Scheme):
         return [train, named.get("test", max(p for p in named.values() if p != train))]
 
     def roles(self, units: Array, split: int) -> Array:
-        by_part = np.full(len(self.names), UNUSED, np.int8)
+        return self.roles_of(self.fold_codes(units))
+
+    def roles_of(self, codes: Array) -> Array:
+        """Return the role of each fold code."""
+        by_part = np.full(len(self.names) - NO_FOLD, UNUSED, np.int8)
         by_part[self.train_and_test] = TRAIN, TEST
-        return by_part.take(self.fold_codes(units))
+        return by_part.take(codes)
 
     @property
     def folds(self) -> Sequence[str]:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from dasksplit._base.arrays import Array
-from dasksplit._keys.conversions import to_timestamp
+from dasksplit._keys.instants import EARLIEST
 from dasksplit._keys.labels import Labels
-from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.locators import HashLocator, TimeLocator
+from dasksplit._rules.over_time import PurgedSpans, TimeDealer
 from dasksplit._rules.rule import TRAIN_TEST, Rule
 from dasksplit._rules.schemes import Parts, Windows
 
@@ -34,9 +35,15 @@ class Solution:
     data: str = ""  # Identifies the planned data, so that a copy is held to the planned sizes.
     about: dict[str, Any] = field(default_factory=dict)  # JSON that the folds do not depend on.
 
+    def note(self, about: dict[str, Any]) -> None:
+        """Add to `about`, and tell the rule what it may check new data against."""
+        self.about |= about
+        if by_hash := self.rule.locator(HashLocator):
+            by_hash.kinds = self.about.get("key_kinds")
+
     def split_table(self, splits: range) -> pd.DataFrame:
         """Return the sizes of some splits, one row each."""
-        scheme, times = self.rule.scheme, self.rule.locator(TimeLocator)
+        scheme = self.rule.scheme
         index = pd.RangeIndex(splits.start, splits.stop, name="split")
         if self.sizes is None:
             names = [f"{side}_rows" for side in TRAIN_TEST]
@@ -51,12 +58,33 @@ class Solution:
             for at, measure in enumerate(self.measures)
             for side, sizes in sides.items()
         }
-        table = pd.DataFrame(columns, index)
-        if times and isinstance(scheme, Windows):
-            bounds = scheme.bounds[splits.start : splits.stop] - 1
-            for name, moments in (("test_after", bounds[:, 2]), ("test_until", bounds[:, 3])):
-                table[name] = [to_timestamp(moment, times.zone) for moment in moments]
-        return table
+        return pd.DataFrame(columns | self._time_columns(splits), index)
+
+    def _time_columns(self, splits: range) -> dict[str, list[Any]]:
+        """Say when each split tests."""
+        scheme, times = self.rule.scheme, self.rule.locator(TimeLocator)
+        if times is None:
+            return {}
+        if isinstance(scheme, Windows):
+            bounds = scheme.bounds[splits.start : splits.stop, 2:]
+            names = ("test_start", "test_before")
+            if "period" not in self.about:
+                bounds, names = bounds - 1, ("test_after", "test_until")
+            return {n: list(map(times.timestamp, b)) for n, b in zip(names, bounds.T, strict=True)}
+        if isinstance(scheme, PurgedSpans):
+            tested = list(map(scheme.tested, splits))
+            return {
+                "test_spans": [",".join(map(str, spans)) for spans in tested],
+                "test_start": [times.timestamp(scheme.starts[spans[0]]) for spans in tested],
+            }
+        starts = zip(scheme.folds or (), self._part_starts(), strict=False)
+        return {f"{name}_start": [start] * len(splits) for name, start in starts}
+
+    def _part_starts(self) -> list[pd.Timestamp]:
+        dealer, times = getattr(self.rule.scheme, "dealer", None), self.rule.locator(TimeLocator)
+        if times is None or not isinstance(dealer, TimeDealer):
+            return []
+        return [times.timestamp(times.first if s == EARLIEST else s) for s in dealer.starts]
 
     def fold_table(self, most: int) -> pd.DataFrame | None:
         """Return the sizes of the first folds, if there is a fold column and they are known."""
@@ -64,4 +92,5 @@ class Solution:
         if folds is None or self.sizes is None:
             return None
         sizes = np.broadcast_to(self.sizes[0], (len(folds), len(self.measures)))
-        return pd.DataFrame(sizes[:most], pd.Index(folds[:most], name="fold"), self.measures)
+        table = pd.DataFrame(sizes[:most], pd.Index(folds[:most], name="fold"), self.measures)
+        return table.assign(start=starts[:most]) if (starts := self._part_starts()) else table

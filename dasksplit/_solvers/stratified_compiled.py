@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from dasksplit._base.arrays import Array
 
 
-@njit(cache=True)
+def _compiled(function: Callable[..., Any]) -> Any:
+    try:
+        return njit(cache=True, nogil=True)(function)
+    except RuntimeError:  # Neither the install nor the home folder can hold numba's cache.
+        return njit(nogil=True)(function)
+
+
+@_compiled
 def _sum_as_numpy(values: Array) -> float:
     """Add up to 128 contiguous values in NumPy's order: in eight interleaved lanes."""
     total = 0.0
@@ -24,13 +34,13 @@ def _sum_as_numpy(values: Array) -> float:
     return total
 
 
-@njit(cache=True)
+@_compiled
 def _sum_over_folds(values: Array, n_classes: int) -> float:
     # NumPy adds down a column one by one, unless it is the only column and so contiguous.
     return _sum_as_numpy(values) if n_classes == 1 else float(values.sum())
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def place_compiled(counts: Array, totals: Array, n_folds: int) -> Array:
     """Place the groups in order."""
     n_groups, n_classes = counts.shape

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from numbers import Integral
+from collections.abc import Mapping
+from fractions import Fraction
+from math import isclose
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +14,9 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
 
 RandomState: TypeAlias = int | np.random.RandomState | None
+
+_MOST_PARTS = 100
+_LONGEST_NAME = 80  # Bytes; escaped for a path, it must still fit in a file name.
 
 
 def generator(random_state: Any) -> np.random.RandomState:
@@ -77,3 +83,43 @@ def check_class_sizes(n_splits: int, class_rows: Array) -> None:
             f"The least populated class in y has only {class_rows.min()} members, so with "
             f"n_splits={n_splits} some folds get none of it."
         )
+
+
+def check_class_groups(n_splits: int, class_rows: Array, names: list[str]) -> None:
+    """Warn of classes that have rows enough for every fold, but not groups enough."""
+    groups = np.count_nonzero(class_rows, axis=0)
+    scarce = np.flatnonzero((groups < n_splits) & (class_rows.sum(axis=0) >= n_splits))
+    if len(scarce):
+        counts = ", ".join(f"{names[at]!r} in {groups[at]}" for at in scarce[:5])
+        warn(
+            f"Some classes are in fewer groups than the n_splits={n_splits} folds ({counts}), so "
+            "some folds get none of them. Ask for fewer splits, or merge those classes."
+        )
+
+
+def check_part_names(name: str, parts: Any, example: str) -> None:
+    """Check the keys of an argument that names parts."""
+    if not isinstance(parts, Mapping) or not 2 <= len(parts) <= _MOST_PARTS:
+        raise SplitError(f"{name} must name 2 to {_MOST_PARTS} parts, {example}; got {parts!r}.")
+    for part in parts:
+        if not isinstance(part, str) or not 0 < len(part.encode()) <= _LONGEST_NAME:
+            raise SplitError(
+                f"A part's name must be text of 1 to {_LONGEST_NAME} bytes, not {part!r}."
+            )
+
+
+def checked_shares(name: str, shares: Mapping[str, Any]) -> dict[str, float]:
+    """Check an argument that gives each part's share."""
+    example = f'such as {{"train": 0.8, "test": 0.2}} (--{name} train=0.8,test=0.2)'
+    check_part_names(name, shares, example)
+    for part, share in shares.items():
+        if not isinstance(share, Real) or not 0 < float(share) < 1:
+            raise SplitError(f"The size of {part!r} is {share!r}. Give fractions, {example}.")
+    if not isclose(total := sum(shares.values()), 1, abs_tol=1e-7):
+        raise SplitError(f"The sizes add up to {total:.8g}. Make them add up to 1, {example}.")
+    return {part: float(share) for part, share in shares.items()}
+
+
+def exact_share(share: Any) -> Fraction:
+    """Return the fraction that a float stands for, so that 0.1 of 30 rows is 3."""
+    return Fraction(str(share)).limit_denominator(10**12)

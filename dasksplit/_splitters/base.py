@@ -6,6 +6,7 @@ import inspect
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
@@ -17,26 +18,29 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._engine.cluster import check_versions
 from dasksplit._frames.source import Attached
+from dasksplit._keys.linked import Linked
 from dasksplit._plan.plan import Plan
+from dasksplit._rules.linked import through_links
+from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.dataset import Dataset, as_source, is_lazy, resolve_columns
 from dasksplit._splitters.arguments import RandomState, generator
 from dasksplit._splitters.data import DataToSplit
 from dasksplit._splitters.in_memory import located_rows, memory_data
+from dasksplit._splitters.namesakes import AsInScikitLearn
 
 Use: TypeAlias = Literal["required", "optional", "ignored"]
 
 _REPR_WIDTH = 75
-# Arguments that scikit-learn lacks stay out of the repr until they are set.
-_QUIET_DEFAULTS = {"permutation": "auto", "bins": None}
 
 
-class Splitter(ABC):
+class Splitter(AsInScikitLearn, ABC):
     """Holds parameters, counts what it needs of the data, and turns them into a rule."""
 
-    _groups: ClassVar[Use] = "ignored"
+    _groups: Use = "ignored"
     _labels: ClassVar[Use] = "ignored"
     _groups_request: bool | str | None = True
+    _quiet: ClassVar[tuple[str, ...]] = ("permutation", "bins")  # Not in the repr until set.
 
     n_splits: int
     random_state: RandomState = None
@@ -69,6 +73,7 @@ class Splitter(ABC):
         df : dask.dataframe.DataFrame or Dataset
         y, groups : str, list of str or dask.dataframe.Series, optional
             The label and the group key: columns, the index's name, or a Series taken from `df`.
+            `groups` may also come from `linked`.
         missing : {"error", "drop", "group"}, default "error"
             Whether rows with a null key or label are refused, left out, or given null as a value.
 
@@ -141,10 +146,11 @@ class Splitter(ABC):
 
     def __repr__(self) -> str:
         name = type(self).__name__
+        defaults = inspect.signature(type(self)).parameters
         shown = [
             f"{key}={value!r}"
             for key, value in sorted(self._parameters().items())
-            if key not in _QUIET_DEFAULTS or value != _QUIET_DEFAULTS[key]
+            if key not in self._quiet or value != defaults[key].default
         ]
         # Lines break where scikit-learn's do.
         text, used, indent = "", len(name), ",\n" + " " * (1 + len(name) // 2)
@@ -158,9 +164,19 @@ class Splitter(ABC):
     def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
+    @cached_property
+    def shuffle(self) -> bool:
+        """Whether the splits are drawn at random, which scikit-learn's halving searches ask."""
+        return "random_state" in self._parameters()
+
     @property
     def _is_random(self) -> bool:
-        return bool(getattr(self, "shuffle", "random_state" in self._parameters()))
+        return bool(self.shuffle)
+
+    @property
+    def _links_groups(self) -> bool:
+        """Whether the groups are counted, so that they can be linked."""
+        return True
 
     def _own_columns(self) -> list[Hashable]:
         """Return the columns that parameters name."""
@@ -175,7 +191,8 @@ class Splitter(ABC):
     ) -> Plan:
         self._warn_if_ignored(groups)
         attached: Attached = {}
-        keys = resolve_columns(df, groups if self.takes_groups else None, "groups", attached)
+        groups, linked = self._named_groups(groups)
+        keys = resolve_columns(df, groups, "groups", attached)
         unused_series = not self.takes_y and is_dask_collection(y)
         labels = resolve_columns(df, None if unused_series else y, "y", attached)
         source = as_source(df, attached)
@@ -184,7 +201,7 @@ class Splitter(ABC):
         check_versions()
         source.check_reachable()
         state = secrets.randbits(32) if self.random_state is None else self.random_state
-        solution = self._solve(data, generator(state))
+        solution = self._solve_linked(data, linked, generator(state))
         source.check_unchanged()
         columns = solution.rule.inputs(source.info, [], "error").required
         if missing != "error" and not columns:
@@ -192,7 +209,34 @@ class Splitter(ABC):
         solution.splitter, solution.groups = " ".join(repr(self).split()), keys
         solution.seed = int(state) if self._is_random and isinstance(state, Integral) else None
         solution.data = source.identity(columns)
+        if about := getattr(source, "about", None):
+            solution.note({"source": about})
         return Plan(solution, attached)
+
+    def _named_groups(self, groups: Any) -> tuple[Any, Linked | None]:
+        """Return what names the group columns, and how they are linked if they are."""
+        if not self.takes_groups or not isinstance(groups, Linked):
+            return groups if self.takes_groups else None, None
+        if not self._links_groups:
+            raise SplitError(
+                f"{self!r} hashes each key without counting, so it cannot follow links. Use "
+                "GroupKFold, or Holdout without stable=True."
+            )
+        return list(groups.columns), groups
+
+    def _solve_linked(
+        self, data: DataToSplit, linked: Linked | None, rng: np.random.RandomState
+    ) -> Solution:
+        if linked is None:
+            return self._solve(data, rng)
+        grouped = data.linked_by(linked)
+        assert grouped.linking is not None
+        solution = self._solve(grouped, rng)
+        solution.rule = through_links(solution.rule, grouped.linking.links)
+        promises = solution.about.setdefault("audit", {})
+        promise = "within_linked" if promises.pop("within", None) else "linked"
+        promises |= {"groups": [], promise: {"columns": data.groups, "ignore": list(linked.ignore)}}
+        return solution
 
     def _check_given(self, data: DataToSplit) -> None:
         for use, given, name, flag in (
@@ -211,9 +255,14 @@ class Splitter(ABC):
         self._check_given(data)
         return data
 
+    def _solve_in_memory(
+        self, X: Any, y: Any, groups: Any, random_state: RandomState
+    ) -> tuple[DataToSplit, Rule]:
+        data, linked = self._memory_data(X, y, groups), self._named_groups(groups)[1]
+        return data, self._solve_linked(data, linked, generator(random_state)).rule
+
     def _split_in_memory(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[Array, Array]]:
-        data = self._memory_data(X, y, groups)
-        rule = self._solve(data, generator(self.random_state)).rule
+        data, rule = self._solve_in_memory(X, y, groups, self.random_state)
         located = located_rows(data, rule)
         for split in range(rule.scheme.n_splits):
             yield rule.train_test_rows(located, split)
@@ -224,5 +273,4 @@ class Splitter(ABC):
             return self.plan(X, None, groups if self.takes_groups else None).n_splits
         if isinstance(groups, dd.Series) and self.takes_groups:
             return self.plan(groups.to_frame("groups"), groups="groups").n_splits
-        data = self._memory_data(X, None, groups)
-        return self._solve(data, generator(0)).rule.scheme.n_splits
+        return self._solve_in_memory(X, None, groups, 0)[1].scheme.n_splits

@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from dasksplit._base.errors import SplitError
 from dasksplit._counting.groups import CountGroups, GroupSummary
 from dasksplit._counting.histogram import CountValues
+from dasksplit._counting.links import CountLinks, LinkSummary
 from dasksplit._counting.rows import CountRows, RowSummary
+from dasksplit._engine.linked import with_linked_groups
 from dasksplit._engine.source import MemorySource, Source
+from dasksplit._keys.key_kinds import warn_of_twins
 from dasksplit._keys.labels import Labels
+from dasksplit._keys.linked import Linked
+from dasksplit._keys.table import KeyTable
+from dasksplit._rules.locators import GroupLocator
+from dasksplit._rules.rule import Rule
+from dasksplit._sources.file_source import FileSource
 
 
 @dataclass(frozen=True)
@@ -23,11 +35,39 @@ class DataToSplit:
     missing: str
     # Cross-validation passes what the model predicts, whether or not it can stratify.
     y_is_target: bool = False
+    # Where `groups` is the column of linked groups: the source without it, and its links.
+    unlinked: Source | None = None
+    linking: LinkSummary | None = None
 
     def __post_init__(self) -> None:
         if self.missing not in ("error", "drop", "group"):
             raise SplitError(f'missing must be "error", "drop" or "group", not {self.missing!r}.')
         self.source.require([*self.y, *self.groups])
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the rows come from files that know no types."""
+        return getattr(self.unlinked or self.source, "format", None) == "CSV"
+
+    def columns(self, names: list[Hashable]) -> list[Hashable]:
+        """Return the columns that a splitter's parameters mean."""
+        source = self.unlinked or self.source
+        return list(map(source.resolve, names)) if isinstance(source, FileSource) else names
+
+    def earlier_rules(self) -> list[Rule]:
+        """Return the rules that have chosen these rows, as far as they are known."""
+        rules: Any = getattr(self.source, "earlier_rules", list)
+        return list(rules())
+
+    def linked_by(self, linked: Linked) -> DataToSplit:
+        """Find the linked groups, and return the same data with those as its groups."""
+        linking = self.source.count(CountLinks(replace(linked, columns=tuple(self.groups))))
+        linking.warn_if_lopsided()
+        for name, table in zip(self.groups, linking.links.tables, strict=True):
+            if self.is_text:
+                warn_of_twins(table.keys[0], name)
+        source, column = with_linked_groups(self.source, linking.links), linking.links.linked
+        return replace(self, source=source, groups=[column], unlinked=self.source, linking=linking)
 
 
 def read_labels(data: DataToSplit, bins: int | None) -> Labels:
@@ -50,7 +90,16 @@ def refuse_multi_output(data: DataToSplit) -> None:
 
 def count_groups(data: DataToSplit, labels: Labels | None = None) -> GroupSummary:
     """Count the rows of each group, and of each class in it if there are labels."""
-    return data.source.count(CountGroups(data.groups, data.missing, labels))
+    if data.linking and not data.linking.valueless_rows and labels is None:
+        rows = data.linking.rows  # The pass that found the links has counted them.
+        table = KeyTable([pa.array(np.arange(len(rows)))])
+        locator = GroupLocator(data.groups, table, data.missing)
+        return GroupSummary(locator, rows, np.zeros((len(rows), 0), np.int64), [], None, 0)
+    summary = data.source.count(CountGroups(data.groups, data.missing, labels))
+    for name, keys in zip(data.groups, summary.locator.table.keys, strict=True):
+        if data.is_text:
+            warn_of_twins(keys if len(data.groups) == 1 else keys.unique(), name)
+    return summary
 
 
 def count_rows(

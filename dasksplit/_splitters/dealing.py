@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from fractions import Fraction
-from itertools import accumulate
-from math import ceil
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,7 +11,7 @@ from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import refuse_large_table, setting
 from dasksplit._counting.groups import GroupSummary
 from dasksplit._engine.source import MemorySource
-from dasksplit._rules.dealers import Dealer, HashDealer, TableDealer
+from dasksplit._rules.dealers import Dealer, TableDealer
 from dasksplit._rules.schemes import Scheme
 from dasksplit._rules.solution import Solution
 from dasksplit._splitters.data import DataToSplit
@@ -47,12 +44,6 @@ def group_solution(
     weights = summary.weights
     sizes = np.stack([sum_by_code(piles, weights, n_piles) for piles in dealer.table])
     return summary.solution(scheme(dealer), sizes)
-
-
-def hash_dealer(shares: Sequence[Fraction]) -> HashDealer:
-    """Cut the range of hashes in exact proportions."""
-    ends = list(accumulate(shares))
-    return HashDealer(np.array([ceil(end / ends[-1] * 2**64) for end in ends[:-1]], np.uint64))
 
 
 def check_permutation(permutation: str) -> str:

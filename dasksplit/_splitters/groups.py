@@ -17,6 +17,7 @@ from dasksplit._solvers.shuffles import sample, sample_piles, shuffled_folds
 from dasksplit._solvers.stratified_groups import stratified_folds
 from dasksplit._splitters.arguments import (
     RandomState,
+    check_class_groups,
     check_class_sizes,
     check_enough,
     check_shuffle,
@@ -142,6 +143,8 @@ class StratifiedGroupKFold(_GroupFolds):
         refuse_multi_output(data)
         summary = count_groups(data, read_labels(data, self.bins))
         check_class_sizes(self.n_splits, summary.class_rows.sum(axis=0))
+        if len(summary) >= self.n_splits:
+            check_class_groups(self.n_splits, summary.class_rows, summary.class_names)
         return summary
 
     def _deal(self, summary: GroupSummary, rng: np.random.RandomState) -> Array:

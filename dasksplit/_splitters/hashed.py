@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
+from itertools import accumulate
+from math import ceil
 
 import numpy as np
 
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._engine.source import MemorySource
+from dasksplit._keys.key_kinds import key_kind
+from dasksplit._rules.dealers import HashDealer
 from dasksplit._rules.locators import HashLocator
 from dasksplit._rules.rule import Rule
-from dasksplit._rules.schemes import KFolds
+from dasksplit._rules.schemes import KFolds, Scheme
 from dasksplit._rules.solution import Solution
 from dasksplit._splitters.arguments import whole_number
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.data import DataToSplit
-from dasksplit._splitters.dealing import hash_dealer
+from dasksplit._splitters.in_memory import located_rows
 
 _MOST_FOLDS = 1_000_000
+_OTHER_SALT = "Give HashKFold another salt (--salt), or a stable Holdout another random_state."
 
 
 class HashKFold(Splitter):
@@ -39,6 +46,7 @@ class HashKFold(Splitter):
     """
 
     _groups = "required"
+    _links_groups = False
 
     def __init__(self, n_splits: int = 5, *, salt: int = 0) -> None:
         self.n_splits = whole_number("n_splits", n_splits, 2)
@@ -48,5 +56,34 @@ class HashKFold(Splitter):
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         scheme = KFolds(hash_dealer([Fraction(1)] * self.n_splits), self.n_splits)
-        locator = HashLocator(data.groups, self.salt, data.missing)
-        return Solution(Rule.of(scheme, locator), [], None)
+        return hash_solution(scheme, data, self.salt)
+
+
+def hash_dealer(shares: Sequence[Fraction]) -> HashDealer:
+    """Cut the range of hashes in exact proportions."""
+    ends = list(accumulate(shares))
+    return HashDealer(np.array([ceil(end / ends[-1] * 2**64) for end in ends[:-1]], np.uint64))
+
+
+def hash_solution(scheme: Scheme, data: DataToSplit, salt: int) -> Solution:
+    """Make the solution in which a scheme reads the hashes of the groups."""
+    locator = HashLocator(data.groups, salt, data.missing)
+    solution = Solution(Rule.of(scheme, locator), [], None)
+    if isinstance(data.source, MemorySource):
+        folds = solution.rule.fold_codes(located_rows(data, solution.rule).units)
+        if len(np.unique(folds)) < len(scheme.folds or ()):
+            warn(
+                "Some folds are empty. There are too few groups, or they were chosen by a hash "
+                f"with the same salt, {salt}. {_OTHER_SALT}"
+            )
+        return solution
+    types = dict(zip(data.source.declared.names, data.source.declared.types, strict=True))
+    solution.note({"key_kinds": [key_kind(types.get(str(name))) for name in data.groups]})
+    for earlier in (rule.locator(HashLocator) for rule in data.earlier_rules()):
+        if earlier and (earlier.columns, earlier.salt) == (data.groups, salt):
+            warn(
+                f"These rows were chosen by the same hash of {listed(data.groups)} with the same "
+                f"salt, {salt}, so some folds will be empty or small. {_OTHER_SALT}"
+            )
+            break
+    return solution

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from fractions import Fraction
-from math import isclose
-from numbers import Real
 
 import numpy as np
 
 from dasksplit._base.errors import ContinuousLabelError, SplitError, listed, warn
 from dasksplit._keys.labels import Labels
 from dasksplit._rules.dealers import QuotaDealer
-from dasksplit._rules.locators import HashLocator
-from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.balance import balance, warn_if_off
 from dasksplit._solvers.quotas import part_quotas
-from dasksplit._splitters.arguments import RandomState, draw_seed, optional_bins, whole_number
+from dasksplit._splitters.arguments import (
+    RandomState,
+    checked_shares,
+    draw_seed,
+    optional_bins,
+    whole_number,
+)
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.data import DataToSplit, count_groups, count_rows, read_labels
-from dasksplit._splitters.dealing import group_solution, hash_dealer
-
-_MOST_PARTS = 100
-_LONGEST_NAME = 80  # Bytes; escaped for a path, it must still fit in a file name.
+from dasksplit._splitters.dealing import group_solution
+from dasksplit._splitters.hashed import hash_dealer, hash_solution
 
 
 class Holdout(Splitter):
@@ -41,7 +41,7 @@ class Holdout(Splitter):
     random_state : int or RandomState, optional
         The seed; with `stable`, the hash's salt, which is 0 by default.
     stable : bool, default False
-        FsPath each group by a hash of its key, so that it stays put as the data grows. Nothing is
+        Place each group by a hash of its key, so that it stays put as the data grows. Nothing is
         counted, so the shares hold only on average, and `y` cannot be used.
     bins : int, optional
         Stratify a numeric label by this many quantiles.
@@ -65,7 +65,7 @@ class Holdout(Splitter):
         stable: bool = False,
         bins: int | None = None,
     ) -> None:
-        self.sizes = _checked_sizes(sizes)
+        self.sizes = checked_shares("sizes", sizes)
         self.random_state, self.stable, self.bins = random_state, stable, optional_bins(bins)
         if stable and random_state is not None:
             whole_number("random_state", random_state, 0)
@@ -73,6 +73,15 @@ class Holdout(Splitter):
     @property
     def _is_random(self) -> bool:
         return not self.stable or self.random_state is not None
+
+    @property
+    def _links_groups(self) -> bool:
+        return not self.stable
+
+    @property
+    def shuffle(self) -> bool:
+        """Whether the parts are drawn at random, which scikit-learn's halving searches ask."""
+        return not self.stable
 
     def _shares(self, rows: int) -> dict[str, float]:
         return self.sizes
@@ -103,7 +112,7 @@ class Holdout(Splitter):
         salt = whole_number("random_state", self.random_state or 0, 0)
         dealer = hash_dealer([Fraction(str(share)) for share in self.sizes.values()])
         scheme = Parts(dealer, list(self.sizes), list(self.sizes.values()))
-        return Solution(Rule.of(scheme, HashLocator(data.groups, salt, data.missing)), [], None)
+        return hash_solution(scheme, data, salt)
 
     def _by_row(
         self, data: DataToSplit, labels: Labels | None, rng: np.random.RandomState
@@ -140,19 +149,3 @@ class Holdout(Splitter):
                 "Ask for fewer parts."
             )
         return list(shares), list(shares.values())
-
-
-def _checked_sizes(sizes: Mapping[str, float]) -> dict[str, float]:
-    example = 'such as {"train": 0.8, "test": 0.2} (--sizes train=0.8,test=0.2)'
-    if not isinstance(sizes, Mapping) or not 2 <= len(sizes) <= _MOST_PARTS:
-        raise SplitError(f"sizes must name 2 to {_MOST_PARTS} parts, {example}; got {sizes!r}.")
-    for name, share in sizes.items():
-        if not isinstance(name, str) or not 0 < len(name.encode()) <= _LONGEST_NAME:
-            raise SplitError(
-                f"A part's name must be text of 1 to {_LONGEST_NAME} bytes, not {name!r}."
-            )
-        if not isinstance(share, Real) or not 0 < float(share) < 1:
-            raise SplitError(f"The size of {name!r} is {share!r}. Give fractions, {example}.")
-    if not isclose(total := sum(sizes.values()), 1, abs_tol=1e-7):
-        raise SplitError(f"The sizes add up to {total:.8g}. Make them add up to 1, {example}.")
-    return {name: float(share) for name, share in sizes.items()}

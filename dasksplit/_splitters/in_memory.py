@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from dask.base import is_dask_collection
 
 from dasksplit._base.errors import SplitError, unknown_column
 from dasksplit._engine.source import MemorySource
+from dasksplit._keys.linked import Linked
 from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._splitters.data import DataToSplit
 
@@ -18,6 +20,8 @@ from dasksplit._splitters.data import DataToSplit
 def row_count(data: Any) -> int:
     """Count the rows of an array, sparse matrix, frame or list."""
     shape = getattr(data, "shape", None)
+    if not shape and not hasattr(data, "__len__"):
+        raise TypeError(f"X must be a frame, an array or a list, not a {type(data).__name__}.")
     return int(shape[0]) if shape else len(data)
 
 
@@ -28,15 +32,27 @@ def memory_data(
     if any(is_dask_collection(given) for given in (y, groups)):
         raise TypeError("y and groups can be Dask collections only if X is a Dask DataFrame.")
     columns = {name: _column_of(X, name) for name in own_columns}
+    taken = [*own_columns, *(groups.columns if isinstance(groups, Linked) else ())]
     lengths = {} if X is None else {"X": row_count(X)}
     names: dict[str, list[Hashable]] = {"y": [], "groups": []}
     for role, given in (("y", y), ("groups", groups)):
         if given is None:
             continue
+        if isinstance(given, Linked):
+            if role == "y":
+                raise TypeError("linked(...) names groups, not y. Pass it as groups=.")
+            names[role] = list(given.columns) if role in used else []
+            columns |= {name: _column_of(X, name) for name in names[role]}
+            continue
+        if not isinstance(given, str) and not hasattr(given, "__len__"):
+            raise TypeError(
+                f"{role} must be a column's name, or a value for each row; got {given!r}."
+            )
         named = _named_columns(X, given)
         lengths[role] = row_count(given if named is None else X)
         for at, values in enumerate((named or _columns(given)) if role in used else ()):
-            names[role].append(role if at == 0 else f"{role}[{at}]")
+            name = role if at == 0 else f"{role}[{at}]"
+            names[role].append(f"{name} (given)" if name in taken else name)
             columns[names[role][-1]] = values
     if len(set(lengths.values())) > 1:
         raise SplitError(f"The inputs have inconsistent numbers of samples: {lengths}.")
@@ -55,6 +71,11 @@ def located_rows(data: DataToSplit, rule: Rule) -> LocatedRows:
 
 
 def _column_of(X: Any, name: Hashable) -> pd.Series:
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "__arrow_c_stream__") and len(X.shape) == 2:
+        table = pa.table(X)
+        if name not in table.column_names:
+            raise unknown_column(name, table.column_names)
+        return pd.Series(pd.arrays.ArrowExtensionArray(table[name]))
     if not isinstance(X, pd.DataFrame):
         raise SplitError(f"The column {name!r} can only be looked up if X is a DataFrame.")
     if name in X.columns:

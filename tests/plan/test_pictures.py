@@ -1,3 +1,5 @@
+import re
+
 import dask.dataframe as dd
 import pytest
 
@@ -33,3 +35,20 @@ def test_users_text_stays_text(tmp_path):
     plan.save(tmp_path / "plan")
     cli("show", tmp_path / "plan", "--plot", tmp_path / "plan.png")
     assert (tmp_path / "plan.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "splitter",
+    [
+        ds.TimeSeriesSplit(2, gap=1),
+        ds.TimeWindowSplit("time", 2, gap="1h"),
+        ds.TimeHoldout("time", {"train": 0.5, "test": 0.5}, gap="1h"),
+        ds.PurgedKFold("time", 3, embargo="12h"),
+    ],
+)
+def test_a_narrow_gap_is_drawn_beside_the_test_rows(splitter, events):
+    figure = splitter.plan(dd.from_pandas(events, npartitions=1)).plot()
+    cells = "".join(str(int(cell)) for cell in figure.axes[0].images[0].get_array()[0])
+    assert re.search("02+1|12+0", cells)
+    assert figure.axes[0].collections[0].get_segments()
+    plt.close(figure)

@@ -8,6 +8,7 @@ import pytest
 import sklearn
 from sklearn import model_selection as sk
 from sklearn.linear_model import Ridge
+from sklearn.model_selection._split import _yields_constant_splits
 
 import dasksplit as ds
 from tests.cases import CASES
@@ -99,3 +100,25 @@ except ImportError as error:
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed.startswith("2000\n")
     assert "dasksplit[ml]" in printed
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_splitter_is_what_its_namesake_is(case):
+    splitter = CASES[case][0]
+    namesake = getattr(sk, type(splitter).__name__, sk.BaseCrossValidator)
+    for base in (namesake, sk.BaseCrossValidator, sk.BaseShuffleSplit, sk.KFold, sk.GroupKFold):
+        assert isinstance(splitter, base) == issubclass(namesake, base)
+    assert _yields_constant_splits(splitter)
+
+
+def test_halving_searches_refuse_only_unseeded_draws():
+    assert not _yields_constant_splits(ds.Bootstrap())
+    assert not _yields_constant_splits(ds.Holdout({"train": 0.5, "test": 0.5}))
+
+
+def test_scikit_learn_may_be_imported_after_a_splitter_is_made():
+    program = (
+        "import sys, dasksplit; cv = dasksplit.KFold(); assert 'sklearn' not in sys.modules;"
+        "from sklearn.model_selection import KFold; print(isinstance(cv, KFold))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"

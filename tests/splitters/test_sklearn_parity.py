@@ -1,5 +1,6 @@
 """The folds, errors and reprs of the installed scikit-learn."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -205,13 +206,28 @@ def test_stratified_groups_with_and_without_numba(classes, n_folds):
     assert place_compiled(*arguments).tolist() == place(*arguments).tolist()
 
 
-def test_the_compiled_solver_loads_from_its_cache():
+def solve_compiled(first="", **environment):
+    """Return, from a new process, a fold's rows and how often the solver came from a cache."""
     program = (
-        "import dasksplit; groups = range(6000); y = [group % 2 for group in groups];"
-        "print(len(next(dasksplit.StratifiedGroupKFold(3).split(y, y, groups))[1]))"
+        f"{first}import dasksplit; groups = range(6000); y = [group % 2 for group in groups];"
+        "test = next(dasksplit.StratifiedGroupKFold(3).split(y, y, groups))[1];"
+        "from dasksplit._solvers.stratified_compiled import place_compiled;"
+        "print(len(test), sum(place_compiled.stats.cache_hits.values()))"
     )
-    for _ in range(2):
-        assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2000\n"
+    command = [sys.executable, "-c", program]
+    return subprocess.check_output(command, text=True, env=os.environ | environment).split()
+
+
+def test_the_compiled_solver_loads_from_its_cache(tmp_path):
+    runs = [solve_compiled(NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert runs == [["2000", "0"], ["2000", "1"]]
+
+
+@pytest.mark.slow
+def test_the_compiled_solver_needs_no_writable_folder():
+    # numba tries a folder with a temporary file, and permissions do not stop root.
+    read_only = "import tempfile; tempfile.TemporaryFile = lambda dir: open('/none/such');"
+    assert solve_compiled(read_only) == ["2000", "0"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from dasksplit import TimeWindowSplit
 from tests.helpers import rows_of
+from tests.splitters.time_data import make_log, rows_where, splits_of
 
 DAY = pd.Timedelta(days=1)
 
@@ -80,3 +81,46 @@ def test_refusals(events):
     for size in (7, "7", "3M", "3m", "3MS", "-1D", "soon", "0D"):
         with pytest.raises(ValueError, match="duration"):
             TimeWindowSplit("time", test_size=size)
+
+
+@pytest.mark.parametrize(
+    ("period", "size", "slide"), [("D", 9, None), ("W", 4, 30), ("M", 2, 3), ("Q", 1, None)]
+)
+@pytest.mark.parametrize("new_groups", [False, True])
+def test_periods_equal_those_of_pandas(period, size, slide, new_groups):
+    log = make_log()
+    cv = TimeWindowSplit(
+        "time", 2, period=period, test_size=size, gap=1, max_train_size=slide, new_groups=new_groups
+    )
+    number = log.time.dt.tz_localize(None).dt.to_period(period).astype("int64")
+    first = number.groupby(log.user).transform("min") if new_groups else number
+    expected = [
+        rows_where(
+            log,
+            number.between(start - 1 - (slide or 999), start - 2),
+            (first >= start) & (number < start + size),
+        )
+        for start in number.max() + 1 - size * np.array([2, 1])
+    ]
+    assert splits_of(cv, log, groups="user" if new_groups else None) == expected
+
+
+@pytest.mark.parametrize("sizes", [{"period": "M"}, {"test_size": "14D"}])
+def test_an_end_fixes_the_windows_as_data_grows(sizes):
+    log, cv = make_log(), TimeWindowSplit("time", 3, end="2025-06-30", **sizes)
+    splits = splits_of(cv, log)
+    assert splits == splits_of(cv, log[log.time < "2025-08-11"])
+    last = log.time[splits[-1][1]].max()
+    assert (
+        last
+        == log.time[log.time <= ("2025-06-30 23:59" if "period" in sizes else "2025-06-30")].max()
+    )
+
+
+def test_bad_periods_and_ends():
+    with pytest.raises(ValueError, match="period must be one of"):
+        TimeWindowSplit("time", period="month")
+    with pytest.raises(ValueError, match="sizes count periods"):
+        TimeWindowSplit("time", period="M", gap="7D")
+    with pytest.raises(ValueError, match=r"too early.*runs from"):
+        next(TimeWindowSplit("time", end="2001-01-01").split(make_log()))

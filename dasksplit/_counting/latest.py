@@ -1,0 +1,141 @@
+"""Summaries from which each group's latest rows are found, in memory that grows with the groups."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import Keys, take_keys
+from dasksplit._keys.instants import EARLIEST, LATEST
+from dasksplit._keys.order import Order, coarse_ranks
+from dasksplit._rules.locators import GroupLocator, Inputs
+from dasksplit._rules.over_time import OrderedGroups
+from dasksplit._solvers.latest import Latest
+
+Part = TypeVar("Part")
+_TEXT_KINDS = ("time", "number")
+
+
+@dataclass(frozen=True)
+class FindOrderKinds(PooledAggregation[list[set[str]], Order]):
+    """Finds what each column of a text file can be read as, so that 10 comes after 9."""
+
+    columns: list[Hashable]
+
+    def reads(self) -> list[Hashable]:
+        return self.columns
+
+    def start(self) -> list[set[str]]:
+        return [set(_TEXT_KINDS) for _ in self.columns]
+
+    def step(self, part: list[set[str]], block: Block) -> list[set[str]]:
+        for name, kinds in zip(self.columns, part, strict=True):
+            for kind in list(kinds):
+                try:
+                    Order([name], [kind]).read(block)
+                except SplitError:
+                    kinds.remove(kind)
+        return part
+
+    def merge(self, parts: Sequence[list[set[str]]]) -> list[set[str]]:
+        return [set.intersection(*column) for column in zip(*parts, strict=True)]
+
+    def finish(self, total: list[set[str]]) -> Order:
+        kinds = [next((kind for kind in _TEXT_KINDS if kind in fit), "auto") for fit in total]
+        return Order(self.columns, kinds)
+
+
+@dataclass(frozen=True, eq=False)
+class _OverOrderedGroups(PooledAggregation[Part | None, Part | None]):
+    rows: OrderedGroups
+
+    @abstractmethod
+    def of(self, groups: Array, order: Keys) -> Part:
+        """Summarise some rows."""
+
+    @abstractmethod
+    def join(self, parts: list[Part]) -> Part:
+        """Merge the summaries of several runs of rows."""
+
+    def reads(self) -> list[Hashable]:
+        return self.rows.columns
+
+    def start(self) -> Part | None:
+        return None
+
+    def step(self, part: Part | None, block: Block) -> Part | None:
+        groups, order, _ = self.rows.read(Inputs([], {GroupLocator.unit: []}), block)
+        return self.merge([part, self.of(groups, order)]) if len(groups) else part
+
+    def merge(self, parts: Sequence[Part | None]) -> Part | None:
+        counted = [part for part in parts if part is not None]
+        return self.join(counted) if counted else None
+
+    def finish(self, total: Part | None) -> Part | None:
+        return total
+
+
+class FindExtents(_OverOrderedGroups[Array]):
+    """Finds each group's rows, and its lowest and highest coarse rank."""
+
+    def of(self, groups: Array, order: Keys) -> Array:
+        ranks, count = coarse_ranks(order[0]), len(self.rows.groups.table)
+        extents = np.array([[0], [LATEST], [EARLIEST]]).repeat(count, axis=1)
+        extents[0] = np.bincount(groups, minlength=count)
+        np.minimum.at(extents[1], groups, ranks)
+        np.maximum.at(extents[2], groups, ranks)
+        return extents
+
+    def join(self, parts: list[Array]) -> Array:
+        total = parts[0].copy()
+        for part in parts[1:]:
+            for row, combine in enumerate((np.add, np.minimum, np.maximum)):
+                combine(total[row], part[row], out=total[row])
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class CountSlices(_OverOrderedGroups[KeyCounts]):
+    """Counts rows in equal slices of each group's range of coarse ranks."""
+
+    lows: Array
+    highs: Array
+    widths: Array  # Unsigned, as a range may be wider than 2**63.
+    n_slices: int
+
+    def of(self, groups: Array, order: Keys) -> KeyCounts:
+        ranks = coarse_ranks(order[0])
+        inside = np.flatnonzero((ranks >= self.lows[groups]) & (ranks <= self.highs[groups]))
+        groups, ranks = groups[inside], ranks[inside]
+        slices = (ranks - self.lows[groups]).view(np.uint64) // self.widths[groups]
+        return KeyCounts.of([pa.array(groups * self.n_slices + slices.view(np.int64))])
+
+    def join(self, parts: list[KeyCounts]) -> KeyCounts:
+        return KeyCounts.merge(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class KeepLatest(_OverOrderedGroups[Latest]):
+    """Keeps each group's `depths` latest rows, of those with a coarse rank up to its ceiling."""
+
+    depths: Array
+    ceilings: Array | None
+
+    def of(self, groups: Array, order: Keys) -> Latest:
+        if self.ceilings is not None:
+            below = np.flatnonzero(coarse_ranks(order[0]) <= self.ceilings[groups])
+            groups, order = groups[below], take_keys(order, below)
+        return Latest(groups, order, None)
+
+    def join(self, parts: list[Latest]) -> Latest:
+        return Latest.merge(parts, self.depths)

@@ -1,0 +1,166 @@
+"""Rules that cut time: named parts, purged spans, new groups, and each group's last rows."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, null_rows
+from dasksplit._keys.blocks import Block
+from dasksplit._keys.canonical import Keys, complete_rows, take_keys
+from dasksplit._keys.instants import instant_timestamp, read_instants
+from dasksplit._keys.order import Order, at_or_after
+from dasksplit._rules.dealers import Dealer, cuts_reached
+from dasksplit._rules.locators import Found, GroupLocator, Inputs, TimeLocator, ValueLocator
+from dasksplit._rules.schemes import NO_FOLD, TEST, TRAIN, UNUSED, LeaveOut, Scheme
+
+
+@dataclass(eq=False)
+class InstantLocator(TimeLocator):
+    """A `TimeLocator` that counts in instants, so that nanoseconds tell rows apart."""
+
+    def read(self, block: Block) -> Keys:
+        return read_instants(block, self.columns)
+
+    def timestamp(self, moment: int) -> pd.Timestamp:
+        return instant_timestamp(moment, self.zone)
+
+
+@dataclass(eq=False)
+class TimeDealer(Dealer):
+    """Deals times to consecutive parts, less the rows that come too near to the next part."""
+
+    starts: Array  # The first time of each part.
+    ends: Array  # The first time that is too late for each part.
+
+    def deal(self, units: Array, draw: int) -> Array:
+        times = units[:, 0]
+        parts = cuts_reached(self.starts[1:], times)
+        used = (times >= self.starts[0]) & (times < self.ends[parts])
+        if units.shape[1] > 1:
+            used &= cuts_reached(self.starts[1:], units[:, 1]) <= parts
+        return np.where(used, parts, NO_FOLD)
+
+
+@dataclass(eq=False)
+class PurgedSpans(Scheme):
+    """Every combination of spans tests once. Rows train if they overlap none of those."""
+
+    starts: Array  # The first time of each span. The first and last span are open to the outside.
+    reaches: Array  # The last label end of each span.
+    embargo_ends: Array
+    n_tested: int
+
+    @property
+    def n_splits(self) -> int:
+        return LeaveOut(len(self.starts), self.n_tested).n_splits
+
+    def tested(self, split: int) -> list[int]:
+        """Return the spans that test in one split."""
+        return LeaveOut(len(self.starts), self.n_tested).left_out(split)
+
+    def roles(self, units: Array, split: int) -> Array:
+        times, ends = units[:, 0], np.maximum(units[:, 0], units[:, -1])
+        spans, tested = cuts_reached(self.starts[1:], times), self.tested(split)
+        trains = np.ones(len(times), bool)
+        for span in tested:
+            trains &= (ends < self.starts[span]) | (times > self.embargo_ends[span])
+        return np.where(np.isin(spans, tested), np.int8(TEST), trains.view(np.int8))
+
+    def check(self, units: Array) -> None:
+        spans = cuts_reached(self.starts[1:], units[:, 0])
+        ends = np.maximum(units[:, 0], units[:, -1])
+        if ((ends > self.reaches[spans]) & (spans < len(self.starts) - 1)).any():
+            raise SplitError(
+                "Some rows end later than any that their span had when it was planned, so the "
+                "rows after the span are not purged of them. Plan again on this data."
+            )
+
+
+@dataclass(eq=False)
+class NewGroups(Scheme):
+    """Lets a row through only in the period in which its group first appears.
+
+    It reads the time and then the group, and is intersected with named parts or with windows.
+    """
+
+    starts: Array  # The first time of each period but the first.
+    first_periods: Array  # For each group.
+
+    @property
+    def n_splits(self) -> int:
+        return len(self.starts)
+
+    def roles(self, units: Array, split: int) -> Array:
+        is_new = self.first_periods[units[:, -1]] > split
+        later = np.where(is_new, np.int8(TEST), np.int8(UNUSED))
+        return np.where(units[:, 0] < self.starts[split], np.int8(TRAIN), later)
+
+    def fold_codes(self, units: Array) -> Array:
+        periods = cuts_reached(self.starts, units[:, 0])
+        return np.where(self.first_periods[units[:, -1]] == periods, periods, NO_FOLD)
+
+    def check(self, units: Array) -> None:
+        if (cuts_reached(self.starts, units[:, 0]) < self.first_periods[units[:, -1]]).any():
+            raise SplitError(
+                "Some groups that the plan takes for new have earlier rows in this data, so "
+                "they would leak. Plan again on this data."
+            )
+
+
+@dataclass(eq=False)
+class OrderedGroups:
+    """Reads each row's group and its place in time."""
+
+    groups: GroupLocator
+    order: Order
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """The columns to read."""
+        return self.groups.columns + self.order.columns
+
+    def read(
+        self, inputs: Inputs, block: Block, rows: Array | None = None
+    ) -> tuple[Array, Keys, Array | None]:
+        """Return the groups and the order of the rows that are kept, and which those are."""
+        groups, kept = self.groups.locate(inputs, block, rows)
+        order = take_keys(take_keys(self.order.read_typed(block), rows), kept)
+        timed = complete_rows(order)
+        if timed is None:
+            return groups, order, kept
+        if self.groups.missing != "drop":
+            error = null_rows(len(groups) - len(timed), self.order.columns, can_group=False)
+            raise SplitError(f"In one partition, {error}")
+        return groups[timed], take_keys(order, timed), timed if kept is None else kept[timed]
+
+
+@dataclass(eq=False)
+class CutoffLocator(ValueLocator):
+    """The unit is the number of its group's cut-offs that the row has reached."""
+
+    unit = "cutoffs"
+
+    rows: OrderedGroups
+    cutoffs: list[Keys]  # For each held-out part, each group's first row in it, or null.
+
+    def __post_init__(self) -> None:
+        self.columns, self.missing = self.rows.columns, self.rows.groups.missing
+
+    def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
+        groups, order, kept = self.rows.read(_unchecked(inputs), block, rows)
+        reached = np.zeros(len(groups), np.int8)
+        for cutoffs in self.cutoffs:
+            reached += at_or_after(order, take_keys(cutoffs, groups))
+        return reached, kept
+
+    def sample(self, most: int) -> Array:
+        return np.arange(min(most, len(self.cutoffs) + 1))
+
+
+def _unchecked(inputs: Inputs) -> Inputs:
+    return Inputs(inputs.required, {GroupLocator.unit: []}, inputs.unseen)

@@ -1,0 +1,101 @@
+"""Durations and dates as users write them, and steps on the calendar of a time zone."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from dasksplit._base.errors import SplitError
+from dasksplit._keys.conversions import to_timestamp
+from dasksplit._keys.instants import to_instant, to_nanoseconds
+
+DurationLike: TypeAlias = str | timedelta | np.timedelta64
+DateLike: TypeAlias = str | date | np.datetime64
+_DAY = 86_400 * 10**6
+_CALENDAR = re.compile(r"\s*(\d+)\s*(d|days?|w|weeks?)\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Duration:
+    """Microseconds, on the wall clock for whole days and weeks, and elapsed otherwise."""
+
+    microseconds: int
+    on_wall_clock: bool = False
+
+    @classmethod
+    def parse(cls, name: str, value: object, *, zero_ok: bool = False) -> Duration:
+        """Read an argument."""
+        duration = cls(0 if isinstance(value, int) and value == 0 else -1)
+        if isinstance(value, str) and (match := _CALENDAR.fullmatch(value)):
+            days = int(match[1]) * (7 if match[2][0] in "wW" else 1)
+            duration = cls(days * _DAY, on_wall_clock=True)
+        # pandas would read a bare number as nanoseconds, and "3m" as minutes, not months.
+        elif isinstance(value, DurationLike) and not re.fullmatch(r"[\d. ]*(m|M|MS)?", str(value)):
+            try:
+                duration = cls(int(pd.Timedelta(value) // pd.Timedelta(1, "us")))
+            except (ValueError, TypeError, OverflowError):
+                duration = cls(-1)
+        if not (0 if zero_ok else 1) <= duration.microseconds <= 100_000 * _DAY:
+            raise SplitError(
+                f"{name}={value!r} must be a positive duration such as '7D', '2W', '12h' or "
+                "'30min'. Give months and years in days."
+            )
+        return duration
+
+    def before(self, moment: int, zone: str | None, times: int = 1) -> int:
+        """Step back from a moment."""
+        step = self.microseconds * times
+        if not (self.on_wall_clock and zone and step):
+            return moment - step
+        wall = to_timestamp(moment, zone).tz_localize(None) - np.timedelta64(step, "us")
+        local = wall.tz_localize(zone, ambiguous=False, nonexistent="shift_backward")
+        return int(local.as_unit("us").asm8.astype(np.int64))
+
+    def from_instant(self, instant: int, zone: str | None, direction: int) -> int:
+        """Step forward (1) or back (-1) from an instant."""
+        moment, rest = divmod(to_nanoseconds(instant), 1000)
+        return to_instant(self.before(moment, zone, -direction) * 1000 + rest)
+
+
+@dataclass(frozen=True)
+class Date:
+    """A date or time that a user gave, with or without a zone."""
+
+    name: str
+    stamp: pd.Timestamp
+
+    @classmethod
+    def parse(cls, name: str, value: object) -> Date:
+        """Read an argument."""
+        stamp = pd.NaT
+        if isinstance(value, str):
+            stamp = pd.to_datetime(value.strip(), format="ISO8601", errors="coerce")
+        elif isinstance(value, DateLike):
+            stamp = pd.Timestamp(value)
+        if stamp is pd.NaT:
+            raise SplitError(
+                f"{name} is {value!r}. Give a date or a time in ISO 8601, such as '2025-11-01' or "
+                "'2025-11-01 08:00'."
+            )
+        return cls(name, stamp)
+
+    def nanoseconds(self, zone: str | None) -> int:
+        """Return the time since 1970, reading a time without a zone in `zone`."""
+        if self.stamp.tz and not zone:
+            raise SplitError(
+                f"{self.name} has a time zone, and the time column has none. Leave it out, or "
+                "give the column one with dt.tz_localize."
+            )
+        return since_1970(self.stamp, zone)
+
+
+def since_1970(stamp: pd.Timestamp, zone: str | None) -> int:
+    """Count nanoseconds. A repeated time is its first occurrence; a skipped one, what follows."""
+    if zone and not stamp.tz:
+        stamp = stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+    return int(stamp.asm8.astype("M8[us]").astype(np.int64)) * 1000 + int(stamp.nanosecond)

@@ -1,0 +1,68 @@
+"""The passes that find each group's n-th latest row.
+
+Where few rows are held out, one pass keeps them all. Where many are, such as a fifth of every
+group, that would take memory that grows with the rows. Passes then count slices of each group's
+time range, and narrow the range to the slice with the wanted row, until few rows are left in it.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._counting.latest import CountSlices, FindExtents, KeepLatest
+from dasksplit._engine.source import Source
+from dasksplit._keys.canonical import Keys
+from dasksplit._keys.instants import EARLIEST, LATEST
+from dasksplit._rules.over_time import OrderedGroups
+from dasksplit._solvers.latest import rows_before
+
+ROWS_KEPT = 2**18  # Or `_PER_GROUP` for each group, if that is more.
+_PER_GROUP = 4
+
+
+def find_cutoffs(
+    source: Source, rows: OrderedGroups, depths: list[Array]
+) -> list[tuple[Keys, Array]]:
+    """Return for each array of depths, deepest first, the cut-offs and the rows they hold out."""
+    most = max(_PER_GROUP * len(depths[0]), ROWS_KEPT)
+    if depths[0].sum() <= most:
+        return _cutoffs(source, KeepLatest(rows, depths[0], None), depths)
+    extents = source.count(FindExtents(rows))
+    assert extents is not None
+    found = []
+    for depth in depths:
+        left, ceilings = _narrow(source, rows, depth, extents, most)
+        ((cutoffs, held),) = _cutoffs(source, KeepLatest(rows, left, ceilings), [left])
+        found.append((cutoffs, held + depth - left))
+    return found
+
+
+def _cutoffs(source: Source, keep: KeepLatest, depths: list[Array]) -> list[tuple[Keys, Array]]:
+    latest = source.count(keep)
+    assert latest is not None
+    return latest.cutoffs(depths)
+
+
+def _narrow(
+    source: Source, rows: OrderedGroups, depths: Array, extents: Array, most: int
+) -> tuple[Array, Array]:
+    """Return how deep each cut-off lies below a ceiling, and those ceilings."""
+    left, lows, highs = depths.copy(), extents[1].copy(), extents[2].copy()
+    while left[wide := (lows < highs) & (left > _PER_GROUP)].sum() > most // 2:
+        n_slices = max(most // int(wide.sum()), 2 * _PER_GROUP)
+        widths = (highs - lows).view(np.uint64) // np.uint64(n_slices) + np.uint64(1)
+        slices = CountSlices(rows, np.where(wide, lows, LATEST), highs, widths, n_slices)
+        counted = source.count(slices)
+        assert counted is not None
+        counted = counted.in_order()
+        groups, numbers = np.divmod(np.asarray(counted.keys[0])[::-1], n_slices)
+        counts = counted.counts[::-1]
+        later = rows_before(groups, counts)
+        hits = np.flatnonzero((later < left[groups]) & (left[groups] <= later + counts))
+        groups, width = groups[hits], widths[groups[hits]]
+        left[groups] -= later[hits]
+        lows[groups] += (numbers[hits].astype(np.uint64) * width).view(np.int64)
+        room = (highs[groups] - lows[groups]).view(np.uint64)
+        highs[groups] = lows[groups] + np.minimum(width - np.uint64(1), room).view(np.int64)
+    return left, np.where(left > 0, highs, EARLIEST)

@@ -1,0 +1,117 @@
+"""K folds over time, purged of the rows whose labels overlap the test spans."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from dasksplit._base.errors import SplitError
+from dasksplit._base.settings import setting
+from dasksplit._counting.units import CountSplits, FindSpanEnds
+from dasksplit._keys.instants import to_nanoseconds
+from dasksplit._rules.over_time import PurgedSpans
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.solution import Solution
+from dasksplit._solvers.calendar import Duration, DurationLike
+from dasksplit._solvers.time_cuts import even_cuts
+from dasksplit._splitters.arguments import whole_number
+from dasksplit._splitters.data import DataToSplit
+from dasksplit._splitters.timeline import Timeline, TimeSplitter
+
+
+class PurgedKFold(TimeSplitter):
+    """Spans of time that test in turn, trained on the rows before and after that overlap none.
+
+    Time is cut between timestamps into spans of nearly equal rows, which may be in any order. A row
+    trains if, for each test span, its label ends before the span's first time, or it starts after
+    the span's last label end plus `embargo`.
+
+    Parameters
+    ----------
+    time : str
+        The column of timestamps or dates.
+    n_splits : int, default 5
+        The number of spans.
+    n_test_folds : int, default 1
+        The spans that test together. Each combination is a split, in lexicographic order.
+    label_end : str, optional
+        The column that says when a row's label period ends; by default, at its time.
+    embargo : duration, optional
+        The time left out after the labels of a test span. Whole days and weeks (``"7D"``) follow
+        the calendar of the column's time zone; other durations (``"24h"``) are elapsed time.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> df = pd.DataFrame({"day": pd.date_range("2025-01-01", periods=6)})
+    >>> [train.tolist() for train, _ in PurgedKFold("day", 3, embargo="1D").split(df)]
+    [[3, 4, 5], [0, 1, 5], [0, 1, 2, 3]]
+    """
+
+    def __init__(
+        self,
+        time: Hashable,
+        n_splits: int = 5,
+        *,
+        n_test_folds: int = 1,
+        label_end: Hashable | None = None,
+        embargo: DurationLike | None = None,
+    ) -> None:
+        self._set_columns(time, label_end)
+        self.n_splits = whole_number("n_splits", n_splits, 2)
+        self.n_test_folds = whole_number("n_test_folds", n_test_folds, 1)
+        self.embargo = embargo
+        self._embargo()
+        if self.n_test_folds >= self.n_splits:
+            raise SplitError(
+                f"n_test_folds={n_test_folds} leaves none of the n_splits={n_splits} spans to "
+                "train on. Lower it."
+            )
+        most = setting("max-listed")
+        if self.n_splits > most or self.get_n_splits() > most:
+            raise SplitError(
+                f"n_splits={n_splits} and n_test_folds={n_test_folds} make more than {most:,} "
+                "splits. Lower one of them, or raise dasksplit.max-listed."
+            )
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of ways to choose the test spans."""
+        return comb(self.n_splits, self.n_test_folds)
+
+    def _embargo(self) -> Duration:
+        return Duration.parse("embargo", 0 if self.embargo is None else self.embargo, zero_ok=True)
+
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        timeline = Timeline.of(data, self._time_columns(data))
+        times, cuts = timeline.times, even_cuts(timeline.whole, self.n_splits, timeline.recount)
+        if len(cuts) < self.n_splits - 1:
+            raise SplitError(
+                f"n_splits={self.n_splits} is more than the {len(cuts) + 1} distinct times, and "
+                f"{times.range_text}. Ask for fewer splits (--n-splits)."
+            )
+        starts = np.array([times.first, *(cut.start for cut in cuts)], np.int64)
+        lasts, reaches = data.source.count(FindSpanEnds(Rule([times], []), starts))
+        embargo_ends = np.array([self._embargo().from_instant(r, times.zone, 1) for r in reaches])
+        scheme = PurgedSpans(starts, reaches, embargo_ends, self.n_test_folds)
+        rule = Rule.of(scheme, times)
+        sizes = data.source.count(CountSplits(rule))
+        if not sizes[:, 0].all():
+            raise SplitError(
+                f"Split {sizes[:, 0].argmin()} has no train rows once it is purged: "
+                f"{times.range_text}, and its labels end by {times.timestamp(reaches.max())}. "
+                "Ask for more spans or a shorter embargo, or check label_end."
+            )
+        first, last, reach, free = (
+            [to_nanoseconds(instant) for instant in instants]
+            for instants in (starts, lasts, reaches, embargo_ends)
+        )
+        about = self._promises(
+            times,
+            spans=[[[first[at], last[at]] for at in scheme.tested(s)] for s in range(len(sizes))],
+            embargo=min(end - start for start, end in zip(reach, free, strict=True)),
+        )
+        dropped = int(sizes[0, 2])
+        return Solution(rule, ["rows"], sizes[:, :2, None], dropped_rows=dropped, about=about)

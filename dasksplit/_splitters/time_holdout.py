@@ -1,0 +1,148 @@
+"""Named parts that follow each other in time."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from fractions import Fraction
+from itertools import accumulate
+from numbers import Real
+
+import numpy as np
+
+from dasksplit._base.errors import SplitError
+from dasksplit._counting.times import FindTimeRange
+from dasksplit._counting.units import CountParts
+from dasksplit._keys.instants import EARLIEST, LATEST, to_instant
+from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.over_time import TimeDealer
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import Parts
+from dasksplit._rules.solution import Solution
+from dasksplit._solvers.calendar import Date, DateLike, Duration, DurationLike
+from dasksplit._solvers.time_cuts import cuts_around
+from dasksplit._splitters.arguments import check_part_names, checked_shares, exact_share
+from dasksplit._splitters.data import DataToSplit
+from dasksplit._splitters.timeline import Timeline, TimeSplitter, time_locator
+
+_EXAMPLE = 'such as {"train": None, "test": "2025-11-01"} (--parts train,test=2025-11-01)'
+
+
+class TimeHoldout(TimeSplitter):
+    """Named parts, such as train, validation and test, that follow each other in time.
+
+    The rows may be in any order. ``plan.parts(df)`` returns the parts; ``plan.split(df)`` has one
+    split, of the parts called "train" and "test", or else of the first and the last.
+
+    Parameters
+    ----------
+    time : str
+        The column of timestamps or dates.
+    parts : dict
+        The parts in time order with their starts, as train,test=2025-11-01, or their shares, as
+        train=0.8,test=0.2. A part includes its start, and the first may start at None. A start
+        without a time zone is read in the column's. A cut by share lies between the two
+        timestamps that bring it nearest to the share.
+    gap : duration, optional
+        The time left out before each later part. Whole days and weeks (``"7D"``) follow the
+        calendar of the column's time zone; other durations (``"24h"``) are elapsed time.
+    label_end : str, optional
+        The column that says when a row's label period ends. A row is left out if that is at or
+        after the next part's start.
+    new_groups : bool, default False
+        Test only on the groups that have no earlier row. It needs ``groups``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> df = pd.DataFrame({"day": pd.date_range("2025-01-01", periods=6)})
+    >>> cv = TimeHoldout("day", {"train": None, "test": "2025-01-05"}, gap="1D")
+    >>> [rows.tolist() for rows in next(cv.split(df))]
+    [[0, 1, 2], [4, 5]]
+    """
+
+    n_splits = 1
+
+    def __init__(
+        self,
+        time: Hashable,
+        parts: Mapping[str, DateLike | float | None],
+        *,
+        gap: DurationLike | None = None,
+        label_end: Hashable | None = None,
+        new_groups: bool = False,
+    ) -> None:
+        self._set_columns(time, label_end)
+        self._set_new_groups(new_groups)
+        check_part_names("parts", parts, _EXAMPLE)
+        self.parts, self.gap = dict(parts), gap
+        self._gap()
+        if self._by_share:
+            checked_shares("parts", self.parts)
+        else:
+            self._dates()
+
+    @property
+    def _by_share(self) -> bool:
+        return all(isinstance(value, Real) for value in self.parts.values())
+
+    def _gap(self) -> Duration:
+        return Duration.parse("gap", 0 if self.gap is None else self.gap, zero_ok=True)
+
+    def _dates(self) -> list[Date | None]:
+        return [
+            None if value is None and at == 0 else Date.parse(f"The start of {name!r}", value)
+            for at, (name, value) in enumerate(self.parts.items())
+        ]
+
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        find = self._starts_by_share if self._by_share else self._starts_by_date
+        times, starts = find(data, self._time_columns(data))
+        ends = [self._gap().from_instant(start, times.zone, -1) for start in starts[1:]]
+        dealer = TimeDealer(np.array(starts, np.int64), np.array([*ends, LATEST], np.int64))
+        scheme = Parts(dealer, list(self.parts), [])
+        rule = self._with_new_groups(Rule.of(scheme, times), data, dealer.starts[1:])
+        *rows, unused, dropped = data.source.count(CountParts(rule)).tolist()
+        if not all(rows):
+            at = rows.index(0)
+            since = "" if starts[at] == EARLIEST else f", from {times.timestamp(starts[at])},"
+            narrowing = [n for n in ("gap", "label_end", "new_groups") if getattr(self, n)]
+            raise SplitError(
+                f"The part {scheme.names[at]!r}{since} is empty, and {times.range_text}. Change "
+                f"{' or '.join(['parts', *narrowing])}."
+            )
+        scheme.shares = [count / sum(rows) for count in rows]
+        about = self._promises(times, order=scheme.names) | {"unused_rows": unused}
+        sizes = np.array(rows)[None, :, None]
+        return Solution(rule, ["rows"], sizes, dropped_rows=dropped, about=about)
+
+    def _starts_by_date(
+        self, data: DataToSplit, columns: list[Hashable]
+    ) -> tuple[TimeLocator, list[int]]:
+        finder = FindTimeRange(columns, in_instants=True)
+        times = time_locator(data.source.count(finder), finder, data.missing)
+        starts = [to_instant(d.nanoseconds(times.zone)) if d else EARLIEST for d in self._dates()]
+        names = list(self.parts)
+        for at in range(1, len(starts)):
+            if starts[at] <= starts[at - 1]:
+                raise SplitError(
+                    f"{names[at]!r} starts at {times.timestamp(starts[at])}, not after "
+                    f"{names[at - 1]!r} at {times.timestamp(starts[at - 1])}, and "
+                    f"{times.range_text}. Give the parts in time order."
+                )
+        return times, starts
+
+    def _starts_by_share(
+        self, data: DataToSplit, columns: list[Hashable]
+    ) -> tuple[TimeLocator, list[int]]:
+        timeline = Timeline.of(data, columns)
+        *shares, total = accumulate(map(exact_share, self.parts.values()))
+        rows = Fraction(int(timeline.whole.counts.sum()))
+        cuts = cuts_around(timeline.whole, [rows * s / total for s in shares], timeline.recount)
+        starts = [EARLIEST, *(near[0].start if near else EARLIEST for near in cuts)]
+        for name, start, following in zip(self.parts, starts, starts[1:], strict=False):
+            if start == following:
+                raise SplitError(
+                    f"The part {name!r} is empty, since rows of one timestamp stay together, and "
+                    f"{timeline.times.range_text}. Give it a larger share, or cut by date."
+                )
+        return timeline.times, starts

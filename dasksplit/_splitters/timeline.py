@@ -1,0 +1,90 @@
+"""What the splitters that cut time share: the data's range, cuts by rows, and new groups."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._counting.aggregation import require_rows
+from dasksplit._counting.histogram import Histogram
+from dasksplit._counting.times import CountInstants, FindTimeRange, TimeRange
+from dasksplit._counting.units import FindFirstPeriods
+from dasksplit._keys.instants import EARLIEST, LATEST
+from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.over_time import InstantLocator, NewGroups
+from dasksplit._rules.rule import Rule
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.data import DataToSplit, count_groups
+
+
+class TimeSplitter(Splitter):
+    """A splitter with a `time` column and perhaps a `label_end`, that may test only new groups."""
+
+    new_groups = False
+
+    def _set_columns(self, time: Hashable, label_end: Hashable | None) -> None:
+        for name, given, kinds in (
+            ("time", time, (str, int)),
+            ("label_end", label_end, (str, int, type(None))),
+        ):
+            if not isinstance(given, kinds):
+                raise TypeError(f"{name} must be the name of a column; got {given!r}.")
+        self.time, self.label_end = time, label_end
+
+    def _set_new_groups(self, new_groups: bool) -> None:
+        if not isinstance(new_groups, bool):
+            raise TypeError(f"new_groups must be True or False; got {new_groups!r}.")
+        self.new_groups = new_groups
+        self._groups = "required" if new_groups else "ignored"
+
+    def _own_columns(self) -> list[Hashable]:
+        return [self.time] if self.label_end is None else [self.time, self.label_end]
+
+    def _time_columns(self, data: DataToSplit) -> list[Hashable]:
+        if data.missing == "group":
+            raise SplitError('A null time belongs to no window. Use missing="error" or "drop".')
+        return data.columns(self._own_columns())
+
+    def _with_new_groups(self, rule: Rule, data: DataToSplit, starts: Array) -> Rule:
+        """Narrow a rule by time to the groups that have no row before a start, if asked to."""
+        if not self.new_groups:
+            return rule
+        times, groups = rule.locators[0], count_groups(data).locator
+        first = FindFirstPeriods(Rule([times, groups], []), starts, len(groups.table))
+        return rule & Rule.of(NewGroups(starts, data.source.count(first)), times, groups)
+
+    def _promises(self, times: TimeLocator, **more: Any) -> dict[str, Any]:
+        """Tell the audit what to check."""
+        return {"audit": dict(zip(("time", "label_end"), times.columns, strict=False)) | more}
+
+
+def time_locator(found: TimeRange, finder: FindTimeRange, missing: str) -> TimeLocator:
+    """Check what a pass found of the times, and return their locator."""
+    require_rows(found.rows > 0, found.null_rows, finder.columns, missing, can_group=False)
+    kind = InstantLocator if finder.in_instants else TimeLocator
+    return kind(finder.columns, found.first or 0, found.last or 0, found.zone, missing)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The instants of the data, to be cut by numbers of rows."""
+
+    data: DataToSplit
+    times: TimeLocator
+    whole: Histogram
+
+    @classmethod
+    def of(cls, data: DataToSplit, columns: list[Hashable]) -> Timeline:
+        """Make the first pass."""
+        finder = FindTimeRange(columns, in_instants=True)
+        found, (whole,) = data.source.count_together(
+            finder, CountInstants(columns, [(EARLIEST, LATEST)])
+        )
+        return cls(data, time_locator(found, finder, data.missing), whole)
+
+    def recount(self, ranges: list[tuple[int, int]]) -> list[Histogram]:
+        """Count some ranges more finely."""
+        return self.data.source.count(CountInstants(self.times.columns, ranges))
