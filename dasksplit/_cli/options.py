@@ -12,6 +12,11 @@ from dasksplit import SplitError
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+_KEYWORDS = (
+    *("sep", "encoding", "skip_rows", "no_header", "no_quotes", "quotes", "infer_types"),
+    *("time_format", "version"),
+)
+
 
 def together(*decorators: Decorator) -> Decorator:
     """Bundle options."""
@@ -25,10 +30,22 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 csv_options = together(
-    click.option("--sep", help="The separator of CSV, or 'tab'. Default: by the extension."),
-    click.option("--encoding", default="utf-8", show_default=True, help="The encoding of CSV."),
-    click.option("--skip-rows", type=click.IntRange(0), default=0, help="Lines above the header."),
+    click.option(
+        "--source-format",
+        metavar="NAME",
+        help="parquet, csv, tsv, jsonl or arrow, where the extension does not say.",
+    ),
+    click.option("--sep", help="The separator of CSV, or 'tab'. Default: as the file shows."),
+    click.option("--encoding", help="The encoding of text. Default: UTF-8, or by its mark."),
+    click.option("--skip-rows", type=click.IntRange(0), help="The lines above the header."),
+    click.option("--no-header", is_flag=True, help="CSV starts with data: column_1, column_2..."),
     click.option("--no-quotes", is_flag=True, help="Quotes in CSV are ordinary characters."),
+    click.option(
+        "--quotes",
+        type=click.Choice(["double", "backslash"]),
+        help="How CSV writes a quote inside a quoted cell.",
+    ),
+    click.option("--infer-types", is_flag=True, help="With --format parquet, type CSV's columns."),
     click.option("--time-format", help="How times are written, such as %d/%m/%Y or epoch-ms."),
     click.option(
         "--table-version", "version", type=click.IntRange(0), help="The version of a Delta table."
@@ -72,5 +89,9 @@ def storage_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def file_options(options: dict[str, Any]) -> dict[str, Any]:
     """Gather the keywords of `open_dataset`."""
-    names = ("sep", "encoding", "skip_rows", "no_quotes", "time_format", "version")
-    return {"storage_options": storage_options(options), **{name: options[name] for name in names}}
+    named = {name: options[name] for name in _KEYWORDS}
+    return {
+        "format": options["source_format"],
+        "storage_options": storage_options(options),
+        **named,
+    }

@@ -14,7 +14,7 @@ from pandas.tseries.api import guess_datetime_format
 from dasksplit._base.errors import SplitError
 
 _ZONE_SUFFIX = r"\d[T ]\d.*(Z|[+-]\d\d(:?\d\d)?)$"
-_NO_NUMBER = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"]
+NO_NUMBER = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"]
 _YEAR_LAST = r"^\s*(?P<first>[0-9]{1,2})[-/. ]+(?P<second>[0-9]{1,2})[-/. ]+[0-9]{4}"
 _MOST_SPELLINGS = 8
 _GIVE_FORMAT = (
@@ -28,7 +28,7 @@ def as_numbers(column: pa.Array, name: Hashable) -> pa.Array:
     try:
         if pa.types.is_large_string(column.type):
             column = pc.utf8_trim_whitespace(column)
-            column = pc.if_else(pc.is_in(column, pa.array(_NO_NUMBER, column.type)), None, column)
+            column = pc.if_else(pc.is_in(column, pa.array(NO_NUMBER, column.type)), None, column)
         numbers = column.cast(pa.float64(), safe=False)
     except pa.ArrowException as error:
         raise SplitError(

@@ -2,39 +2,36 @@
 
 from __future__ import annotations
 
-import copy
-import csv
-import io
-import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from dasksplit._base.errors import SplitError, listed, warn
-from dasksplit._sources.csv_records import Dialect, read_records
-from dasksplit._sources.file_source import FileSource
+from dasksplit._base.settings import setting
+from dasksplit._engine.source import Scan
+from dasksplit._sources.csv_header import column_names
+from dasksplit._sources.csv_layout import CsvOptions, Layout, find_layout
+from dasksplit._sources.csv_rows import CsvPiece, CsvReader, ragged
+from dasksplit._sources.csv_types import common_types, fitting_types
+from dasksplit._sources.file_source import Reader
 from dasksplit._sources.files import DataFile, hive_fields
+from dasksplit._sources.formats import format_suffix
+from dasksplit._sources.text_files import Head, can_seek, read_head
+from dasksplit._sources.text_records import spans
+from dasksplit._sources.text_source import TextSource
 from dasksplit._storage.paths import FsPath
-from dasksplit._storage.sinks import ParquetSink, TextSink
+from dasksplit._storage.sinks import TextSink
 
-_SEPARATORS = ",;\t|"
-_HEAD = 30  # Records that are looked at to explain a fault.
-
-
-@dataclass(frozen=True)
-class _Piece:
-    file: DataFile
-    names: list[str]
+_TOTALS = re.compile(rb'[\r\n]"?((?:grand )?totals?|sum|summe|gesamt):?"?[,;\t|]', re.IGNORECASE)
+_TAIL = 2**12
 
 
-class CsvSource(FileSource):
-    """Text files. Each is one partition, and is streamed in blocks."""
+class CsvSource(TextSource):
+    """Files of separated values, which all have the same columns and separator."""
 
     format = "CSV"
 
@@ -44,189 +41,131 @@ class CsvSource(FileSource):
         files: list[DataFile],
         given_format: str | None,
         time_format: str | None,
-        dialect: Dialect,
+        options: CsvOptions,
     ) -> None:
         super().__init__(location, files, given_format, time_format)
-        self._dialect, self._to_parquet = dialect, False
-        self._head: list[str] = []
-        for file, head in zip(files, self._for_each_file(partial(_head, dialect)), strict=True):
-            if head:
-                self._head = self._head or head
-                self.pieces.append(_Piece(file, _header(file, head, dialect)))
-        if not self.pieces:
-            raise SplitError(f"{location} is empty: it has no header and no rows.")
-        first = self.pieces[0]
-        for piece in self.pieces:
-            if odd := sorted(set(piece.names) ^ set(first.names)):
+        self._options = options
+        self._types: dict[str, pa.DataType] = {}
+        layouts = self._layouts()
+        first_file, self._layout = layouts[0]
+        names, block_size = column_names(self._layout.cells), setting("block-size")
+        for file, layout in layouts:
+            own = names if layout.cells == self._layout.cells else column_names(layout.cells)
+            if odd := sorted(set(own) ^ set(names)):
                 raise SplitError(
-                    f"The headers of {piece.file.location} and {first.file.location} differ in "
-                    f"{listed(odd)}. Give all files the same columns."
+                    f"The headers of {file.location} and {first_file.location} differ in "
+                    f"{listed(odd)}. Give all files the same columns or, if their first lines are "
+                    "data, pass --no-header."
                 )
-        hive = [field.name for field in hive_fields(files) if field.name not in first.names]
-        self.sink = TextSink(dialect.separator)
-        self._describe(pa.schema((name, pa.string()) for name in first.names + hive), dialect)
+            if layout.dialect.separator != self._layout.dialect.separator:
+                raise SplitError(
+                    f"{file.location} and {first_file.location} have different separators. Save "
+                    "all files with the same one."
+                )
+            parts = spans(
+                file.location, file.size, layout.dialect.encoding, layout.first, block_size
+            )
+            self.pieces += [CsvPiece(file, layout.dialect, s, own, layout.header) for s in parts]
+        hive = [field.name for field in hive_fields(files) if field.name not in names]
+        self.sink = TextSink(self._layout.dialect.separator)
+        schema = pa.schema((name, pa.string()) for name in names + hive)
+        self._describe(schema, replace(options, infer_types=False))
+
+    def _layouts(self) -> list[tuple[DataFile, Layout]]:
+        """Find the layout of each file that is not empty, and tell what was assumed."""
+        suffix = f".{self.given_format or ''}".rstrip(".") or format_suffix(self.files[0].location)
+        usual = "\t" if suffix in (".tsv", ".tab") else ","
+        model: list[tuple[bytes, Layout]] = []
+
+        def look(file: DataFile) -> Layout | None:
+            with file.reading():
+                head = read_head(
+                    file.location, self._options.encoding, self._options.skip_rows or 0
+                )
+                for start, like in model:
+                    if _is_like(head, start, like):
+                        return like
+                layout = find_layout(file.location, head, self._options, usual)
+                if layout is None:
+                    return None
+                _check_width(file, layout)
+                layout.notes.extend(_note_totals(file, head))
+            if not model and layout.header:
+                model.append((head.text[: layout.first], layout))
+            return layout
+
+        look(self.files[0])
+        found = zip(self.files, self._for_each_file(look), strict=True)
+        layouts = [(file, layout) for file, layout in found if layout]
+        if not layouts:
+            raise SplitError(f"{self.location} is empty: it has no header and no rows.")
+        notes = {note: file for file, layout in reversed(layouts) for note in layout.notes}
+        for note, file in list(notes.items())[:5]:
+            warn(f"{file.location}: {note}")
+        return layouts
 
     def written_as_parquet(self) -> Self:
-        converted = copy.copy(self)
-        converted._to_parquet, converted.sink = True, ParquetSink()
+        converted = super().written_as_parquet()
+        if self._options.infer_types:
+            fitting = partial(_fitting_types, converted.reader(None))
+            converted._types = common_types(self.each_piece("types", fitting))
         return converted
 
-    def _reader(self, columns: list[str] | None, block_size: int) -> Callable[[Any], Iterable[Any]]:
-        names = [str(name) for name in self.stored_columns] if columns is None else columns
-        stored = None if columns is not None else "cells" if self._to_parquet else "records"
-        # Text grows in memory: it is held as records and again as cells.
-        return _Reader(self._dialect, names, stored, block_size // 2)
+    def scan(self, columns: Sequence[Hashable] | None) -> Scan:
+        if columns is None and self._options.infer_types and not self.to_parquet:
+            warn('--infer-types has no effect without --format parquet (format="parquet").')
+        return super().scan(columns)
+
+    def _reader(self, columns: list[str] | None, block_size: int) -> Reader:
+        stored = None if columns is not None else "cells" if self.to_parquet else "records"
+        stated = self._options.quotes is not None
+        return CsvReader(self._schema_of(columns).names, stored, self._types, stated, block_size)
 
     def unknown_column(self, name: Hashable) -> SplitError:
+        layout, wanted = self._layout, str(name).strip().casefold()
+        names = zip(column_names(layout.cells), layout.cells, strict=True)
+        if renamed := [n for n, cell in names if n != cell and cell.strip().casefold() == wanted]:
+            return SplitError(
+                f"{self.location} has several columns named {name!r}. Choose one of "
+                f"{listed(renamed)}."
+            )
         error = super().unknown_column(name)
-        if any(name in _cells(record, self._dialect.separator) for record in self._head[1:]):
-            return SplitError(f"{error} {_title_advice(self._head)}")
+        if any(name in row for row in layout.below):
+            return SplitError(f"{error} {_title_advice(layout)}")
         return error
 
 
-def _head(dialect: Dialect, file: DataFile) -> list[str]:
-    # With a wrong separator the quotes look wrong too, and the separator is the thing to report.
-    runs = read_records(file.location, dialect, 2**16, check="none")
-    with file.reading(), closing(runs):
-        return list(itertools.islice(itertools.chain.from_iterable(runs), _HEAD))
+def _is_like(head: Head, start: bytes, layout: Layout) -> bool:
+    """Tell whether a file starts with the same header, so that it need not be sniffed."""
+    new_escapes = layout.dialect.quotes == "double" and b'\\"' in head.text
+    same_start = head.text.startswith(start) and start.endswith(b"\n")
+    return same_start and head.encoding == layout.dialect.encoding and not new_escapes
 
 
-def _cells(record: str, separator: str, quotes: bool = True) -> list[str]:
-    try:
-        return next(csv.reader([record], delimiter=separator, quotechar='"' if quotes else None))
-    except csv.Error:  # An overlong cell; this only serves to look at the first lines.
-        return []
+def _check_width(file: DataFile, layout: Layout) -> None:
+    if layout.below and len(layout.cells) < min(map(len, layout.below[-2:])):
+        row = layout.dialect.separator.join(layout.below[-1])
+        raise ragged(file, row, len(layout.cells), _title_advice(layout))
 
 
-def _header(file: DataFile, head: list[str], dialect: Dialect) -> list[str]:
-    """Return the column names, or explain why the first line is not a header."""
-    names = _cells(head[0], dialect.separator, dialect.quotes)
-    for other in _SEPARATORS.replace(dialect.separator, ""):
-        widths = [len(_cells(record, other)) for record in head]
-        shown = "tab" if other == "\t" else f"'{other}'"
-        if len(names) > 1 and other in ";\t" and len(head) > 1 and min(widths) == max(widths) > 1:
-            warn(
-                f"{file.location} also splits evenly at {other!r}. If it should, "
-                f"pass --sep {shown}."
-            )
-        if len(names) == 1 and widths[0] > 1 and widths[0] in (widths[1:] or widths):
-            raise SplitError(
-                f"{file.location} has one column when it is cut at {dialect.separator!r}, and "
-                f"seems to have another separator. Pass --sep {shown}."
-            )
-    if twice := sorted({name for name in names if names.count(name) > 1} - {""}):
-        raise SplitError(
-            f"{file.location} has several columns named {listed(twice)}. Rename them. "
-            f"{_title_advice(head)}"
-        )
-    if names.count("") > 1 or (len(head) > 1 and len(names) > 1 and not any(names[1:])):
-        raise SplitError(
-            f"The first line of {file.location} leaves columns without a name. Name or remove "
-            f"them. {_title_advice(head)}"
-        )
-    if len(head) > 1 and len(names) < len(_cells(head[-1], dialect.separator, dialect.quotes)):
-        raise _ragged(file, head[-1], len(names), _title_advice(head))
-    return names
-
-
-def _title_advice(head: list[str]) -> str:
+def _title_advice(layout: Layout) -> str:
+    taken = f"is {layout.header.strip()[:60]!r}" if layout.header else "is none"
     return (
-        f"The line taken for the header is {head[0].strip()[:60]!r}. If lines such as a title "
-        "stand above the real header, pass their number, blank ones included, as --skip-rows."
+        f"The line taken for the header {taken}. If lines such as a title stand above the real "
+        "header, pass their number, blank ones included, as --skip-rows."
     )
 
 
-def _ragged(file: DataFile, record: str, width: int, advice: str) -> SplitError:
-    return SplitError(
-        f"{file.location} has {width} column{'s' * (width != 1)} in its header, but not in the row "
-        f"{record.strip()[:60]!r}. {advice}"
-    )
+def _note_totals(file: DataFile, head: Head) -> list[str]:
+    tail = head.text if head.is_all else b""
+    if not head.is_all and can_seek(file.location, head.encoding):
+        tail = file.location.fs.cat_file(file.location.path, file.size - _TAIL, file.size)
+    tail = tail[-_TAIL:].rstrip(b",;\t\r\n ")
+    found = list(_TOTALS.finditer(tail))
+    if len(found) != 1 or len(tail[found[0].end() :].splitlines()) > 1:
+        return []
+    return [f"Its last row starts with {found[0][1].decode()!r}. If it holds totals, remove it."]
 
 
-@dataclass(frozen=True)
-class _Reader:
-    dialect: Dialect
-    columns: list[str]
-    stored: str | None  # What is to be written: "records", "cells" or nothing.
-    block_size: int
-
-    def __call__(self, piece: _Piece) -> Iterator[tuple[pa.Table, pa.Table | None]]:
-        header, size = None, 0
-        tables: list[pa.Table] = []
-        records: list[pa.Array] = []
-        with piece.file.reading():
-            # Records are copied as they are, but cells are only as good as their quoting.
-            chunk, to_cells = min(self.block_size, 2**22), self.stored == "cells"
-            for run in read_records(
-                piece.file.location, self.dialect, chunk, check="all" if to_cells else "line breaks"
-            ):
-                if header is None and run:
-                    header = run.pop(0)
-                if not run or header is None:
-                    continue
-                records.append(pa.array(run, pa.large_string()))
-                tables.append(self._parse(piece, records[-1]))
-                size += records[-1].nbytes
-                if size >= self.block_size:
-                    yield self._block(piece, header, tables, records)
-                    tables, records, size = [], [], 0
-            if tables and header is not None:
-                yield self._block(piece, header, tables, records)
-
-    def _parse(self, piece: _Piece, records: pa.Array) -> pa.Table:
-        ragged: list[str] = []
-
-        def note(row: Any) -> str:
-            ragged.append(row.text)
-            return "skip"
-
-        held = [name for name in self.columns if name in piece.names] or piece.names[:1]
-        # The blank line keeps Arrow from taking a first cell's U+FEFF for a byte-order mark.
-        text = b"\n" + records.buffers()[2].to_pybytes()
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(text),
-            pyarrow.csv.ReadOptions(
-                column_names=piece.names, block_size=len(text) + 1, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.dialect.separator,
-                quote_char='"' if self.dialect.quotes else False,
-                newlines_in_values=True,
-                invalid_row_handler=note,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(held, pa.string()),
-                include_columns=held,
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-        if ragged or table.num_rows != len(records):
-            advice = (
-                "Quote cells that hold the separator, remove totals and notes below the data, or "
-                "check --sep and --skip-rows."
-            )
-            raise _ragged(piece.file, (ragged or [records[0].as_py()])[0], len(piece.names), advice)
-        return table
-
-    def _block(
-        self, piece: _Piece, header: str, tables: list[pa.Table], records: list[pa.Array]
-    ) -> tuple[pa.Table, pa.Table | None]:
-        table = pa.concat_tables(tables)
-        hive = {name: piece.file.hive[name] for name in self.columns if name not in piece.names}
-        for name, value in hive.items():
-            table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
-        if self.stored != "records":
-            return table, table.select(self.columns) if self.stored else None
-        lines = pa.chunked_array(records)
-        if hive:
-            ending = self._more_cells(hive.values())
-            pieces = [pa.scalar(text, pa.large_string()) for text in (ending, "")]
-            lines = pc.binary_join_element_wise(pc.utf8_rtrim(lines, "\r\n"), *pieces)
-            header = header.rstrip("\r\n") + self._more_cells(hive)
-        return table, pa.table({header: lines})
-
-    def _more_cells(self, values: Iterable[str | None]) -> str:
-        line = io.StringIO()
-        csv.writer(line, delimiter=self.dialect.separator).writerow(["", *values])
-        return line.getvalue()
+def _fitting_types(read: Reader, piece: Any) -> dict[str, list[pa.DataType]]:
+    return fitting_types(table for table, _ in read(piece))

@@ -12,17 +12,22 @@ from dask.utils import format_bytes
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._engine.source import Source
 from dasksplit._frames.source import Attached, FrameSource, name_columns
+from dasksplit._rules.positions import PositionLocator
+from dasksplit._rules.rule import Rule
+from dasksplit._sources.arrow_ipc import ArrowSource
 from dasksplit._sources.csv import CsvSource
-from dasksplit._sources.csv_records import Dialect
+from dasksplit._sources.csv_layout import CsvOptions
 from dasksplit._sources.delta import DeltaSource
 from dasksplit._sources.file_source import FileSource
-from dasksplit._sources.formats import OTHER_FORMATS, data_files, format_suffix, is_parquet
+from dasksplit._sources.files import DataFile
+from dasksplit._sources.formats import FORMATS, data_files, format_of, refuse_unreadable
+from dasksplit._sources.json_lines import JsonLinesSource
 from dasksplit._sources.lake_tables import is_delta_table, refuse_table_files
 from dasksplit._sources.parquet import ParquetSource
 from dasksplit._sources.to_dask import lazy_frame
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
 
-_FORMATS = ("parquet", "csv", "tsv")
+_READABLE = "Parquet, CSV, TSV, JSON Lines or Arrow"
 
 
 class Dataset:
@@ -41,6 +46,8 @@ class Dataset:
 
     def to_dask(self) -> dd.DataFrame:
         """Return the rows as a lazy frame, in which text stays text and integers may be null.
+
+        Columns of text that is written in the dataset's `time_format` become timestamps.
 
         Returns
         -------
@@ -64,30 +71,42 @@ def open_dataset(
     format: str | None = None,
     storage_options: StorageOptions = None,
     sep: str | None = None,
-    encoding: str = "utf-8",
-    skip_rows: int = 0,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    no_header: bool = False,
     no_quotes: bool = False,
+    quotes: str | None = None,
+    infer_types: bool = False,
     time_format: str | None = None,
     version: int | None = None,
 ) -> Dataset:
-    """Open files for splitting. Only their footers or first lines are read.
+    """Open files or a Delta table for splitting. Only their footers or first lines are read.
+
+    What the options leave open about CSV is taken from its first lines, with a `SplitWarning` if
+    it is not the default.
 
     Parameters
     ----------
     source : str or path
         A file, folder or glob, local or at an fsspec URL.
-    format : {"parquet", "csv", "tsv"}, optional
+    format : {"parquet", "csv", "tsv", "jsonl", "arrow", "delta"}, optional
         What the files are, where their extension does not say.
     storage_options : dict, optional
         Passed to the filesystem.
     sep : str, optional
-        The separator of CSV, or "tab". By default it goes by the extension.
-    encoding : str, default "utf-8"
-        The encoding of CSV.
-    skip_rows : int, default 0
-        The lines above the header.
+        The separator of CSV, or "tab".
+    encoding : str, optional
+        The encoding of text; by default UTF-8, or what a byte-order mark says.
+    skip_rows : int, optional
+        The lines above the header. With 0, the first line is the header whatever it looks like.
+    no_header : bool, default False
+        Whether CSV starts with data. Its columns are then ``column_1``, ``column_2`` and so on.
     no_quotes : bool, default False
         Whether quotes in CSV are ordinary characters.
+    quotes : {"double", "backslash"}, optional
+        How a quote is written inside a quoted cell.
+    infer_types : bool, default False
+        Whether CSV that is written as Parquet gets typed columns. The folds stay the same.
     time_format : str, optional
         How text times are written, such as ``"%d/%m/%Y"``, or the unit of numbers that count
         from 1970: ``"epoch-s"``, ``"epoch-ms"``, ``"epoch-us"`` or ``"epoch-ns"``.
@@ -98,44 +117,71 @@ def open_dataset(
     -------
     Dataset
     """
-    if format not in (None, *_FORMATS):
-        raise SplitError(f"format must be one of {listed(_FORMATS)}, not {format!r}.")
+    if format not in (None, "delta", *FORMATS):
+        raise SplitError(f"format must be one of {listed([*FORMATS, 'delta'])}, not {format!r}.")
+    if no_quotes and quotes:
+        raise SplitError("--no-quotes and --quotes contradict each other. Leave one out.")
+    separator = "\t" if sep in ("tab", r"\t") else sep or None
+    quoting = "none" if no_quotes else quotes
+    options = CsvOptions(separator, encoding, skip_rows, no_header, quoting, infer_types)
     location = FsPath.of(source, storage_options)
-    if is_delta_table(location):
+    if format == "delta" or is_delta_table(location):
         return Dataset(DeltaSource(location, version, time_format))
     if version is not None:
         raise SplitError(f"{location} is not a Delta table, so it has no version {version}.")
     files, skipped = data_files(location, format)
     refuse_table_files(location, files)
     if skipped:
-        warn(f"Skipped {listed(skipped, 5)} in {location}: not Parquet, CSV or TSV by their names.")
+        warn(f"Skipped {listed(skipped, 5)} in {location}: not {_READABLE} by their names.")
     if not files:
-        raise SplitError(f"{location} holds no Parquet, CSV or TSV files.")
-    by_format = {format == "parquet" if format else is_parquet(file): file for file in files}
-    if len(by_format) > 1:
+        raise SplitError(f"{location} holds no {_READABLE} files.")
+    try:
+        return Dataset(_file_source(location, files, format, time_format, options))
+    except SplitError:
+        for file in sorted(files, key=lambda file: file.size)[:20]:
+            refuse_unreadable(file)
+        raise
+
+
+def _file_source(
+    location: FsPath,
+    files: list[DataFile],
+    format: str | None,
+    time_format: str | None,
+    options: CsvOptions,
+) -> FileSource:
+    examples = {FORMATS[format] if format else format_of(file): file for file in files}
+    if len(examples) > 1:
+        found = " and ".join(f"{kind} ({file.location.name})" for kind, file in examples.items())
+        extension = next(iter(examples.values())).location.name.rpartition(".")[2]
         raise SplitError(
-            f"{location} holds both Parquet ({by_format[True].location.name}) and text "
-            f"({by_format[False].location.name}). Choose with a glob, such as "
-            f"'{location}/**/*.parquet'."
+            f"{location} holds both {found}. Choose with a glob, such as "
+            f"'{location}/**/*.{extension}'."
         )
-    if True in by_format:
-        return Dataset(ParquetSource(location, files, format, time_format))
-    suffix = f".{format}" if format else format_suffix(files[0].location)
-    if suffix in OTHER_FORMATS:
-        raise SplitError(f"{location} is not Parquet, CSV or TSV. Save it in one of those formats.")
-    sep = sep or ("tab" if suffix in (".tsv", ".tab") else ",")
-    dialect = Dialect("\t" if sep in ("tab", r"\t") else sep, encoding, skip_rows, not no_quotes)
-    return Dataset(CsvSource(location, files, format, time_format, dialect))
+    common = location, files, format, time_format
+    if "Parquet" in examples:
+        return ParquetSource(*common)
+    if "Arrow" in examples:
+        return ArrowSource(*common)
+    refuse_unreadable(files[0])  # Almost any bytes would pass for a column of text.
+    if "CSV" in examples:
+        return CsvSource(*common, options)
+    return JsonLinesSource(*common, options.encoding)
 
 
-def as_source(data: Any, attached: Attached | None = None) -> Source:
-    """Return a dataset or a Dask frame in the form that the engine scans."""
-    return data._source if isinstance(data, Dataset) else FrameSource(data, attached)
+def as_source(data: Any, attached: Attached | None = None, rule: Rule | None = None) -> Source:
+    """Return a dataset or a Dask frame in the form that the engine scans, to apply any `rule`."""
+    return _as_planned(data, rule) if isinstance(data, Dataset) else FrameSource(data, attached)
 
 
-def as_frame(data: Any) -> Any:
-    """Return a dataset as a Dask frame, and anything else as it is."""
-    return data.to_dask() if isinstance(data, Dataset) else data
+def as_frame(data: Any, rule: Rule | None = None) -> Any:
+    """Return a dataset as a Dask frame to which `rule` applies, and anything else as it is."""
+    return lazy_frame(_as_planned(data, rule), rule) if isinstance(data, Dataset) else data
+
+
+def _as_planned(data: Dataset, rule: Rule | None) -> FileSource:
+    positions = rule.locator(PositionLocator) if rule else None
+    return data._source.in_partitions(len(positions.lengths)) if positions else data._source
 
 
 def is_lazy(data: Any) -> bool:
@@ -150,4 +196,5 @@ def resolve_columns(data: Any, given: Any, role: str, attached: Attached) -> lis
     names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     if not all(isinstance(name, str) for name in names):
         raise TypeError(f"With a Dataset, {role} must be a column's name, or a list of names.")
+    data._source.settle_columns()
     return list(dict.fromkeys(map(data._source.resolve, names)))

@@ -147,6 +147,10 @@ class FileSource(Source):
         """Return the same rows, to be written as Parquet."""
         return self
 
+    def in_partitions(self, count: int) -> Self:
+        """Return the rows in as many partitions as a plan by position has, if that can be done."""
+        return self
+
     def without_files(self) -> Self:
         """Return a copy that can read any piece, and is small enough to go with each task."""
         light = copy.copy(self)

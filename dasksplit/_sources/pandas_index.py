@@ -22,15 +22,18 @@ class RangeColumn:
         return pa.array(self.start + self.step * np.arange(first_row, first_row + rows))
 
 
-def without_range(schema: pa.Schema, rows: int) -> tuple[pa.Schema, RangeColumn | None]:
-    """Turn a named range into a column, and forget an unnamed one, which only numbers the rows."""
+def without_range(schema: pa.Schema, rows: int | None) -> tuple[pa.Schema, RangeColumn | None]:
+    """Turn a named range into a column, and forget an unnamed one, which only numbers the rows.
+
+    `rows` is the length of the file, or None to take the range at its word.
+    """
     described = schema.pandas_metadata or {}
     index = next(iter(described.get("index_columns", ())), None)
     if not isinstance(index, dict):
         return schema, None
     column = None
     described["index_columns"] = []
-    fits = len(range(index["start"], index["stop"], index["step"])) == rows
+    fits = rows in (None, len(range(index["start"], index["stop"], index["step"])))
     if fits and index["name"] is not None and str(index["name"]) not in schema.names:
         column = RangeColumn(str(index["name"]), index["start"], index["step"])
         schema = schema.append(pa.field(column.name, pa.int64()))

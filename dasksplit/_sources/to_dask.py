@@ -2,36 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 
+from dasksplit._base.errors import SplitError
+from dasksplit._keys.canonical import canonical
+from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.rule import Rule
 from dasksplit._sources.file_source import FileSource
+from dasksplit._sources.times import by_pattern, is_epoch
 
 
-def lazy_frame(source: FileSource) -> dd.DataFrame:
-    """Return a frame with the source's partitions, which reads only the columns that it needs."""
-    reader = _PartitionReader(source)
-    meta = _to_pandas(source.declared.empty_table())
+def lazy_frame(source: FileSource, rule: Rule | None = None) -> dd.DataFrame:
+    """Return a frame with the source's partitions, which reads only the columns that it needs.
+
+    The columns that `rule` reads come as it needs them: times as timestamps, and keys as they are.
+    """
+    source.settle_columns()
+    reader = _PartitionReader(source, _time_columns(source, rule))
+    meta = _to_pandas(reader.schema.empty_table())
     return dd.from_map(reader, source.pieces, meta=meta, label="dataset", enforce_metadata=False)
 
 
+def _time_columns(source: FileSource, rule: Rule | None) -> dict[str, pa.DataType]:
+    """Choose the columns that only the dataset knows how to read as times."""
+    keys: list[Hashable] = []
+    times: list[Hashable] = []
+    for locator in rule.locators if rule else ():
+        (times if isinstance(locator, TimeLocator) else keys).extend(locator.required)
+    source.require(times)
+    source.settle_date_orders(times)
+    notes, pattern = source.notes, source.notes.time_format
+    names = [str(source.resolve(name)) for name in times]
+    names = [name for name in names if pattern or notes.day_first.get(name) is not None]
+    others = source.text_columns(set(source.declared.names) - {*names, *map(source.resolve, keys)})
+    if pattern and not is_epoch(pattern) and others:
+        sample = source.sample(others)
+        for name in others:
+            with suppress(SplitError):
+                if len(by_pattern(canonical(sample[name]), name, pattern).drop_null()):
+                    names.append(name)
+    if not names:
+        return {}
+    sample = source.sample(names)
+    return {name: notes.times(canonical(sample[name]), name).type for name in sorted(names)}
+
+
 class _PartitionReader:
-    def __init__(self, source: FileSource) -> None:
-        self._source = source.without_files()
+    def __init__(self, source: FileSource, times: dict[str, pa.DataType]) -> None:
+        self._source, self._times = source.without_files(), times
+        self.schema = pa.schema(f.with_type(times.get(f.name, f.type)) for f in source.declared)
 
     def __dask_tokenize__(self) -> object:
-        return self._source.info.origin
+        return self._source.info.origin, list(self._times), self._source.notes.time_format
 
     def __call__(self, piece: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        declared = self._source.declared
-        names = declared.names if columns is None else list(columns)
-        read = self._source.reader(names or declared.names[:1])
-        tables = [table.select(names) for table, _ in read(piece)]
-        return _to_pandas(pa.concat_tables(tables or [declared.empty_table().select(names)]))
+        names = self.schema.names if columns is None else list(columns)
+        read = self._source.reader(names or self.schema.names[:1])
+        tables = [self._with_times(table.select(names)) for table, _ in read(piece)]
+        return _to_pandas(pa.concat_tables(tables or [self.schema.empty_table().select(names)]))
+
+    def _with_times(self, table: pa.Table) -> pa.Table:
+        for at, name in enumerate(table.column_names):
+            if name in self._times:
+                times = self._source.notes.times(canonical(table[name]), name)
+                table = table.set_column(at, self.schema.field(name), times.cast(self._times[name]))
+        return table
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:

@@ -74,27 +74,58 @@ def _repeats(sample: pa.ChunkedArray) -> bool:
         return False
 
 
+class ArrowSink(Sink):
+    """Arrow's IPC file format, uncompressed so that it can be mapped into memory."""
+
+    extension = "arrow"
+
+    def write(self, table: pa.Table, stream: Any) -> None:
+        options = pa.ipc.IpcWriteOptions(unify_dictionaries=True, use_threads=False)
+        with pa.ipc.new_file(stream, table.schema, options=options) as writer:
+            writer.write_table(table)
+
+
 @dataclass
 class TextSink(Sink):
-    """CSV or TSV, from a table whose one column holds whole records and is named by the header."""
+    """Text, from a table whose one column holds whole records and is named by any header."""
 
-    separator: str | None = ","
+    separator: str | None = ","  # JSON Lines has none.
 
     def __post_init__(self) -> None:
-        self.extension = "tsv" if self.separator == "\t" else "csv"
+        self.extension = {None: "jsonl", "\t": "tsv"}.get(self.separator, "csv")
 
     def write(self, table: pa.Table, stream: Any) -> None:
         stream.write(table.column_names[0].encode())
-        for records in table.column(0).chunks:
-            _, offsets, data = records.buffers()
-            ends = np.frombuffer(offsets, np.int64, len(records) + 1, 8 * records.offset)
-            stream.write(memoryview(data)[ends[0] : ends[-1]])
+        for records in filter(len, table.column(0).chunks):
+            stream.write(memoryview(joined(records)))
+
+
+def joined(records: pa.Array) -> pa.Buffer:
+    """Return the text of a run of records, without a copy."""
+    _, offsets, data = records.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(records) + 1, 8 * records.offset)
+    return data[int(ends[0]) : int(ends[-1])]
 
 
 def take_rows(table: pa.Table, rows: Array) -> pa.Table:
     """Select rows, also from columns of view types, which Arrow's `take` lacks."""
+    is_chunked = table.num_columns == 1 and table.column(0).num_chunks > 1
+    if is_chunked and len(rows) and (np.diff(rows) >= 0).all():
+        return _take_by_chunk(table, rows)
     try:
         return table.take(rows)
     except pa.ArrowNotImplementedError:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
         return pa.concat_tables(table.slice(run[0], len(run)) for run in runs).combine_chunks()
+
+
+def _take_by_chunk(table: pa.Table, ascending: Array) -> pa.Table:
+    """Select records of text. Arrow would first copy all chunks into one, for each fold anew."""
+    batches = table.to_batches()
+    starts = np.cumsum([0, *map(len, batches)])
+    parts = np.split(ascending, ascending.searchsorted(starts[1:-1]))
+    return pa.concat_tables(
+        take_rows(pa.table(batch), rows - start)
+        for batch, rows, start in zip(batches, parts, starts, strict=False)
+        if len(rows)
+    )

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dasksplit._sources.csv_records import Dialect, read_records
+from dasksplit._sources.text_records import Dialect, Span, read_records
 from dasksplit._storage.paths import FsPath
 from tests.helpers import cli
 
@@ -68,6 +68,18 @@ VARIANTS = {
     "semicolons.csv": (text(delimiter=";").encode(), ["--sep", ";"], ";"),
     "utf-16.csv": (text().encode("utf-16"), ["--encoding", "utf-16"], ","),
     "title.csv": (b'Report "2025\n\n' + CLEAN, ["--skip-rows", 2], ","),
+    "found-semicolons.csv": (text(delimiter=";").encode(), [], ";"),
+    "found-tabs.csv": (text(delimiter="\t").encode(), [], "\t"),
+    "found-utf-16.csv": (text().encode("utf-16"), [], ","),
+    "found-title.csv": (b"Sales report\n" + CLEAN, [], ","),
+    "found-padded-title.csv": (b"Sales report,,\n" + CLEAN, [], ","),
+    "sep-line.csv": (("sep=|\n" + text(delimiter="|")).encode(), [], "|"),
+    "joined-files.csv": (
+        (text([HEADER, *ROWS[:20]]) + "\ufeff" + text([HEADER, *ROWS[20:]])).encode(),
+        [],
+        ",",
+    ),
+    "old-mac.csv": (text(lineterminator="\r", quoting=csv.QUOTE_ALL).encode(), [], ","),
     "data.csv.gz": (gzip.compress(CLEAN), [], ","),
     "data.tsv.bz2": (bz2.compress(text(delimiter="\t").encode()), [], "\t"),
     "data.csv.xz": (lzma.compress(CLEAN), [], ","),
@@ -97,7 +109,8 @@ cells = st.text('a,"\r\n ', max_size=6).map("x{}".format) | st.text('"\r\n,', mi
 def test_records_are_cut_as_the_csv_module_cuts_them(rows, chunk):
     place = FsPath.of("memory://records.csv")
     place.write(text(rows).encode())
-    records = [record for run in read_records(place, Dialect(","), chunk) for record in run]
+    runs = read_records(place, Dialect(","), Span(), chunk)
+    records = [record for run in runs for record in run.to_pylist()]
     assert records == [text([row]) for row in rows]
 
 
@@ -176,15 +189,13 @@ BY_KEY, BY_DAY = (
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (text(delimiter=";").encode(), BY_KEY, "--sep ';'"),
-        (b"a;b\n1,5;2\n3;4,25\n", ["--method", "kfold"], "--sep ';'"),
-        (text(delimiter="\t").encode(), ["--method", "kfold"], "--sep tab"),
-        (b"Sales report\n" + CLEAN, ["--method", "kfold"], "--skip-rows"),
-        (b"Sales report,,\n" + CLEAN, ["--method", "kfold"], "--skip-rows"),
+        (b"text\nwell, yes\noh, no\n", ["--method", "kfold"], "--skip-rows"),
+        (b"a,b\nx,1,2\ny,3,4\n", ["--method", "kfold"], "--skip-rows"),
+        (b"Sales report\n" + CLEAN, [*BY_KEY, "--skip-rows", 0], "--skip-rows"),
         (b"Sales,report,2025\n" + CLEAN, BY_KEY, "--skip-rows"),
         ("key\né\nb\n".encode("cp1252"), BY_KEY, "--encoding"),
-        (text().encode("utf-16"), BY_KEY, "--encoding"),
-        (b"k\0e\0y\0\n\0a\0\n\0", BY_KEY, "--encoding"),
+        (text().encode("utf-16"), [*BY_KEY, "--encoding", "utf-8"], "--encoding"),
+        (b"key\0\0\0\1\n\2\0\n", BY_KEY, "--encoding"),
         (b"key;price, EUR\n1;1,50\n2;2,50\n", BY_KEY, "--sep ';'"),
         (b"KEY,Key\na,a\nb,b\n", BY_KEY, "Did you mean 'Key'? Letter case"),
         (b"key,key\na,b\n", BY_KEY, "several columns named 'key'"),
