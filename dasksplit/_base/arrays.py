@@ -45,6 +45,11 @@ def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
 
 def sum_by_code(codes: Array, weights: Array, count: int) -> Array:
     """Add up the rows of `weights` for each code; -1 stands for the last code."""
-    slots = np.where(codes < 0, count - 1, codes).astype(np.intp)
-    sums = [np.bincount(slots, column, count) for column in weights.T]
-    return np.stack(sums, axis=1).astype(np.int64)
+    sums = np.zeros((count, weights.shape[1]))
+    length = max(count, 2**20)  # In windows, since `bincount` copies all that it is given.
+    for start in range(0, len(codes), length):
+        window = slice(start, start + length)
+        slots = np.where(codes[window] < 0, count - 1, codes[window]).astype(np.intp)
+        for total, column in zip(sums.T, weights[window].T, strict=True):
+            total += np.bincount(slots, column, count)
+    return sums.astype(np.int64)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import refuse_large_table, setting
 from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.key_counts import KeyCounts
-from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._counting.keyed import Extent, KeyedAggregation
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, complete_rows, factorize, key_values, take_keys
 from dasksplit._keys.labels import Labels, refuse_fractions, refuse_many_classes
@@ -22,6 +22,8 @@ from dasksplit._rules.locators import GroupLocator
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import Scheme
 from dasksplit._rules.solution import Solution
+
+_SURELY_MORE = 1.1  # Far beyond the error of an estimate.
 
 
 @dataclass(eq=False)
@@ -64,7 +66,7 @@ class GroupCounts:
 
 
 @dataclass(frozen=True)
-class CountGroups(PooledAggregation[GroupCounts, GroupSummary]):
+class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
     """Counts rows per group, or per group and class."""
 
     groups: list[Hashable]
@@ -119,6 +121,29 @@ class CountGroups(PooledAggregation[GroupCounts, GroupSummary]):
             frozenset().union(*(part.null_columns for part in parts)),
         )
 
+    def size(self, part: GroupCounts) -> int:
+        return sum(counts.nbytes for counts in part.by_class.values())
+
+    def extent(self, part: GroupCounts) -> Extent:
+        if not part.by_class:
+            return Extent(0, 0, 0)
+        groups = KeyCounts.merge(list(part.by_class.values()))
+        return Extent(len(groups), sum(column.nbytes for column in groups.keys), self.size(part))
+
+    def cut(self, part: GroupCounts, bits: int, buckets: int) -> list[GroupCounts]:
+        cuts = [replace(part, by_class={}), *(GroupCounts() for _ in range(1, buckets))]
+        for label, counts in part.by_class.items():
+            for bucket, piece in counts.cut(bits, buckets):
+                cuts[bucket].by_class[label] = piece
+        return cuts
+
+    def packed(self, part: GroupCounts) -> GroupCounts:
+        return replace(part, by_class={k: c.narrowed() for k, c in part.by_class.items()})
+
+    def refuse_extent(self, estimate: Extent) -> None:
+        if estimate.keys > _SURELY_MORE * self.max_groups:
+            raise _too_many_groups(self.max_groups)
+
     def finish(self, total: GroupCounts) -> GroupSummary:
         nulls, null_columns = total.null_rows, sorted(total.null_columns, key=str)
         require_rows(bool(total.by_class), nulls, null_columns, self.missing)
@@ -135,17 +160,21 @@ class CountGroups(PooledAggregation[GroupCounts, GroupSummary]):
                 "Use fewer classes, or bins=N for a numeric label",
             )
             class_rows, names = class_matrix(locator.table, per_class), self.labels.names(classes)
-        return GroupSummary(locator, groups.counts, class_rows, names, self.labels, nulls)
+        rows = groups.counts.astype(np.int64, copy=False)
+        return GroupSummary(locator, rows, class_rows, names, self.labels, nulls)
 
 
 def refuse_many_groups(counts: KeyCounts, limit: int) -> None:
     """Refuse more distinct keys than `dasksplit.max-groups`."""
     if len(counts) > limit and len(counts.in_order()) > limit:
-        raise SplitError(
-            f"There are more than {limit:,} groups, and their table must fit in the "
-            "client's memory. Raise dasksplit.max-groups, or use HashKFold or "
-            "Holdout(stable=True), which need no table."
-        )
+        raise _too_many_groups(limit)
+
+
+def _too_many_groups(limit: int) -> SplitError:
+    return SplitError(
+        f"There are more than {limit:,} groups, and their table must fit in the client's memory. "
+        "Raise dasksplit.max-groups, or use HashKFold or Holdout(stable=True), which need no table."
+    )
 
 
 def _sorted_classes(counts: GroupCounts) -> list[Any]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from dasksplit._base.arrays import Array, run_starts
+from dasksplit._base.arrays import Array, code_type, rows_by_code, run_starts
 from dasksplit._keys.canonical import (
     Keys,
     concat_keys,
@@ -20,6 +21,9 @@ from dasksplit._keys.canonical import (
 )
 from dasksplit._keys.hashing import hash_rows
 from dasksplit._keys.text_words import WINDOW_ROWS, as_words, from_words, is_plain_text
+
+_MERGED_AT_ONCE = 2**17
+_MARK_EVERY = 2**9
 
 
 class KeyCounts:
@@ -35,6 +39,27 @@ class KeyCounts:
     def keys(self) -> Keys:
         """The keys, in the order of `counts`."""
         return self._keys
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the keys and counts take."""
+        return int(sum(column.nbytes for column in self._keys) + self.counts.nbytes)
+
+    def cut(self, bits: int, buckets: int) -> Iterator[tuple[int, KeyCounts]]:
+        """Cut by the high bits of the keys' hashes, and yield those of the first buckets."""
+        codes = (hash_rows(self.keys) >> np.uint64(64 - bits)).view(np.int64)
+        for bucket, rows in rows_by_code(np.minimum(codes, buckets)):
+            if bucket < buckets:
+                yield bucket, self._take(rows)
+
+    def _take(self, rows: Array) -> KeyCounts:
+        return KeyCounts(take_keys(self._keys, rows), self.counts[rows])
+
+    def narrowed(self) -> KeyCounts:
+        """Return the counts in the smallest type that holds them."""
+        narrow = copy.copy(self)
+        narrow.counts = self.counts.astype(code_type(int(self.counts.max(initial=0))))
+        return narrow
 
     @staticmethod
     def of(keys: Keys) -> KeyCounts:
@@ -55,18 +80,21 @@ class KeyCounts:
         packed = [part for part in parts if isinstance(part, _WordCounts)]
         if len(packed) == len(parts) and len({(p.words.shape[1], p.kind) for p in packed}) == 1:
             return _merge_words(packed)
+        runs = [_ascending_integers(part.keys) for part in parts]
+        if all(run is not None for run in runs):
+            return _merge_integers(
+                [run for run in runs if run is not None], [p.counts for p in parts]
+            )
         counts = np.concatenate([part.counts for part in parts])
         keys = concat_keys([part.keys for part in parts])
         integers = plain_integers(keys)
-        # The stable sort merges the sorted runs that it finds.
         order = hash_order(hash_rows(keys)) if integers is None else integers.argsort(kind="stable")
         return _sum_neighbours(keys, counts, order)
 
     def in_order(self) -> KeyCounts:
         """Return each key once, in ascending order."""
         keys = self.keys
-        integers = plain_integers(keys)
-        if integers is not None and (integers[1:] > integers[:-1]).all():
+        if _ascending_integers(keys) is not None:
             return self
         return _sum_neighbours(keys, self.counts, sort_order(keys))
 
@@ -80,6 +108,43 @@ class _WordCounts(KeyCounts):
     @property
     def keys(self) -> Keys:
         return [from_words(self.words, self.kind)]
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.words.nbytes + self.counts.nbytes)
+
+    def _take(self, rows: Array) -> KeyCounts:
+        return _WordCounts(self.words.take(rows, axis=0), self.counts[rows], self.kind)
+
+
+def _ascending_integers(keys: Keys) -> Array | None:
+    integers = plain_integers(keys)
+    return integers if integers is not None and (integers[1:] > integers[:-1]).all() else None
+
+
+def _merge_integers(runs: list[Array], counts: list[Array]) -> KeyCounts:
+    """Merge one range of values at a time, so that little more than the result is held."""
+    marks = np.sort(np.concatenate([run[::_MARK_EVERY] for run in runs]))
+    edges = marks[:: _MERGED_AT_ONCE // _MARK_EVERY][1:]
+    cuts = np.array([[0, *run.searchsorted(edges), len(run)] for run in runs]).T.tolist()
+    # Pages that are never written take no memory.
+    keys, sums = (np.empty(sum(map(len, runs)), np.int64) for _ in range(2))
+    filled = 0
+    for starts, stops in itertools.pairwise(cuts):
+        values, weights = (
+            np.concatenate([a[i:j] for a, i, j in zip(arrays, starts, stops, strict=True)])
+            for arrays in (runs, counts)
+        )
+        if len(values):
+            order = values.argsort(kind="stable")  # This merges the sorted runs that it finds.
+            values = values.take(order)
+            firsts = run_starts(values)
+            keys[filled : filled + len(firsts)] = values.take(firsts)
+            sums[filled : filled + len(firsts)] = _run_sums(weights, order, firsts)
+            filled += len(firsts)
+    keys.resize(filled, refcheck=False)
+    sums.resize(filled, refcheck=False)
+    return KeyCounts([pa.array(keys)], sums)
 
 
 def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:

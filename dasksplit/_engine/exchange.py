@@ -20,31 +20,44 @@ def add_task(graph: Graph, name: str, function: Callable[..., Any], *arguments: 
 
 
 def by_bucket(
-    graph: Graph, keys: Sequence[Any], n_buckets: int, then: Callable[[list[Any]], Any]
+    graph: Graph,
+    keys: Sequence[Any],
+    n_buckets: int,
+    then: Callable[[list[Any]], Any],
+    combine: Callable[[list[Any]], Any] | None = None,
 ) -> list[Any]:
     """Add a task for each bucket, which calls `then` with all its pieces, and return their keys.
 
     Each of `keys` gives a list of pieces for each bucket. Many buckets are reached in stages,
-    since a task for each key and bucket would swamp the scheduler.
+    since a task for each key and bucket would swamp the scheduler. `combine` makes one piece of
+    several on the way, so that no task holds many.
     """
     cut, join = unique_name("cut"), unique_name("bucket")
+
+    def joined(cuts: list[Any]) -> list[Any]:
+        runs = (map(TaskRef, cuts[at : at + _FAN]) for at in range(0, len(cuts), _FAN))
+        return [add_task(graph, join, _join, List(*run), combine) for run in runs]
+
     width = -(-n_buckets // _FAN)
     results = []
     for start in range(0, n_buckets, width):
         chosen = slice(start, min(start + width, n_buckets))
-        cuts = [TaskRef(add_task(graph, cut, getitem, TaskRef(key), chosen)) for key in keys]
-        if chosen.stop - start == 1:
-            results.append(add_task(graph, join, _finish, then, List(*cuts)))
-        else:
-            runs = (cuts[at : at + _FAN] for at in range(0, len(cuts), _FAN))
-            joined = [add_task(graph, join, _join, List(*run)) for run in runs]
-            results += by_bucket(graph, joined, chosen.stop - start, then)
+        cuts = [add_task(graph, cut, getitem, TaskRef(key), chosen) for key in keys]
+        if chosen.stop - start > 1:
+            results += by_bucket(graph, joined(cuts), chosen.stop - start, then, combine)
+            continue
+        while combine and len(cuts) > _FAN:
+            cuts = joined(cuts)
+        results.append(add_task(graph, join, _finish, then, List(*map(TaskRef, cuts))))
     return results
 
 
-def _join(cuts: list[list[list[Any]]]) -> list[list[Any]]:
-    return [[piece for pieces in same for piece in pieces] for same in zip(*cuts, strict=True)]
+def _join(
+    cuts: list[list[list[Any]]], combine: Callable[[list[Any]], Any] | None
+) -> list[list[Any]]:
+    buckets = [[piece for pieces in same for piece in pieces] for same in zip(*cuts, strict=True)]
+    return [[combine(pieces)] for pieces in buckets] if combine else buckets
 
 
 def _finish(then: Callable[[list[Any]], Any], cuts: list[list[list[Any]]]) -> Any:
-    return then(_join(cuts)[0])
+    return then(_join(cuts, None)[0])

@@ -14,12 +14,22 @@ import pyarrow as pa
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, unknown_column
-from dasksplit._counting.aggregation import Aggregation, merge_all, step_all
+from dasksplit._counting.aggregation import Aggregation, Aggregations, merge_all, step_all
+from dasksplit._counting.keyed import Bounded, KeyedAggregation
 from dasksplit._counting.pooled import PooledAggregation, pooled
 from dasksplit._counting.sizes import count_train_test
 from dasksplit._engine.cluster import check_local_source
+from dasksplit._engine.exchange import by_bucket
+from dasksplit._engine.memory import Memory, refuse_large_broadcast
 from dasksplit._engine.progress import activity, named_pass, reporting
-from dasksplit._engine.running import Broadcast, run_each, run_merged, unique_name
+from dasksplit._engine.running import (
+    Broadcast,
+    active_client,
+    run,
+    run_each,
+    run_merged,
+    unique_name,
+)
 from dasksplit._engine.tasks import Graph, Task
 from dasksplit._keys.blocks import INDEX, Block, PandasBlock
 from dasksplit._rules.locators import Inputs, TableInfo
@@ -115,6 +125,31 @@ class Source(ABC):
 
     def totals(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
         """Return each aggregation's part of all rows, unfinished."""
+        if len(aggregations) == 1 and isinstance(aggregations[0], KeyedAggregation):
+            with named_pass(activity(type(aggregations[0]).__name__)):
+                return [self._keyed_total(aggregations[0])]
+        return self._merged_totals(aggregations)
+
+    def _keyed_total(self, aggregation: KeyedAggregation[T, Any]) -> T:
+        """Count in one pass or, if that shows too many keys for one worker, again by key."""
+        memory = Memory.of_cluster()
+        bounded = Bounded(aggregation, memory.fits)
+        (sample,) = self._merged_totals([bounded])
+        if not sample.bits:
+            total: T = sample.part
+            return total
+        estimate = bounded.estimate(sample)
+        aggregation.refuse_extent(estimate)
+        memory.refuse_groups(estimate)
+        bits = (estimate.bytes // memory.largest_part).bit_length()
+        step = partial(_step_and_cut, aggregation, bits)
+        graph, keys = self.pooled_tasks("count", step, aggregation.reads())
+        send = partial(_merge_and_pack, aggregation)
+        return aggregation.merge(
+            run(graph, by_bucket(graph, keys, 2**bits, send, aggregation.merge))
+        )
+
+    def _merged_totals(self, aggregations: Aggregations) -> list[Any]:
         columns = list(dict.fromkeys(name for each in aggregations for name in each.reads()))
         self.require(columns)
         shared = Broadcast(aggregations)
@@ -195,10 +230,23 @@ def _tasks(
     scan: Scan, label: str, step: Callable[..., Any], broadcast: Broadcast | None
 ) -> tuple[Graph, list[Any]]:
     name, blocks = unique_name(label), reporting(scan.blocks, activity(label))
+    if broadcast and active_client():
+        refuse_large_broadcast(broadcast._size)
     shared = [broadcast.add_to(scan.graph)] if broadcast else []
     for at, part in enumerate(scan.parts):
         scan.graph[name, at] = Task((name, at), _step, step, blocks, part, at, *shared)
     return scan.graph, [(name, at) for at in range(len(scan.parts))]
+
+
+def _step_and_cut(
+    aggregation: KeyedAggregation[T, Any], bits: int, blocks: Iterable[Block], task: int
+) -> list[list[T]]:
+    (part,) = step_all(blocks, task, [aggregation])
+    return [[piece] for piece in aggregation.cut(part, bits, 2**bits)]
+
+
+def _merge_and_pack(aggregation: KeyedAggregation[T, Any], pieces: list[T]) -> T:
+    return aggregation.packed(aggregation.merge(pieces))
 
 
 def _step(

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dasksplit._base.arrays import Array
+from dasksplit._base.arrays import Array, code_type
 from dasksplit._keys.canonical import Keys, equal_rows, plain_integers, take_keys
 from dasksplit._keys.hashing import hash_rows, random_words
 
 _SALTS = 8
+_MOST_HASHED = 3 * 2**20  # A hash table is faster, but takes several times the keys' memory.
 
 
 @dataclass(eq=False)
@@ -39,16 +40,48 @@ class KeyTable:
         return np.where(matches, numbers, -1)
 
     @cached_property
-    def _by_value(self) -> _WordIndex:
+    def _by_value(self) -> _WordIndex | _SortedIndex:
+        if len(self) > _MOST_HASHED:
+            return _SortedIndex(np.asarray(self.keys[0]))
         return _WordIndex(np.asarray(self.keys[0]).view(np.uint64))
 
     @cached_property
-    def _by_hash(self) -> tuple[_WordIndex, int]:
+    def _by_hash(self) -> tuple[_WordIndex | _SortedIndex, int]:
         for salt in range(_SALTS):
-            index = _WordIndex(hash_rows(self.keys, salt))
+            hashes = hash_rows(self.keys, salt)
+            index = _SortedIndex.of(hashes) if len(self) > _MOST_HASHED else _WordIndex(hashes)
             if index.unique:
                 return index, salt
         raise ValueError("A key table must not hold a key twice.")
+
+
+@dataclass(eq=False)
+class _SortedIndex:
+    """A binary search in sorted words. `numbers` has their numbers, unless those are in order."""
+
+    words: Array
+    numbers: Array | None = None
+
+    @staticmethod
+    def of(words: Array) -> _SortedIndex:
+        numbers = words.argsort().astype(code_type(len(words)))
+        words.sort()
+        return _SortedIndex(words, numbers)
+
+    @property
+    def unique(self) -> bool:
+        return bool((self.words[1:] != self.words[:-1]).all())
+
+    def find(self, words: Array) -> Array:
+        words = words.view(self.words.dtype)
+        # Searches in ascending order find most of their path in the cache.
+        order = words.argsort()
+        wanted = words.take(order)
+        places = np.minimum(self.words.searchsorted(wanted), len(self.words) - 1)
+        found = places if self.numbers is None else self.numbers.take(places)
+        numbers = np.empty(len(words), np.intp)
+        numbers[order] = np.where(self.words.take(places) == wanted, found, -1)
+        return numbers
 
 
 class _WordIndex:

@@ -6,24 +6,27 @@ import numpy as np
 
 from dasksplit._base.arrays import Array, code_type, run_starts
 
+_AT_ONCE = 2**20
+
 
 def lightest_fold_first(rows: Array, n_folds: int) -> Array:
     """Return each group's fold. Ties go to the later group, and to the lower fold."""
-    order = np.argsort(rows.astype(np.min_scalar_type(rows.max())), kind="stable")[::-1]
-    sizes = rows[order]
+    sizes = rows.astype(np.min_scalar_type(rows.max()))
+    order = _descending_order(sizes)
+    sizes = sizes[order]
     starts = run_starts(sizes).tolist()
     dealt = np.empty(len(rows), code_type(n_folds))
     loads = np.zeros(n_folds, np.int64)
     for start, stop in zip(starts, [*starts[1:], len(rows)], strict=True):
-        size = sizes[start]
+        size = int(sizes[start])
         # Among groups of one size, the folds on the lowest level take turns, in a fixed order,
         # until they reach the next level. A million groups have only thousands of sizes.
         while start < stop:
             levels = loads // size
             lowest = levels == levels.min()
-            turns = np.flatnonzero(lowest)
+            turns = np.flatnonzero(lowest).astype(dealt.dtype)
             turns = turns[np.argsort(loads[turns], kind="stable")]
-            count = stop - start
+            count = min(stop - start, _AT_ONCE)
             if not lowest.all():
                 count = min(count, int(levels[~lowest].min() - levels.min()) * len(turns))
             taken = np.tile(turns, -(-count // len(turns)))[:count]
@@ -33,3 +36,18 @@ def lightest_fold_first(rows: Array, n_folds: int) -> Array:
     folds = np.empty_like(dealt)
     folds[order] = dealt
     return folds
+
+
+def _descending_order(sizes: Array) -> Array:
+    """Reverse a stable ascending sort."""
+    size_bits, group_bits = int(sizes.max()).bit_length(), len(sizes).bit_length()
+    if size_bits + group_bits > 64:
+        return np.argsort(sizes, kind="stable")[::-1]
+    # Sorting each size with its group's number, in place, takes half of argsort's memory.
+    packed = np.arange(len(sizes), dtype=np.uint64)
+    for start in range(0, len(sizes), _AT_ONCE):
+        window = slice(start, start + _AT_ONCE)
+        packed[window] |= sizes[window].astype(np.uint64) << np.uint64(group_bits)
+    packed.sort()
+    packed &= np.uint64(2**group_bits - 1)
+    return packed.view(np.int64)[::-1]

@@ -174,10 +174,8 @@ def test_null_labels(splitter, events):
 
 
 def test_hash_collisions_never_merge_groups(events, monkeypatch):
-    real, order = key_counts.hash_rows, key_counts._hash_order
-    monkeypatch.setattr(
-        key_counts, "_hash_order", lambda hashes: order(hashes & np.uint64(1 << 63))
-    )
+    real, order = key_counts.hash_rows, key_counts.hash_order
+    monkeypatch.setattr(key_counts, "hash_order", lambda hashes: order(hashes & np.uint64(1 << 63)))
     monkeypatch.setattr(
         key_table, "hash_rows", lambda keys, salt: real(keys, salt) * np.uint64(salt)
     )

@@ -1,0 +1,94 @@
+"""Aggregations that grow with the number of keys, and so may have to be spread by key."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dasksplit._counting.aggregation import Part, Summary
+from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._keys.blocks import Block
+
+_BITS_AT_A_TIME = 4
+
+
+class Extent(NamedTuple):
+    """How much a part holds."""
+
+    keys: int
+    key_bytes: int
+    bytes: int  # With the counts, and a key once for each of its classes.
+
+
+class KeyedAggregation(PooledAggregation[Part, Summary]):
+    """An aggregation whose parts can be cut by the high bits of their keys' hashes."""
+
+    @abstractmethod
+    def size(self, part: Part) -> int:
+        """Return a part's bytes, quickly."""
+
+    @abstractmethod
+    def extent(self, part: Part) -> Extent:
+        """Measure a part."""
+
+    @abstractmethod
+    def cut(self, part: Part, bits: int, buckets: int) -> list[Part]:
+        """Return the first few of a part's ``2**bits`` buckets."""
+
+    @abstractmethod
+    def packed(self, part: Part) -> Part:
+        """Return a part in its smallest form, to be sent to the client."""
+
+    @abstractmethod
+    def refuse_extent(self, estimate: Extent) -> None:
+        """Refuse a total that is surely past a limit."""
+
+
+class Sample(NamedTuple):
+    """The first of ``2**bits`` buckets of a part. With no bits, that is all of it."""
+
+    part: Any
+    bits: int
+
+
+@dataclass(frozen=True)
+class Bounded(PooledAggregation[Sample, Sample]):
+    """Computes an aggregation while its parts fit, and after that only a sample of its keys."""
+
+    whole: KeyedAggregation[Any, Any]
+    fits: Callable[[int], bool]
+
+    def reads(self) -> list[Hashable]:
+        return self.whole.reads()
+
+    def start(self) -> Sample:
+        return Sample(self.whole.start(), 0)
+
+    def step(self, part: Sample, block: Block) -> Sample:
+        if not part.bits:
+            return self._shrunk(Sample(self.whole.step(part.part, block), 0))
+        return self.merge([part, Sample(self.whole.step(self.whole.start(), block), 0)])
+
+    def merge(self, parts: Sequence[Sample]) -> Sample:
+        bits = max(part.bits for part in parts)
+        merged = self.whole.merge([self._thinned(part, bits).part for part in parts])
+        return self._shrunk(Sample(merged, bits))
+
+    def finish(self, total: Sample) -> Sample:
+        return total
+
+    def estimate(self, total: Sample) -> Extent:
+        """Scale a sample up to the whole."""
+        return Extent(*(amount << total.bits for amount in self.whole.extent(total.part)))
+
+    def _thinned(self, sample: Sample, bits: int) -> Sample:
+        if sample.bits == bits:
+            return sample
+        return Sample(self.whole.cut(sample.part, bits, 1)[0], bits)
+
+    def _shrunk(self, sample: Sample) -> Sample:
+        while not self.fits(self.whole.size(sample.part)):
+            sample = self._thinned(sample, sample.bits + _BITS_AT_A_TIME)
+        return sample

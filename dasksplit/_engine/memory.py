@@ -1,0 +1,89 @@
+"""What the workers and the client can hold, and the refusal of a job that needs more."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from dask.utils import format_bytes
+
+from dasksplit._base.errors import SplitError
+from dasksplit._counting.keyed import Extent
+from dasksplit._engine.running import active_client
+
+if TYPE_CHECKING:
+    from distributed import Worker
+
+_IDLE_BYTES = 250 * 10**6  # A process with Dask, pandas and Arrow loaded.
+_WORKING_BYTES = 150 * 10**6  # One block of rows, and its copies.
+# A merge holds many parts and its result, beside those that wait for the next merge.
+_PARTS_PER_THREAD = 24
+_ANY_MACHINE_HOLDS = 2**25
+_NO_TABLE = "or use HashKFold or Holdout(stable=True), which need no table"
+
+
+@cache
+def client_memory() -> int:
+    """Return the memory of this machine, or of its container."""
+    from distributed.system import memory_limit
+
+    return int(memory_limit())
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The memory of the smallest worker, and of the smallest share of a thread; 0 if unknown."""
+
+    worker: int = 0
+    thread: int = 0
+
+    @staticmethod
+    def of_cluster() -> Memory:
+        """Ask the active cluster, if there is one."""
+        client = active_client()
+        found = client.run(_limit_and_threads, on_error="ignore") if client else {}
+        limited = [(limit, limit // threads) for limit, threads in found.values() if limit]
+        return Memory(*map(min, zip(*limited, strict=True)))
+
+    @property
+    def largest_part(self) -> int:
+        """The bytes of counts that one task may return."""
+        return max((self.thread or client_memory()) // _PARTS_PER_THREAD, 2**20)
+
+    def fits(self, size: int) -> bool:
+        """Tell whether one task may return so many bytes."""
+        # Asking for the client's memory imports `distributed`, which small jobs are spared.
+        return (not self.thread and size <= _ANY_MACHINE_HOLDS) or size <= self.largest_part
+
+    def refuse_groups(self, estimate: Extent) -> None:
+        """Refuse groups that the client cannot deal, or whose table a worker cannot hold."""
+        what = f"There are about {estimate.keys:,} groups"
+        # The counts as they arrive and once merged, then the solver's order, weights and folds.
+        needed = _IDLE_BYTES + 2 * estimate.bytes + 8 * estimate.keys
+        if needed > client_memory():
+            raise SplitError(
+                f"{what}. Planning them needs {format_bytes(needed)} on the client, which has "
+                f"{format_bytes(client_memory())}. Plan on a larger machine, {_NO_TABLE}."
+            )
+        self.refuse_table(estimate.key_bytes + estimate.keys, f"{what}. Their table")
+
+    def refuse_table(self, size: int, what: str) -> None:
+        """Refuse a table that a worker cannot receive and use."""
+        needed = _IDLE_BYTES + _WORKING_BYTES + 2 * size
+        if size > _ANY_MACHINE_HOLDS and 0 < self.worker < needed:
+            raise SplitError(
+                f"{what} takes {format_bytes(size)}, so each worker needs {format_bytes(needed)}, "
+                f"and the smallest has {format_bytes(self.worker)}. Give the workers more memory "
+                f"(--memory-limit), {_NO_TABLE}."
+            )
+
+
+def refuse_large_broadcast(size: int) -> None:
+    """Refuse a plan that the workers of the active cluster cannot hold."""
+    if size > _ANY_MACHINE_HOLDS:
+        Memory.of_cluster().refuse_table(size, "The plan")
+
+
+def _limit_and_threads(dask_worker: Worker) -> tuple[int, int]:
+    return dask_worker.memory_manager.memory_limit or 0, dask_worker.state.nthreads
