@@ -39,6 +39,7 @@ nav:
   - tutorial.md
   - Guides:
       - splitters.md
+      - time.md
       - models.md
       - audit.md
       - anywhere.md
@@ -53,6 +54,7 @@ nav:
       - keys.md
       - scikit-learn.md
       - formats.md
+      - plan-format.md
   - Background:
       - how-it-works.md
       - benchmarks.md

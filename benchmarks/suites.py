@@ -87,6 +87,18 @@ SUITES = {
         Job("GroupKFold", "ours.plan", ("group",)),
         Job("stratified, grouped Holdout", "ours.plan", ("holdout",)),
     ],
+    "last-rows": [
+        Job("DuckDB", "logs.duckdb_plan_last"),
+        Job("dasksplit", "logs.plan_last"),
+    ],
+    "last-rows-write": [
+        Job("DuckDB", "logs.duckdb_write_last"),
+        Job("dasksplit", "logs.write_last"),
+    ],
+    "linked": [
+        Job("DuckDB + SciPy + loop", "logs.duckdb_plan_linked", prepare="logs.with_devices"),
+        Job("dasksplit", "logs.plan_linked", prepare="logs.with_devices"),
+    ],
     "sgd": [
         Job("dasksplit cross_val_score", "ours.cross_validate"),
         Job("the same, on the cluster", "ours.cross_validate", worker_memory="2GB"),

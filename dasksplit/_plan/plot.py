@@ -68,7 +68,7 @@ def draw(solution: Solution) -> Figure:
         )
         axes = grid[0]
         first = f"; the first {SHOWN} are shown" if scheme.n_splits > SHOWN else ""
-        figure.suptitle("\n".join(describe(solution)) + first)
+        figure.suptitle("\n".join(describe(solution)) + first, wrap=True)
         _draw_units(axes[0], solution, units, cells, colours)
         shown = np.unique(np.append(cells, [0, 1] if sizes is None else range(sizes.shape[1])))
         _legend(axes[0], [sides[at] for at in shown], [colours[at] for at in shown])

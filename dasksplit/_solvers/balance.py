@@ -1,4 +1,9 @@
-"""Deal whole groups into parts so that rows and classes come out in given shares."""
+"""Deal whole groups into parts so that rows and classes come out in given shares.
+
+The groups are lined up at random and the line is cut at the shares; then single moves and swaps
+mend what the cut got wrong. Groups of 5, 3, 1 and 1 rows, to be halved, may be cut as (3, 1) and
+(5, 1), which is 4 against 6. Moving a 1 gives 5 against 5.
+"""
 
 from __future__ import annotations
 

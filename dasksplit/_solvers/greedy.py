@@ -1,4 +1,8 @@
-"""scikit-learn's `GroupKFold`: the largest group first, each to the lightest fold."""
+"""scikit-learn's `GroupKFold`: the largest group first, each to the lightest fold.
+
+Groups of 5, 4, 3 and 3 rows go to two folds as 0, 1, 1, 0, which makes 8 and 7 rows. A run of
+equally large groups is dealt at once, so the loop is over the distinct sizes.
+"""
 
 from __future__ import annotations
 

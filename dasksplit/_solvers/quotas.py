@@ -1,4 +1,8 @@
-"""How many rows or groups each fold, side or part is to get."""
+"""How many rows or groups each fold, side or part is to get.
+
+Shares seldom give whole numbers, so each gets its rounded-down share and the rest is handed out one
+by one. Ten rows in three folds get 3 each, and the row that is left goes to the first: 4, 3, 3.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""scikit-learn's shuffles, which draw from a `RandomState` in its order and hold every unit."""
+"""scikit-learn's shuffles, which draw from a `RandomState` in its order and hold every unit.
+
+A permutation of the units is cut into runs. If the units 0 to 3 come out as 2, 0, 3, 1, two folds
+get (2, 0) and (3, 1), so the units' folds are 0, 1, 0, 1.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""scikit-learn's `StratifiedGroupKFold`, from the group-by-class counts alone."""
+"""scikit-learn's `StratifiedGroupKFold`, from the group-by-class counts alone.
+
+Each group in turn is tried in every fold, and stays where the classes are then spread most evenly.
+Of groups with the class counts (3, 0), (0, 3), (2, 0) and (0, 2), the first two go to different
+folds, and each of the others joins the fold that lacks its class: (3, 2) and (2, 3).
+"""
 
 from __future__ import annotations
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +12,10 @@ from dasksplit._base.errors import SplitError
 from dasksplit._counting.groups import CountGroups, GroupSummary
 from dasksplit._counting.histogram import CountValues
 from dasksplit._counting.links import CountLinks, LinkSummary
-from dasksplit._counting.rows import CountRows, RowSummary
+from dasksplit._counting.rows import CountRows, RowSummary, wider_watch
 from dasksplit._engine.linked import with_linked_groups
 from dasksplit._engine.source import MemorySource, Source
+from dasksplit._frames.source import FrameSource
 from dasksplit._keys.key_kinds import warn_of_twins
 from dasksplit._keys.labels import Labels
 from dasksplit._keys.linked import Linked
@@ -56,8 +56,7 @@ class DataToSplit:
 
     def earlier_rules(self) -> list[Rule]:
         """Return the rules that have chosen these rows, as far as they are known."""
-        rules: Any = getattr(self.source, "earlier_rules", list)
-        return list(rules())
+        return self.source.earlier_rules() if isinstance(self.source, FrameSource) else []
 
     def linked_by(self, linked: Linked) -> DataToSplit:
         """Find the linked groups, and return the same data with those as its groups."""
@@ -108,4 +107,8 @@ def count_rows(
     """Count the rows of each partition, and of each class in it if there are labels."""
     source = data.source
     watched = source.watched(labels.columns if labels else [])
-    return source.count(CountRows(source.info, watched, data.missing, labels, allow_fractions))
+    counter = CountRows(source.info, watched, data.missing, labels, allow_fractions)
+    summary = source.count(counter)
+    # Sorted or constant columns look the same in reordered rows, so count again with others.
+    wider = watched if summary.tells_order else wider_watch(watched, source.stored_columns)
+    return summary if wider == watched else source.count(replace(counter, watched=wider))

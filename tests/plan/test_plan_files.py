@@ -1,6 +1,7 @@
 """Damaged, newer and older plan files."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import dask.dataframe as dd
 import pytest
 
 import dasksplit as ds
+from dasksplit._plan.codec import KINDS
 from tests.cases import CASES
 from tests.helpers import cli, rows_of
 
@@ -27,6 +29,51 @@ def test_format_1_plans_and_seeds_give_the_recorded_rows(case, df):
     assert repr(saved).splitlines()[1:] == repr(fresh).splitlines()[1:]
     for plan in (saved, fresh):
         assert " ".join(map(str, rows_of(plan.split(df)[-1].test))) == RECORDED[case]
+
+
+FORMAT_2 = {
+    "linked": (
+        ds.StratifiedGroupKFold(3),
+        {"y": "y", "groups": ds.linked("user", "name", ignore=[1])},
+    ),
+    "linked-last": (ds.LeaveLastOut("time", 0.2), {"groups": ds.linked("user", "name")}),
+    "new-groups": (
+        ds.TimeHoldout("time", {"train": None, "test": "2025-01-09"}, gap="1D", new_groups=True),
+        {"groups": "user"},
+    ),
+    **{c: CASES[c] for c in ("calendar-windows", "time-holdout", "holdout-last", "purged-kfold")},
+}
+
+
+def document(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("plan.json"))
+
+
+@pytest.mark.filterwarnings("ignore:One linked group")
+@pytest.mark.parametrize("case", FORMAT_2)
+def test_format_2_plans_give_the_recorded_rows(case, df):
+    samples, (splitter, keys) = SAMPLES.with_name("format-2"), FORMAT_2[case]
+    recorded = json.loads((samples / "test-rows.json").read_text())[case]
+    assert document(samples / f"plans/{case}.plan")["version"] == 2
+    for plan in (ds.load_plan(samples / f"plans/{case}.plan"), splitter.plan(df, **keys)):
+        assert " ".join(map(str, rows_of(plan.split(df)[-1].test))) == recorded
+
+
+def test_every_stored_kind_has_a_sample():
+    stored = "".join(json.dumps(document(path)) for path in SAMPLES.parent.glob("*/plans/*.plan"))
+    assert [kind for kind in KINDS if f'"kind": "{kind}"' not in stored] == []
+
+
+@pytest.mark.parametrize("case", RECORDED)
+def test_what_format_1_can_express_is_written_in_it(case, tmp_path):
+    sample = SAMPLES / "plans" / f"{case}.plan"
+    ds.load_plan(sample).save(tmp_path / "plan")
+    trees = [document(path) for path in (sample, tmp_path / "plan")]
+    texts = [
+        re.sub(r"\d+(\.npy|\.arrow)", r"\1", json.dumps(t["plan"], sort_keys=True)) for t in trees
+    ]
+    assert (trees[1]["version"], texts[1]) == (1, texts[0])
 
 
 def test_a_format_1_output_opens(df):

@@ -26,6 +26,14 @@ def test_hash_folds_of_rows_that_the_same_hash_chose(events):
     next(ds.HashKFold(5, salt=1).split(train, groups="row"))
 
 
+def test_lazy_hash_folds_of_rows_that_the_same_hash_chose(events):
+    train, _ = STABLE.split(dd.from_pandas(events, 2), groups="row")[0]
+    with pytest.warns(ds.SplitWarning, match="salt"):
+        ds.HashKFold(5).plan(train[train.a > 0], groups="row")
+    ds.HashKFold(5, salt=1).plan(train, groups="row")
+    ds.HashKFold(5).plan(train, groups="user")
+
+
 def test_a_hash_plan_meets_its_key_in_another_type(events, tmp_path):
     df = dd.from_pandas(events, 2)
     ds.HashKFold(3).plan(df, groups="user").save(tmp_path / "plan")
