@@ -5,6 +5,7 @@ x-node: &node
   image: ${COMPOSE_PROJECT_NAME:-dasksplit}-node
   pull_policy: never
   init: true
+  user: ${USER_ID:-1000}:${GROUP_ID:-1000}
   volumes:
     - data:/data
 
