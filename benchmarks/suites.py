@@ -125,7 +125,10 @@ SUITES = {
         _split("1 million groups, 40 files", GROUP),
         _split("10 million groups", GROUP, MANY_GROUPS),
         _split("10 million groups, string key", "--groups user_name", MANY_GROUPS),
-        _split("5,000 files", GROUP, MANY_FILES),
-        _split("5,000 files, on the cluster", GROUP, MANY_FILES, worker_memory="900MB"),
+    ],
+    "many-files": [_split("40 files", GROUP), _split("5,000 files", GROUP, MANY_FILES)],
+    "many-files-cluster": [
+        _split("40 files", GROUP, worker_memory="900MB"),
+        _split("5,000 files", GROUP, MANY_FILES, worker_memory="900MB"),
     ],
 }

@@ -8,6 +8,7 @@ import click
 
 import dasksplit as ds
 from dasksplit._cli import session
+from dasksplit._cli.methods import PARAMETERS, flag
 from dasksplit._cli.options import (
     cluster_options,
     common_options,
@@ -17,11 +18,13 @@ from dasksplit._cli.options import (
 )
 from dasksplit._cli.planning import (
     chosen_splitter,
+    key_columns,
     make_plan,
     planning_options,
     saved_plan,
 )
 from dasksplit._cli.printing import print_plan
+from dasksplit._cli.renaming import on_option, renamed_columns
 
 
 @click.command()
@@ -29,6 +32,7 @@ from dasksplit._cli.printing import print_plan
 @click.argument("out")
 @planning_options
 @click.option("--plan", "plan_path", metavar="FILE", help="Apply a saved plan instead.")
+@on_option
 @click.option(
     "--unseen",
     type=click.Choice(["error", "drop"]),
@@ -38,20 +42,61 @@ from dasksplit._cli.printing import print_plan
 @click.option("--column", default="fold", show_default=True, help="The name of the fold column.")
 @click.option("--format", type=click.Choice(["parquet"]), help="Convert CSV.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
+@click.option("--append", is_flag=True, help="Add new rows to OUT, by the plan that it holds.")
+@click.option("--only", multiple=True, metavar="FOLD", help="Write just this fold; may repeat.")
 @csv_options
 @cluster_options
 @common_options
 def split(src: str, out: str, plan_path: str | None, **options: Any) -> None:
     """Split SRC, and write its folds to the folder OUT."""
     with session.plain_messages():
-        splitter = None if plan_path else chosen_splitter(options)
-        saved = saved_plan(plan_path, options) if plan_path else None
+        if options["on"] and not plan_path:
+            raise ds.SplitError(
+                "--on renames the key of a saved plan. Add --plan, or name the key with --groups."
+            )
+        splitter = None if plan_path or options["append"] else chosen_splitter(options)
         data, storage = ds.open_dataset(src, **file_options(options)), storage_options(options)
-        where = {name: options[name] for name in ("column", "overwrite")}
+        where = {name: options[name] for name in ("column", "overwrite", "append")}
         ds.check_destination(data, out, storage_options=storage, **where)
+        saved = saved_plan(plan_path, options) if plan_path else None
+        if options["append"] and not saved:
+            saved = ds.load_plan(out, storage_options=storage)
+            _require_same_method(saved, out, options, data.columns)
         with session.scheduler(options):
-            how = {name: options[name] for name in ("unseen", "format")}
             (saved or make_plan(splitter, data, options)).write(
-                data, out, storage_options=storage, **where, **how
+                data,
+                out,
+                unseen=options["unseen"],
+                format=options["format"],
+                only=options["only"] or None,
+                on=renamed_columns(options, data.columns),
+                storage_options=storage,
+                **where,
             )
         print_plan(ds.load_plan(out, storage_options=storage), options)
+
+
+def _require_same_method(
+    held: ds.Plan, out: str, options: dict[str, Any], columns: list[str]
+) -> None:
+    """Let an append repeat the options of the first write, but not contradict them."""
+    described = held.to_dict()
+    clashing = [
+        flag(role)
+        for role, names in key_columns(options, columns).items()
+        if names and _folded(names) != _folded(described[role])
+    ]
+    given = [name for name in ("method", *PARAMETERS) if options[name] not in (None, False, ())]
+    if given and repr(chosen_splitter(options)) != described["splitter"]:
+        clashing += map(flag, given)
+    if options["missing"]:
+        click.echo("Warning: --append treats nulls as the plan does, not by --missing.", err=True)
+    if clashing:
+        raise ds.SplitError(
+            f"{out} was split by {described['splitter']}, and --append goes by that plan: "
+            f"leave out {', '.join(clashing)}."
+        )
+
+
+def _folded(names: Any) -> list[str]:
+    return [str(name).strip().casefold() for name in names]

@@ -1,4 +1,4 @@
-"""A lock on object storage that outlives its holder only briefly."""
+"""A lock that outlives its holder only briefly."""
 
 from __future__ import annotations
 
@@ -32,13 +32,13 @@ def lease(lock: FsPath) -> Iterator[Callable[[], None]]:
             with suppress(Exception):
                 if not held():
                     return
-                lock.write(owner + uuid.uuid4().hex.encode())
+                lock.replace(owner + uuid.uuid4().hex.encode())
 
     def check_held() -> None:
         if not held():
             raise SplitError(
                 f"Another run took over {lock.parent} while this one stalled. Run again, with "
-                "--overwrite, to replace its output."
+                "--append to add to its output, or --overwrite to replace it."
             )
 
     renewing = threading.Thread(target=renew, daemon=True)
@@ -70,7 +70,11 @@ def _acquire(lock: FsPath, owner: bytes) -> None:
 
 def _create(lock: FsPath, owner: bytes) -> bool:
     try:
-        lock.fs.pipe_file(lock.path, owner, mode="create")
+        if lock.local:  # There fsspec would look first and create afterwards.
+            with open(lock.path, "xb") as file:
+                file.write(owner)
+        else:
+            lock.fs.pipe_file(lock.path, owner, mode="create")
     except OSError as error:
         # s3fs makes a FileExistsError only of a refusal that is worded as AWS words it.
         response = getattr(error.__cause__, "response", None) or {}

@@ -10,13 +10,14 @@ import shutil
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._output.lease import lease
 from dasksplit._storage.layout import (
+    EARLIER,
     LOCK,
     MARK,
     PLAN,
@@ -24,6 +25,7 @@ from dasksplit._storage.layout import (
     foreign_files,
     is_litter,
     is_temporary,
+    unfinished_append,
 )
 from dasksplit._storage.paths import FsPath
 
@@ -62,10 +64,13 @@ class Publisher(ABC):
                 f"({listed(foreign, 3)}), which even --overwrite does not delete. Move them, or "
                 "choose another folder."
             )
+        if EARLIER[MARK] in names and MARK not in names and not self.overwrite:
+            raise unfinished_append(self.out)
         # Without a mark there is nothing to protect but the leavings of a run that died.
         if names and not self.overwrite and (MARK in names or self.out.local):
             raise SplitError(
-                f"{self.out} already exists. Pass overwrite=True (--overwrite) to replace it."
+                f"{self.out} already exists. Pass overwrite=True (--overwrite) to replace it, "
+                "or append=True (--append) to add to it."
             )
         return names
 
@@ -82,9 +87,40 @@ class Publisher(ABC):
             "finished the same output first. This run wrote nothing there."
         )
 
+    @contextlib.contextmanager
+    def staging(self) -> Iterator[None]:
+        """Provide the staging area, and remove it afterwards."""
+        try:
+            self.begin()
+            try:
+                yield
+            except FileNotFoundError:
+                if self.probe.exists():
+                    raise
+                raise self.lost_files() from None
+        finally:
+            self.clean_up()
+
+    def delete(self, names: Iterable[str]) -> None:
+        """Delete files of the output."""
+
+        def delete(name: str) -> None:
+            with contextlib.suppress(FileNotFoundError):
+                self.out.fs.rm_file((self.out / name).path)
+
+        _in_parallel(delete, names)
+
     @abstractmethod
     def begin(self) -> None:
         """Make the staging area, with the probe in it."""
+
+    @abstractmethod
+    def place(self, moves: Mapping[str, str]) -> None:
+        """Put staged files into the output as it stands, each one whole or not at all."""
+
+    @abstractmethod
+    def sweep(self) -> None:
+        """Remove what any run has staged for this output."""
 
     @abstractmethod
     def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
@@ -119,12 +155,25 @@ class _ByRenaming(Publisher):
         ready = self._staging / "ready"
         os.mkdir(ready.path)
         _copy_access(self.out, ready)
-        for staged, final in moves.items():
-            os.makedirs((ready / final).parent.path, exist_ok=True)
-            os.rename((self.attempts / staged).path, (ready / final).path)
+        self._move(moves, ready)
         (ready / PLAN).write(plan)
         (ready / MARK).write(mark)
-        self._swap_in(ready)
+        # An append must not find another output under its hands.
+        appendable = (self.out / PLAN).exists()
+        with lease(self.out / LOCK) if appendable else contextlib.nullcontext():
+            self._swap_in(ready)
+        self.sweep()
+
+    def place(self, moves: Mapping[str, str]) -> None:
+        self._move(moves, self.out)
+
+    def _move(self, moves: Mapping[str, str], root: FsPath) -> None:
+        for folder in {final.rpartition("/")[0] for final in moves.values()}:
+            os.makedirs((root / folder).path, exist_ok=True)
+        for staged, final in moves.items():
+            os.rename((self.attempts / staged).path, (root / final).path)
+
+    def sweep(self) -> None:
         for name in os.listdir(self.out.parent.path):
             if name.startswith(self._prefix) and not name.endswith(".previous"):
                 self._remove(self.out.parent / name)
@@ -201,27 +250,32 @@ class _ByCopying(Publisher):
             previous = self.check_replaceable()
             if not self.probe.exists():
                 raise self.lost_files()
-            kept = {name: (self.out / name).read() for name in (PLAN, MARK) if name in previous}
+            restored = (PLAN, EARLIER[MARK], MARK)
+            kept = {name: (self.out / name).read() for name in restored if name in previous}
             try:
-                self._delete(name for name in kept if name == MARK)
+                self.delete(name for name in previous if name == EARLIER[MARK])
+                self.delete(name for name in kept if name == MARK)
                 (self.out / PLAN).write(plan)
-                self._copy_all(moves)
+                self.place(moves)
                 check_held()
             except BaseException:
                 # These names are this run's alone, so removing them needs no lock.
-                self._delete(moves.values())
+                self.delete(moves.values())
                 check_held()
-                self._delete([PLAN])
+                self.delete([PLAN])
                 for name, content in kept.items():
                     (self.out / name).write(content)
                 raise
-            self._delete(name for name in previous if name not in kept)
+            self.delete(name for name in previous if name not in kept)
             check_held()
             (self.out / MARK).write(mark)
-            self._delete(name for name in self.out.files() if name.startswith(STAGING))
+            self.sweep()
+
+    def sweep(self) -> None:
+        self.delete(name for name in self.out.files() if name.startswith(STAGING))
         self.out.forget_listings()
 
-    def _copy_all(self, moves: Mapping[str, str]) -> None:
+    def place(self, moves: Mapping[str, str]) -> None:
         staged = self.attempts.files()
         _in_parallel(self._copy, moves.items())
         # Azure answers before it has copied, and shows an empty file until then.
@@ -245,15 +299,8 @@ class _ByCopying(Publisher):
         self._make_folder(final.parent)
         self.out.fs.cp_file(staged.path, final.path)
 
-    def _delete(self, names: Iterable[str]) -> None:
-        def delete(name: str) -> None:
-            with contextlib.suppress(FileNotFoundError):
-                self.out.fs.rm_file((self.out / name).path)
-
-        _in_parallel(delete, names)
-
     def clean_up(self) -> None:
-        self._delete(f"{self.attempts.name}/{name}" for name in self.attempts.files())
+        self.delete(f"{self.attempts.name}/{name}" for name in self.attempts.files())
 
 
 def _in_parallel(function: Callable[[Any], None], items: Iterable[Any]) -> None:

@@ -2,44 +2,45 @@
 
 from __future__ import annotations
 
-import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from dasksplit._base.arrays import Array, rows_by_code
-from dasksplit._base.errors import SplitError, warn
-from dasksplit._base.settings import refuse_long_list
+from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._engine.cluster import check_versions, check_visible
-from dasksplit._engine.running import Broadcast, run, run_each
+from dasksplit._engine.running import Broadcast
 from dasksplit._engine.source import Source
-from dasksplit._keys.blocks import Block
 from dasksplit._output.publishing import Publisher
-from dasksplit._rules.locators import Inputs
-from dasksplit._rules.rule import TRAIN_TEST, LocatedRows, Rule
-from dasksplit._rules.schemes import NO_FOLD
+from dasksplit._output.staging import Staged, Stager, read_schema
+from dasksplit._output.tables import Shape, in_microseconds
+from dasksplit._rules.rule import TRAIN_TEST, Rule
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.files import refuse_inside_source
-from dasksplit._storage.layout import encode_mark, part_name
+from dasksplit._storage.layout import Mark, encode_mark, folder_name
 from dasksplit._storage.paths import FsPath
-from dasksplit._storage.schemas import SchemaUnion
-from dasksplit._storage.sinks import ParquetSink, Sink, take_rows
+from dasksplit._storage.sinks import ParquetSink, Sink
+
+TYPED_FORMATS = ("parquet", "arrow", "feather")
 
 
 @dataclass(frozen=True)
-class _Receipt:
-    """A staged file. A task that is tried again stages new ones, and only the last try counts."""
+class WriteOptions:
+    """The options of `Plan.write` that decide what the files hold."""
 
-    staged: str
-    path: str
-    rows: int
-    size: int
-    schema: bytes  # Empty unless the partitions may disagree on it.
+    column: str
+    unseen: str
+    format: str | None
+    only: list[str] | None
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, "parquet"):
+            raise SplitError(
+                f'format must be "parquet", or None for that of the source, not {self.format!r}.'
+            )
 
 
 def check_output(source: Source, out: FsPath, column: str, overwrite: bool) -> None:
@@ -54,176 +55,161 @@ def check_output(source: Source, out: FsPath, column: str, overwrite: bool) -> N
     Publisher.to(out, overwrite).check_replaceable()
 
 
+def chosen_folds(rule: Rule, only: Any) -> list[str] | None:
+    """Resolve `only` to names of folders, or to None if those are all."""
+    if only is None:
+        return None
+    names = list(map(str, TRAIN_TEST if rule.scheme.folds is None else rule.scheme.folds))
+    given = [only] if isinstance(only, str) or not hasattr(only, "__iter__") else only
+    known = set(names)
+    # A comma parts names, unless a part's name has it.
+    wanted = {n for text in map(str, given) for n in ([text] if text in known else text.split(","))}
+    if not wanted or wanted - known:
+        raise SplitError(
+            f"only (--only) must name some of {listed(names)}, "
+            f"not {listed(sorted(wanted - known)) or 'none'}."
+        )
+    return None if wanted == known else [name for name in names if name in wanted]
+
+
 def write_output(
     solution: Solution,
-    plan_file: bytes,
+    plan_file: Callable[[], bytes],
     rule: Broadcast,
     source: Source,
     out: FsPath,
-    *,
-    column: str,
+    options: WriteOptions,
     overwrite: bool,
-    unseen: str,
-    format: str | None,
 ) -> None:
     """Write the folds of a source."""
-    if format not in (None, "parquet"):
-        raise SplitError(
-            f'format must be "parquet", or None to keep that of the source, not {format!r}.'
-        )
-    if format and isinstance(source, FileSource):
+    if options.format and isinstance(source, FileSource):
         source = source.written_as_parquet()
-    scheme = solution.rule.scheme
-    check_output(source, out, column, overwrite)
+    check_output(source, out, options.column, overwrite)
+    publisher = Publisher.to(out, overwrite)
+    stager = make_stager(rule.value, source, options, publisher)
+    with publisher.staging():
+        staged = stage(stager, source, rule, list(range(source.npartitions)), publisher)
+        if not staged.receipts:
+            some = f"in {listed(options.only)}" if staged.unwritten else "in the plan"
+            raise SplitError(f"The data is empty, or none of its rows is {some}.")
+        if stager.from_pandas or stager.coarsened:
+            staged.receipts = stager.to_one_schema(staged.receipts)
+        _check_sizes(solution, source, stager, staged)
+        mark: Mark = {"only": options.only, "shape": _shape(source, stager, staged).to_json()}
+        mark["separator"] = stager.sink.separator
+        moves = checked_moves(publisher, source, staged)
+        publisher.commit(moves, plan_file(), marked(mark, source, staged))
+
+
+def sink_of(source: Source) -> Sink:
+    """Return the format that a source is written in."""
+    return source.sink if isinstance(source, FileSource) else ParquetSink()
+
+
+def make_stager(rule: Rule, source: Source, options: WriteOptions, publisher: Publisher) -> Stager:
+    """Check that a rule, a source and the cluster fit together, and say how to stage files."""
+    scheme, sink = rule.scheme, sink_of(source)
     if scheme.folds is None:
         source.refuse_column("split")
     refuse_long_list(2 * scheme.n_splits if scheme.folds is None else len(scheme.folds), "folders")
-    inputs = source.inputs(rule.value, source.stored_columns, unseen)
+    inputs = source.inputs(rule, source.stored_columns, options.unseen)
     check_versions()
     source.check_reachable()
-
-    publisher = Publisher.to(out, overwrite)
-    from_files = isinstance(source, FileSource)
-    sink = source.sink if isinstance(source, FileSource) else ParquetSink()
-    writer = _PartitionWriter(
-        inputs, column, sink, publisher.attempts, publisher.run, not from_files
+    if not isinstance(source, FileSource):
+        coarsened = {*map(str, source.stored_columns), "__index_level_0__"}
+    elif getattr(sink, "int96", True):
+        coarsened = set()
+    else:
+        coarsened = {name for piece in source.pieces for name in getattr(piece, "int96", ())}
+    return Stager(
+        inputs,
+        options.column,
+        options.only,
+        sink,
+        publisher.attempts,
+        publisher.run,
+        from_pandas=not isinstance(source, FileSource),
+        coarsened=coarsened,
+        shape=None,
+        first_number=0,
+        pooled_bytes=setting("block-size") // 4,
     )
-    try:
-        publisher.begin()
-        check_visible(out.fs, publisher.probe.path, f"the folder of the output, {out.parent}")
-        try:
-            results = run(*source.tasks("write", writer.write_partition, None, rule))
-            receipts = [receipt for _, written in results for receipt in written]
-            rows = sum((counted for counted, _ in results), Counter[str]())
-            if rows["newer"]:
-                warn(rule.value.describe_newer(rows["newer"]))
-            if not receipts:
-                raise SplitError("The data is empty, or none of its rows is in the plan.")
-            receipts = receipts if from_files else _to_one_schema(receipts, writer)
-            _check_rows(solution, source, inputs, column, receipts, rows["kept"] - rows["unused"])
-            source.check_unchanged()
-            publisher.check_staged({receipt.staged: receipt.size for receipt in receipts})
-            files = [{"path": r.path, "rows": r.rows, "bytes": r.size} for r in receipts]
-            publisher.commit(
-                {receipt.staged: receipt.path for receipt in receipts},
-                plan_file,
-                encode_mark(files, rows["read"] - rows["kept"], rows["unused"], sink.separator),
-            )
-        except FileNotFoundError:
-            if publisher.probe.exists():
-                raise
-            raise publisher.lost_files() from None
-    finally:
-        publisher.clean_up()
 
 
-def _folder(column: str, fold: object, split: int | None = None) -> str:
-    above = "" if split is None else f"split={split}/"
-    return f"{above}{column}={quote(str(fold), safe='')}"
+def stage(
+    stager: Stager, source: Source, rule: Broadcast, partitions: list[int], publisher: Publisher
+) -> Staged:
+    """Stage partitions, and check that every row is accounted for."""
+    out = publisher.out
+    check_visible(out.fs, publisher.probe.path, f"the folder of the output, {out.parent}")
+    staged = stager.stage_source(source, rule, partitions)
+    if staged.rows["newer"]:
+        warn(rule.value.describe_newer(staged.rows["newer"]))
+    due, placed = staged.rows["kept"] - staged.rows["unused"], _by_folder(staged).total()
+    if rule.value.scheme.folds is not None and placed != due:
+        raise RuntimeError(f"{due:,} rows were to be written, but {placed:,} were.")
+    return staged
 
 
-@dataclass(frozen=True)
-class _PartitionWriter:
-    inputs: Inputs
-    column: str
-    sink: Sink
-    attempts: FsPath
-    run: str
-    report_schema: bool
-
-    def write_partition(
-        self, blocks: Iterable[Block], partition: int, rule: Rule
-    ) -> tuple[Counter[str], list[_Receipt]]:
-        """Count the rows that were read, kept, unused and newer, and list the files staged."""
-        counted, receipts = Counter[str](), []
-        for number, located in enumerate(rule.walk(blocks, partition, self.inputs)):
-            newer = rule.count_newer(located.units)
-            counted.update(read=len(located.block), kept=len(located), newer=newer)
-            table = located.block.to_arrow()
-            schema = table.schema.serialize().to_pybytes() if self.report_schema else b""
-            name = part_name(partition, number, self.run, self.sink.extension)
-            for folder, rows in self._destinations(located, rule):
-                if folder is None:
-                    counted["unused"] += len(rows)
-                elif len(rows):
-                    receipts.append(self._stage(take_rows(table, rows), f"{folder}/{name}", schema))
-        return counted, receipts
-
-    def _destinations(self, located: LocatedRows, rule: Rule) -> Iterator[tuple[str | None, Array]]:
-        folds = rule.scheme.folds
-        if folds is not None:
-            for code, rows in rows_by_code(rule.fold_codes(located.units)):
-                folder = None if code == NO_FOLD else _folder(self.column, folds[code])
-                yield folder, located.rows(rows)
-            return
-        for split in range(rule.scheme.n_splits):
-            for side, rows in zip(TRAIN_TEST, rule.train_test_rows(located, split), strict=True):
-                yield _folder(self.column, side, split), rows
-
-    def _stage(self, table: pa.Table, path: str, schema: bytes) -> _Receipt:
-        staged = f"{uuid.uuid4().hex}.tmp"
-        with (self.attempts / staged).open("wb") as stream:
-            self.sink.write(table, stream)
-            size = stream.tell()
-        return _Receipt(staged, path, table.num_rows, size, schema)
-
-    def restage(self, receipt: _Receipt, schema: pa.Schema) -> _Receipt:
-        """Write a staged file again, in another schema."""
-        with (self.attempts / receipt.staged).open("rb") as stream:
-            table = pq.ParquetFile(stream).read()
-        try:
-            return self._stage(table.cast(schema), receipt.path, b"")
-        except pa.ArrowInvalid as error:
-            raise SplitError(
-                f"A column's type differs between partitions, and one type cannot hold its values "
-                f'({error}). Read the data with dtype_backend="pyarrow".'
-            ) from None
+def checked_moves(publisher: Publisher, source: Source, staged: Staged) -> dict[str, str]:
+    """Return the final path of each staged file, unless those or the source have changed."""
+    source.check_unchanged()
+    publisher.check_staged({receipt.staged: receipt.size for receipt in staged.receipts})
+    return {receipt.staged: receipt.path for receipt in staged.receipts}
 
 
-def _to_one_schema(receipts: list[_Receipt], writer: _PartitionWriter) -> list[_Receipt]:
-    """Mend files whose types differ, since pandas infers those of objects for each partition."""
-    schemas = {
-        raw: pa.ipc.read_schema(pa.py_buffer(raw)) for raw in {r.schema: 0 for r in receipts}
+def marked(mark: Mark, source: Source, staged: Staged) -> bytes:
+    """Return a completion mark that adds staged files to what `mark` lists."""
+    added: Mark = {
+        "dropped_rows": staged.rows["read"] - staged.rows["kept"],
+        "unused_rows": staged.rows["unused"],
+        "sources": [source.about] if isinstance(source, FileSource) and source.about else [],
+        "partitions": list(staged.fingerprints.values()),
+        "files": [{"path": r.path, "rows": r.rows, "bytes": r.size} for r in staged.receipts],
     }
-    union = SchemaUnion(integers_may_be_floats=True)
-    for at, schema in enumerate(schemas.values()):
-        union.add(schema, "a later partition" if at else "the first partition")
-    common = union.schema()
-    odd = [receipt for receipt in receipts if not schemas[receipt.schema].equals(common)]
-    mended = {r.path: r for r in run_each("retype", writer.restage, [(r, common) for r in odd])}
-    return [mended.get(receipt.path, receipt) for receipt in receipts]
+    mark = mark | {key: mark[key] + more if key in mark else more for key, more in added.items()}
+    mark["unwritten"] = Counter(mark.get("unwritten")) + staged.unwritten
+    return encode_mark(mark)
 
 
-def _check_rows(
-    solution: Solution,
-    source: Source,
-    inputs: Inputs,
-    column: str,
-    receipts: list[_Receipt],
-    kept: int,
-) -> None:
-    written: Counter[str] = Counter()
-    for receipt in receipts:
-        written[receipt.path.rpartition("/")[0]] += receipt.rows
-    scheme = solution.rule.scheme
-    if scheme.folds is not None and written.total() != kept:
-        raise RuntimeError(f"{kept:,} rows were to be written, but {written.total():,} were.")
+def _shape(source: Source, stager: Stager, staged: Staged) -> Shape:
+    sink, schema = stager.sink, read_schema(staged.receipts[0].schema)
+    if sink.extension not in TYPED_FORMATS:
+        return Shape(sink.extension, sink.separator, source.declared.names, None)
+    fine = [f.name for f in schema if in_microseconds(f.type) != f.type]
+    if fine := [name for name in fine if name in stager.coarsened]:
+        warn(
+            f"{listed(fine)} has times finer than microseconds. They are kept, but Spark cannot "
+            'read them. For Spark, round them first, with dt.floor("us").'
+        )
+    return Shape(sink.extension, None, schema.names, schema, getattr(sink, "int96", False))
+
+
+def _by_folder(staged: Staged) -> Counter[str]:
+    rows = Counter(staged.unwritten)
+    for receipt in staged.receipts:
+        rows[receipt.folder] += receipt.rows
+    return rows
+
+
+def _check_sizes(solution: Solution, source: Source, stager: Stager, staged: Staged) -> None:
     # A plan may split another table, whose sizes it cannot know.
-    if solution.sizes is None or source.identity(inputs.required) != solution.data:
+    if solution.sizes is None or source.identity(stager.inputs.required) != solution.data:
         return
+    scheme, column, found = solution.rule.scheme, stager.column, _by_folder(staged)
     folds = solution.fold_table(len(scheme.folds or ()))
     if folds is not None:
-        planned = {_folder(column, fold): rows for fold, rows in folds["rows"].items()}
+        planned = {folder_name(column, fold): rows for fold, rows in folds["rows"].items()}
     else:
         sides = scheme.train_test_sizes(solution.sizes, range(scheme.n_splits))[:, :, 0]
         planned = {
-            _folder(column, side, split): rows
+            folder_name(column, side, split): rows
             for split, pair in enumerate(sides)
             for side, rows in zip(TRAIN_TEST, pair, strict=True)
         }
     for folder, rows in planned.items():
-        if written[folder] != rows:
+        if found[folder] != rows:
             raise SplitError(
                 f"The plan has {rows:,} rows for {folder}, but the source gave "
-                f"{written[folder]:,}: it has changed since it was counted. Plan again."
+                f"{found[folder]:,}: it has changed since it was counted. Plan again."
             )

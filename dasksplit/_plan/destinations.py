@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dasksplit._base.errors import SplitError
+from dasksplit._output.journal import open_for_append
 from dasksplit._output.writer import check_output
 from dasksplit._plan.file import refuse_other_file
 from dasksplit._sources.dataset import as_source
@@ -18,6 +19,7 @@ def check_destination(
     *,
     plan_file: bool = False,
     overwrite: bool = False,
+    append: bool = False,
     column: str = "fold",
     storage_options: StorageOptions = None,
 ) -> None:
@@ -31,6 +33,9 @@ def check_destination(
         The folder for `Plan.write`, or the file for `Plan.save`.
     plan_file : bool, default False
         Whether `path` is for a plan file.
+    append : bool, default False
+        Whether `path` is an output to append to. An earlier append that was killed is undone, so
+        that `load_plan` reads the output again.
     overwrite, column, storage_options
         As in `Plan.write`.
 
@@ -40,6 +45,10 @@ def check_destination(
         If `path` overlaps the source, or holds anything that may not be replaced.
     """
     source, destination = as_source(data), FsPath.of(path, storage_options)
+    if append:
+        refuse_inside_source(source.locations(), destination, "output")
+        open_for_append(destination)
+        return
     if not plan_file:
         check_output(source, destination, column, overwrite)
         return

@@ -51,33 +51,42 @@ def save(solution: Solution, location: FsPath) -> None:
 def load(location: FsPath) -> Solution:
     """Read a plan file."""
     with location.fs.open(location.path, "rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                document = json.loads(archive.read(_DOCUMENT))
-                if document["format"] != _FORMAT:
-                    raise KeyError(_FORMAT)
-                if document["version"] > migrations.NEWEST:
-                    raise SplitError(
-                        f"{location} has plan format {document['version']}, and this dasksplit "
-                        f"reads up to {migrations.NEWEST}. It is from a newer version: upgrade "
-                        "dasksplit."
-                    )
-                plan = migrations.to_newest(document["plan"], document["version"])
-                solution = codec.unpack(plan, archive.read)
-                if not isinstance(solution, Solution):
-                    raise KeyError("solution")
-                solution.note(dict(document.get("about", {})))
-                return solution
-        except SplitError:
-            raise
-        except (
-            *(zipfile.BadZipFile, zlib.error, pa.ArrowException),
-            *(ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError),
-        ) as error:
-            raise SplitError(
-                f"{location} is damaged, or is not a dasksplit plan ({error}). "
-                "Copy it again, or make the plan again with the same seed."
-            ) from None
+        return _read(file, location)
+
+
+def decode(content: bytes, location: FsPath) -> Solution:
+    """Undo `encode`. `location` names the plan in errors."""
+    return _read(io.BytesIO(content), location)
+
+
+def _read(file: Any, location: FsPath) -> Solution:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            document = json.loads(archive.read(_DOCUMENT))
+            if document["format"] != _FORMAT:
+                raise KeyError(_FORMAT)
+            if document["version"] > migrations.NEWEST:
+                raise SplitError(
+                    f"{location} has plan format {document['version']}, and this dasksplit "
+                    f"reads up to {migrations.NEWEST}. It is from a newer version: upgrade "
+                    "dasksplit."
+                )
+            plan = migrations.to_newest(document["plan"], document["version"])
+            solution = codec.unpack(plan, archive.read)
+            if not isinstance(solution, Solution):
+                raise KeyError("solution")
+            solution.note(dict(document.get("about", {})))
+            return solution
+    except SplitError:
+        raise
+    except (
+        *(zipfile.BadZipFile, zlib.error, pa.ArrowException),
+        *(ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError),
+    ) as error:
+        raise SplitError(
+            f"{location} is damaged, or is not a dasksplit plan ({error}). "
+            "Copy it again, or make the plan again with the same seed."
+        ) from None
 
 
 def load_with_mark(location: FsPath) -> tuple[Solution, dict[str, Any] | None]:

@@ -241,9 +241,12 @@ class Plan:
         unseen: str = "error",
         column: str = "fold",
         format: str | None = None,
+        append: bool = False,
+        only: int | str | Sequence[int | str] | None = None,
+        on: On = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        """Write all folds into hive-style folders, in one pass.
+        """Write the folds into hive-style folders, in one pass.
 
         Parameters
         ----------
@@ -259,18 +262,29 @@ class Plan:
             The name that the directories give the fold.
         format : {"parquet"}, optional
             Write Parquet whatever the source is. By default a `Dataset` keeps its own format.
+        append : bool, default False
+            Add the rows to the output at `out`, by the plan that it holds, which must agree with
+            this one. Known groups keep their folds, new ones even out the sizes, and what the
+            output already holds is skipped. ``load_plan(out)`` gives the grown plan.
+        only : int, str or list of them, optional
+            Write just these folds or parts; without a single fold column, "train" or "test".
+        on : str, list of str or dict, optional
+            As in `split`. The output's plan has these names.
         storage_options : dict, optional
             Passed to the filesystem of `out`.
         """
+        plan = self._renamed(on)
         write_plan(
-            self._solution,
-            self._rule,
+            plan._solution,
+            plan._rule,
             as_source(df, self._attached),
             FsPath.of(out, storage_options),
             column=column,
             overwrite=overwrite,
             unseen=unseen,
             format=format,
+            append=append,
+            only=only,
         )
 
     def save(self, path: PathLike, *, storage_options: StorageOptions = None) -> None:

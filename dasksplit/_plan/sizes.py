@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
+from dasksplit._base.errors import listed
 from dasksplit._base.settings import setting
 from dasksplit._plan.display import SHOWN, describe, table_text
 from dasksplit._rules.schemes import Parts
@@ -38,6 +39,7 @@ def sizes_as_dict(solution: Solution, mark: Mark | None) -> dict[str, Any]:
         "dropped_rows": solution.dropped_rows if mark is None else mark["dropped_rows"],
         "folds": None if folds is None else _rows(folds),
         "splits": _rows(splits),
+        **({"only": mark["only"]} if mark and mark["only"] else {}),
     }
 
 
@@ -48,6 +50,8 @@ def sizes_as_parts(
     scheme = solution.rule.scheme
     folds, splits = _tables(solution, mark, setting("max-listed") if mark else SHOWN)
     lines = describe(solution, mark["dropped_rows"] if mark else None)
+    if mark and mark["only"]:
+        lines.append(f"The output is partial: it holds only {listed(mark['only'])}.")
     if folds is not None:
         return lines, folds, len(scheme.folds or ())
     return (lines, None, 0) if solution.sizes is None else (lines, splits, scheme.n_splits)
@@ -64,7 +68,8 @@ def _as_written(
 ) -> tuple[pd.DataFrame | None, pd.DataFrame]:
     """Replace the planned sizes where the plan had none, or was applied to another table."""
     written: Counter[tuple[str, ...]] = Counter()
-    for file in mark["files"]:
+    unwritten = ({"path": f"{name}/", "rows": rows} for name, rows in mark["unwritten"].items())
+    for file in (*mark["files"], *unwritten):
         folders = file["path"].split("/")[:-1]
         written[tuple(unquote(folder.partition("=")[2]) for folder in folders)] += file["rows"]
 

@@ -18,6 +18,7 @@ from dasksplit._sources.files import DataFile
 from dasksplit._sources.pandas_index import RangeColumn, without_range
 from dasksplit._sources.parquet_batches import read_batches
 from dasksplit._sources.typed_tables import common_schema, conform, in_blocks
+from dasksplit._storage.footers import with_footer
 from dasksplit._storage.paths import FsPath
 from dasksplit._storage.sinks import ParquetSink
 
@@ -75,8 +76,7 @@ def read_footer(block_size: int, file: DataFile) -> Footer:
     with file.reading(), file.location.open("rb") as stream:
         parquet = pq.ParquetFile(stream)
         schema, metadata = parquet.schema_arrow, parquet.metadata
-    notes = {k: v for k, v in (metadata.metadata or {}).items() if k != b"ARROW:schema"}
-    schema = schema.with_metadata({**notes, **(schema.metadata or {})})
+    schema = with_footer(schema, metadata)
     schema, index = without_range(schema, metadata.num_rows)
 
     leaves = [metadata.schema.column(at) for at in range(metadata.num_columns)]

@@ -6,17 +6,20 @@ import json
 import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
+from urllib.parse import quote
 
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._storage.paths import FsPath
 
 Mark: TypeAlias = dict[str, Any]  # The content of an output's completion mark.
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARK = "_SUCCESS"
 PLAN = "_dasksplit.plan"
 LOCK = "_dasksplit.lock"
 STAGING = "_dasksplit-staging-"
+# Copies of the plan and the mark, which stand in an output while an append puts its files there.
+EARLIER = {PLAN: "_dasksplit-earlier.plan", MARK: "_dasksplit-earlier.mark"}
 _FORMAT = "dasksplit-output"
 _EXTENSION = r"\.(parquet|csv|tsv|jsonl|ndjson|arrow|feather)"
 _DATA = re.compile(rf"[^_.].*{_EXTENSION}", re.IGNORECASE)
@@ -26,9 +29,25 @@ _LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini|\.[0-9a-f]{32}\.
 _PART = re.compile(rf"(split=\d+/)?[^/]+=[^/]*/{_PART_NAME.pattern}")
 
 
+def folder_name(column: str, fold: object, split: int | None = None) -> str:
+    """Name the folder of a fold, or of one side of a split."""
+    above = "" if split is None else f"split={split}/"
+    return f"{above}{column}={quote(str(fold), safe='')}"
+
+
 def part_name(partition: int, block: int, run: str, extension: str) -> str:
     """Name a data file. The run's id keeps two runs apart, and tells our files from others'."""
     return f"part-{partition:06d}-{block:05d}-ds{run}.{extension}"
+
+
+def is_part(name: str) -> bool:
+    """Tell whether a path in an output is a data file that dasksplit wrote."""
+    return bool(_PART.fullmatch(name))
+
+
+def part_number(name: str) -> int:
+    """Return the number of the first partition in a data file."""
+    return int(name.rpartition("/")[2].split("-")[1])
 
 
 def is_temporary(name: str) -> bool:
@@ -43,22 +62,22 @@ def is_litter(name: str) -> bool:
 
 def foreign_files(names: Sequence[str]) -> list[str]:
     """Return the paths in a folder that dasksplit did not write."""
-    ours = {PLAN, MARK} if PLAN in names else set()
+    ours = {PLAN, MARK, *EARLIER.values()} if PLAN in names else set()
     return [n for n in names if not (n in ours or is_temporary(n) or _PART.fullmatch(n))]
 
 
-def encode_mark(
-    files: list[dict[str, Any]], dropped_rows: int, unused_rows: int, separator: str | None
-) -> bytes:
+def encode_mark(mark: Mark) -> bytes:
     """Return the content of a completion mark."""
-    mark = {"format": _FORMAT, "version": FORMAT_VERSION, "dropped_rows": dropped_rows}
-    mark["unused_rows"] = unused_rows
-    return json.dumps({**mark, "separator": separator, "files": files}, indent=1).encode()
+    # Readers of version 1 skip entries that they do not know, but would take a part for the whole.
+    header = {"format": _FORMAT, "version": 1 if mark["only"] is None else 2}
+    return json.dumps(header | mark | header, indent=1).encode()
 
 
 def read_mark(output: FsPath) -> dict[str, Any]:
     """Return an output's mark, after checking that it has the files listed there and no others."""
     found = {name: info for name, info in output.files().items() if not is_litter(name)}
+    if MARK not in found and EARLIER[MARK] in found:
+        raise unfinished_append(output)
     try:
         mark: dict[str, Any] = json.loads((output / MARK).read())
         if mark["version"] > FORMAT_VERSION:
@@ -77,7 +96,16 @@ def read_mark(output: FsPath) -> dict[str, Any]:
             f"{output} is not as it was written: {listed(wrong, 3)} went missing, changed or was "
             "added. Run the split again, with --overwrite."
         )
-    return {"unused_rows": 0, **mark}
+    return {"unused_rows": 0, "only": None, "unwritten": {}, **mark}
+
+
+def unfinished_append(output: FsPath) -> SplitError:
+    """Describe an output that an append has not finished with."""
+    return SplitError(
+        f"{output} has no completion mark ({MARK}): an append to it is unfinished. If that is no "
+        "longer running, run it again with --append, or undo it with check_destination(data, out, "
+        "append=True). No earlier row is lost."
+    )
 
 
 def refuse_incomplete(folder: FsPath, names: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,12 @@ import pyarrow.parquet as pq
 from dasksplit._base.arrays import Array
 
 _SAMPLE_ROWS = 4096
+# Newer Arrow ends a page at 20,000 rows, long before its megabyte is full.
+_LONG_PAGES = (
+    {"max_rows_per_page": 2**17}
+    if "max_rows_per_page" in inspect.signature(pq.write_table).parameters
+    else {}
+)
 
 
 class Sink(ABC):
@@ -38,11 +45,14 @@ class ParquetSink(Sink):
         sample = table.slice(0, _SAMPLE_ROWS)
         repetitive = [name for name in table.column_names if _repeats(sample[name])]
         compression: Any = "snappy"
+        statistics: Any = True
         # Choosing by column needs the names of all leaves, which only a flat table gives away.
         if all(_is_flat(kind) for kind in table.schema.types):
-            compression = {
-                n: "none" if _is_noise(sample[n]) else "snappy" for n in table.column_names
-            }
+            noise = {name for name in table.column_names if _is_noise(sample[name])}
+            compression = {n: "none" if n in noise else "snappy" for n in table.column_names}
+            # No reader skips a file by the extremes of floats that are in no order.
+            unordered = {name for name in noise if _floats_in_no_order(sample[name])}
+            statistics = [name for name in table.column_names if name not in unordered]
         pq.write_table(
             table,
             stream,
@@ -50,7 +60,10 @@ class ParquetSink(Sink):
             use_dictionary=repetitive,
             compression=compression,
             use_deprecated_int96_timestamps=self.int96,
+            write_statistics=statistics,
             row_group_size=2**20,
+            write_batch_size=2**13 if table.get_total_buffer_size() < 2**10 * len(table) else None,
+            **_LONG_PAGES,
         )
 
 
@@ -63,6 +76,13 @@ def _is_noise(sample: pa.ChunkedArray) -> bool:
         return False
     values = sample.drop_null().to_numpy().tobytes()
     return bool(pa.compress(values, "snappy").size >= 0.98 * len(values))
+
+
+def _floats_in_no_order(sample: pa.ChunkedArray) -> bool:
+    if not pa.types.is_floating(sample.type):
+        return False
+    values = sample.to_numpy()
+    return bool(0.25 < np.count_nonzero(values[1:] > values[:-1]) / len(values) < 0.75)
 
 
 def _repeats(sample: pa.ChunkedArray) -> bool:
@@ -113,7 +133,7 @@ def take_rows(table: pa.Table, rows: Array) -> pa.Table:
     if is_chunked and len(rows) and (np.diff(rows) >= 0).all():
         return _take_by_chunk(table, rows)
     try:
-        return table.take(rows)
+        return pc.take(table, rows, boundscheck=False)
     except pa.ArrowNotImplementedError:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
         return pa.concat_tables(table.slice(run[0], len(run)) for run in runs).combine_chunks()

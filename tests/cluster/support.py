@@ -68,3 +68,7 @@ def rows(out, storage_options=None):
 def beside(out):
     """List what a run left next to its output."""
     return [path.name for path in out.parent.iterdir() if path != out]
+
+
+def contents(place):
+    return {name: (place / name).read() for name in place.files()}

@@ -1,9 +1,6 @@
 """Object storage, on moto's S3 server."""
 
-import os
-import socket
 import threading
-import uuid
 
 import dask.config
 import dask.dataframe as dd
@@ -13,45 +10,11 @@ from distributed import Client
 from dasksplit import GroupKFold, load_plan
 from dasksplit._output import lease, publishing
 from dasksplit._storage.paths import FsPath
-from tests.cluster.support import METHOD, OTHER_METHOD, rows, split_in_python, wait_until
+from tests.cluster.support import METHOD, OTHER_METHOD, contents, rows, split_in_python, wait_until
 from tests.helpers import cli
 
 s3fs = pytest.importorskip("s3fs")
-
-
-@pytest.fixture(scope="module")
-def nowhere():
-    """The URL of a port on which nothing listens."""
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{unused.getsockname()[1]}"
-
-
-@pytest.fixture(scope="module")
-def endpoint():
-    # Set DASKSPLIT_TEST_S3 to try another local server, which must accept any credentials.
-    if url := os.environ.get("DASKSPLIT_TEST_S3"):
-        yield url
-        return
-    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    server.stop()
-
-
-@pytest.fixture(autouse=True)
-def environment(nowhere, monkeypatch):
-    """Make a request that lost its storage options fail here, and not go to AWS."""
-    variables = {
-        "AWS_ENDPOINT_URL": nowhere,
-        "AWS_ACCESS_KEY_ID": "dummy",
-        "AWS_SECRET_ACCESS_KEY": "dummy",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_MAX_ATTEMPTS": "1",
-    }
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    return variables
+pytestmark = pytest.mark.usefixtures("environment")
 
 
 @pytest.fixture
@@ -68,23 +31,6 @@ def address(client):
 
 
 @pytest.fixture
-def options(endpoint):
-    return {"endpoint_url": endpoint, "key": "dummy", "secret": "dummy"}
-
-
-@pytest.fixture
-def flags(options):
-    return [f"--storage-option={key}={value}" for key, value in options.items()]
-
-
-@pytest.fixture
-def bucket(options):
-    bucket = FsPath.of(f"s3://test-{uuid.uuid4().hex}", options)
-    bucket.fs.mkdir(bucket.path)
-    return bucket
-
-
-@pytest.fixture
 def out(bucket):
     return bucket / "folds"
 
@@ -94,10 +40,6 @@ def small(events, tmp_path):
     """The same rows in one file, for tests that need few requests."""
     events.to_parquet(tmp_path / "events.parquet", index=False)
     return tmp_path / "events.parquet"
-
-
-def contents(place):
-    return {name: (place / name).read() for name in place.files()}
 
 
 def upload(folder, place):
