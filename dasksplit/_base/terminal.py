@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from dasksplit._base.errors import printable
+
 if TYPE_CHECKING:
     from rich.console import Console, ConsoleOptions, RenderableType
     from rich.table import Table
@@ -43,7 +45,7 @@ def _text(value: Any, style: str = "") -> Text:
     from rich.text import Text
 
     shown = f"{value:,}" if isinstance(value, Integral) else str(value)
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in shown), style)
+    return Text(printable(shown), style)
 
 
 def _tables(frame: pd.DataFrame, width: int) -> Iterator[Table]:

@@ -15,6 +15,8 @@ def print_plan(plan: ds.Plan, options: dict[str, Any]) -> None:
     """Print a plan's settings and sizes."""
     if options["as_json"]:
         click.echo(json.dumps(plan.to_dict(), indent=2))
+    elif sys.stdout.isatty():
+        _draw(plan)
     else:
         click.echo(plan.to_text())
 

@@ -1,13 +1,16 @@
 """What the command shows on a terminal, and in its help."""
 
+import io
 import re
 import runpy
 import shlex
+import sys
 from pathlib import Path
 
 import dask.config
 import dask.dataframe as dd
 import pytest
+from rich.console import Console
 
 import dasksplit as ds
 from dasksplit._cli.commands import main
@@ -85,3 +88,34 @@ def test_a_mistyped_name_gets_a_suggestion(options, meant, events_path, tmp_path
 def test_a_message_holds_no_control_code(tmp_path):
     message = cli("show", tmp_path / "a\x1b]0;title\x07", status=2)
     assert r"a\x1b]0;title\x07 does not exist" in message
+
+
+def drawn(result, width):
+    console = Console(file=io.StringIO(), width=width)
+    console.print(result)
+    return console.file.getvalue()
+
+
+def test_tables_fit_the_terminal_and_keep_labels_as_text(events):
+    labels = {0: "[/bold]", 1: ":smile:", 2: "\x1b[31m\r"}
+    df = dd.from_pandas(events.assign(y=events.y.map(labels)))
+    plan = ds.StratifiedGroupKFold(3).plan(df, "y", "user")
+    report = ds.audit({"[red]a": df, "b": df}, y="y")
+    for result in (plan, report):
+        text = drawn(result, 50)
+        assert "\x1b" not in text
+        assert "…" not in text
+        for label in ("[/bold]", ":smile:", r"\x1b[31m\r"):
+            assert f" class_{label} │" in text
+    assert "│ [red]a │" in drawn(report, 50)
+    cells = [re.findall(r"\d+", line) for line in drawn(plan, 200).splitlines()[-4:-1]]
+    assert cells == [[str(size) for size in fold.values()] for fold in plan.to_dict()["folds"]]
+
+
+def test_tables_are_drawn_on_a_terminal_alone(events_path, tmp_path, capsys, monkeypatch):
+    out = str(tmp_path / "out")
+    assert "│" not in cli("split", events_path, out, "--groups", "user") + cli("audit", out)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    for arguments in (["show", out], ["audit", out], ["show", out, "--json"]):
+        main(arguments, standalone_mode=False)
+        assert ("│" in capsys.readouterr().out) == ("--json" not in arguments)
