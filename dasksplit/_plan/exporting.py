@@ -10,11 +10,15 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._base.settings import refuse_large_table
 from dasksplit._keys.blocks import INDEX
 from dasksplit._keys.canonical import Keys, take_keys
+from dasksplit._keys.links import Links
+from dasksplit._keys.table import KeyTable
 from dasksplit._plan.fold_column import fold_codes, fold_values
+from dasksplit._rules.linked import LinkedLocator
 from dasksplit._rules.locators import GroupLocator, HashLocator
 from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.rule import Rule, Units
@@ -109,17 +113,38 @@ def _one_split(rule: Rule, keys: Keys, units: Units, split: int) -> list[pa.Arra
 
 def _keys(solution: Solution) -> tuple[list[Hashable], Keys, Units]:
     """Return the names of the key's columns, every key, and the unit of each."""
-    locator, *others = solution.rule.locators
-    if others or type(locator) is not GroupLocator:
+    outer, *others = solution.rule.locators
+    locator = outer.inner if isinstance(outer, LinkedLocator) else outer
+    if others or not isinstance(locator, GroupLocator):
         raise _no_table(solution)
-    if any(key.null_count for key in locator.table.keys):
-        warn("A key is null, and = matches no null in SQL. Join with IS NOT DISTINCT FROM.")
     if locator.dropping_labels and solution.dropped_rows:
         warn(
             f"The plan drops rows with a null in {listed(locator.dropping_labels.columns)}, which "
             "a table of keys cannot say. Filter them out after the join."
         )
+    has_null = any(key.null_count for key in locator.table.keys)
+    if isinstance(outer, LinkedLocator):
+        if has_null:
+            warn(f"Rows with no value to link by are a group that the table lacks. {_INSTEAD}")
+        keys, units = _linked_values(outer.links, locator.table)
+        return outer.columns, keys, {locator.unit: units}
+    if has_null:
+        warn("A key is null, and = matches no null in SQL. Join with IS NOT DISTINCT FROM.")
     return locator.columns, locator.table.keys, {locator.unit: np.arange(len(locator.table))}
+
+
+def _linked_values(links: Links, groups: KeyTable) -> tuple[Keys, Array]:
+    """List each value in its own column, with nulls in the others; and the unit of each."""
+    values = [table.keys[0] for table in links.tables]
+    keys = [
+        pa.concat_arrays(
+            [v if i == at else pa.nulls(len(v), own.type) for i, v in enumerate(values)]
+        )
+        for at, own in enumerate(values)
+    ]
+    units = groups.find([pa.array(np.concatenate(links.groups), pa.int64())])
+    planned = np.flatnonzero(units >= 0)  # All rows of a group may have been dropped.
+    return take_keys(keys, planned), units[planned]
 
 
 def _no_table(solution: Solution) -> SplitError:

@@ -11,15 +11,16 @@ import pandas as pd
 
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._base.settings import refuse_long_list, setting
+from dasksplit._base.terminal import Screen
 from dasksplit._engine.running import Broadcast
 from dasksplit._frames.source import Attached
 from dasksplit._plan import exporting
 from dasksplit._plan import file as plan_file
 from dasksplit._plan.applying import Applied, OnDask
-from dasksplit._plan.display import plan_html, plan_text
+from dasksplit._plan.display import SHOWN, plan_html, plan_text
 from dasksplit._plan.extending import extended
 from dasksplit._plan.renaming import On, renamed
-from dasksplit._plan.sizes import sizes_as_dict, sizes_as_text
+from dasksplit._plan.sizes import sizes_as_dict, sizes_as_parts, sizes_as_text
 from dasksplit._plan.splits import Split, Splits
 from dasksplit._plan.writing import write_plan
 from dasksplit._rules.solution import Solution
@@ -198,7 +199,8 @@ class Plan:
         pandas.DataFrame
             The key's columns and the fold. If the plan has no single fold column, there is a row
             for each ``split`` and key, whose fold is "train", "test" or null. A group that a
-            bootstrap drew twice has two rows.
+            bootstrap drew twice has two rows. Linked groups have a row for each value of each
+            column, with nulls in the other columns.
 
         Raises
         ------
@@ -346,6 +348,11 @@ class Plan:
 
     def __repr__(self) -> str:
         return plan_text(self._solution)
+
+    def __rich__(self) -> Screen:
+        (title, *lines), table, total = sizes_as_parts(self._solution, self._mark)
+        more = [f"... and {total - SHOWN:,} more"] if total > SHOWN else []
+        return Screen(title, lines if table is None else [*lines, table[:SHOWN], *more])
 
     def _repr_html_(self) -> str:
         return plan_html(self._solution)

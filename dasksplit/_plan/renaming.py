@@ -7,12 +7,15 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeAlias
 
 from dasksplit._base.errors import SplitError, listed
+from dasksplit._keys.linked import Linked
 from dasksplit._rules.locators import ValueLocator
 from dasksplit._rules.solution import Solution
 
 On: TypeAlias = str | Sequence[Hashable] | Mapping[Any, Hashable] | None
 
-_NAME_FIELDS = ("columns", "groups", "watched")  # Wherever a solution holds names of columns.
+# Where a solution holds names of columns: in its classes, and in its promises to the audit.
+_NAME_FIELDS = ("columns", "watched")
+_NAME_PROMISES = ("columns", "groups", "within", "time", "label_end")
 
 
 def renamed(solution: Solution, on: On) -> Solution:
@@ -31,6 +34,9 @@ def renamed(solution: Solution, on: On) -> Solution:
         return solution
     # The planned sizes do not hold for other columns, even of the planned files.
     result: Solution = replace(_rename(solution, names), data="")
+    result.groups = [names.get(name, name) for name in solution.groups]
+    if "audit" in solution.about:
+        result.about = solution.about | {"audit": _rename_promises(solution.about["audit"], names)}
     for old, new in zip(solution.rule.locators, result.rule.locators, strict=True):
         if new.required != [names.get(name, name) for name in old.required]:
             raise RuntimeError(f"{type(old).__name__} holds names outside {_NAME_FIELDS}.")
@@ -64,11 +70,21 @@ def _holds_names(field: str, value: Any) -> bool:
     return field in _NAME_FIELDS and isinstance(value, list | tuple)
 
 
+def _is_linked(name: Hashable) -> bool:
+    """Tell the name of the column of linked groups, which is made of the linked columns' names."""
+    return isinstance(name, Linked)
+
+
 def _names(value: Any) -> list[Hashable]:
+    found: list[Hashable] = []
     if isinstance(value, list):
         return [name for item in value for name in _names(item)]
-    found = [v if _holds_names(f, v) else _names(v) for f, v in _parts(value).items()]
-    return list(dict.fromkeys(name for names in found for name in names))
+    for field, part in _parts(value).items():
+        if _holds_names(field, part):
+            found += [n for name in part for n in (_names(name) if _is_linked(name) else [name])]
+        else:
+            found += _names(part)
+    return list(dict.fromkeys(found))
 
 
 def _rename(value: Any, names: dict[Hashable, Hashable]) -> Any:
@@ -77,7 +93,25 @@ def _rename(value: Any, names: dict[Hashable, Hashable]) -> Any:
     if isinstance(value, list):
         return [_rename(item, names) for item in value]
     changed = {
-        f: type(v)(names.get(name, name) for name in v) if _holds_names(f, v) else _rename(v, names)
-        for f, v in _parts(value).items()
+        field: type(part)(_new_name(name, names) for name in part)
+        if _holds_names(field, part)
+        else _rename(part, names)
+        for field, part in _parts(value).items()
     }
     return replace(value, **changed)
+
+
+def _new_name(name: Hashable, names: dict[Hashable, Hashable]) -> Any:
+    return _rename(name, names) if _is_linked(name) else names.get(name, name)
+
+
+def _rename_promises(promises: dict[str, Any], names: dict[Hashable, Hashable]) -> dict[str, Any]:
+    result = dict(promises)
+    for promise, value in promises.items():
+        if isinstance(value, dict):
+            result[promise] = _rename_promises(value, names)
+        elif promise in _NAME_PROMISES and isinstance(value, list):
+            result[promise] = [names.get(name, name) for name in value]
+        elif promise in _NAME_PROMISES:
+            result[promise] = names.get(value, value)
+    return result

@@ -18,6 +18,7 @@ ONE_COLUMN = [
     *("group-kfold", "group-kfold-shuffled", "stratified-group-kfold", "leave-one-group-out"),
     *("holdout-grouped", "predefined-column"),
 ]
+BY_TIME = ["time-window-split", "calendar-windows", "time-holdout", "holdout-last", "purged-kfold"]
 BY_SPLIT = ["repeated-group-kfold", "group-shuffle-split", "leave-p-groups-out", "group-bootstrap"]
 
 
@@ -50,6 +51,22 @@ def test_a_join_in_duckdb_gives_our_folds(case, suffix, events_path, tmp_path):
             assert found.row[(found.split == split) & (found.fold == name)].tolist() == rows_of(
                 rows
             )
+
+
+def test_linked_groups_are_joined_by_each_column(tmp_path):
+    rows = range(120)
+    frame = pd.DataFrame({"row": rows, "user": [row // 3 for row in rows]})
+    frame["device"] = [f"d{row // 6}" if row % 5 else "unknown" for row in rows]
+    frame.loc[[1, 7], "user"] = -1
+    groups = ds.linked("user", "device", ignore=[-1, "unknown"])
+    plan = ds.GroupKFold(3).plan(dd.from_pandas(frame, npartitions=3), groups=groups)
+    plan.export(tmp_path / "folds.parquet")
+    query = f"""
+        SELECT coalesce(u.fold, d.fold) AS fold FROM frame
+        LEFT JOIN '{tmp_path}/folds.parquet' u ON frame.user = u.user
+        LEFT JOIN '{tmp_path}/folds.parquet' d ON frame.device = d.device ORDER BY row
+    """
+    assert duckdb.sql(query).df().fold.tolist() == plan.assign(frame).fold.tolist()
 
 
 @pytest.mark.parametrize(
@@ -91,7 +108,11 @@ def test_what_a_join_would_get_wrong_is_told():
 
 @pytest.mark.parametrize(
     ("case", "reason"),
-    [("kfold", "row position"), ("hash-kfold", "hashes"), ("time-window-split", "its time")],
+    [
+        ("kfold", "row position"),
+        ("hash-kfold", "hashes"),
+        *((case, "its time") for case in BY_TIME),
+    ],
 )
 def test_a_plan_without_a_table_says_what_to_use(case, reason, events_path):
     with pytest.raises(ds.SplitError, match=rf"{reason}.*plan\.assign"):

@@ -192,6 +192,37 @@ def test_on_names_several_columns_and_times(events):
     assert values(plan.split(other, on="at")[0].test) == values(plan.split(events)[0].test)
 
 
+LINKED = ds.linked("user", "name")
+
+
+@pytest.mark.filterwarnings("ignore::dasksplit.SplitWarning")  # One user has many rows.
+@pytest.mark.parametrize(
+    ("splitter", "groups"),
+    [
+        (ds.GroupKFold(3), LINKED),
+        (ds.LeaveLastOut("time", 2), LINKED),
+        (ds.LeaveLastOut(["time", "a"], 2), "user"),
+        (ds.TimeHoldout("time", {"train": 0.5, "test": 0.5}, gap="9D"), None),
+        (ds.TimeHoldout("time", {"train": 0.1, "test": 0.9}, new_groups=True), "user"),
+    ],
+)
+def test_links_cutoffs_and_gaps_on_every_kind_and_under_other_names(
+    splitter, groups, events, tmp_path
+):
+    plan = splitter.plan(lazily(events), groups=groups)
+    expected = values(plan.assign(lazily(events)), "fold")
+    assert (None in expected) == isinstance(splitter, ds.TimeHoldout)
+    on = {name: f"{name} 2" for name in ("user", "time") if f"'{name}'" in plan.to_text()}
+    other = events.rename(columns=on)
+    for make in (lazily, *KINDS.values()):
+        assert values(plan.assign(make(other), on=on), "fold") == expected
+    for fold, part in plan.parts(other, on=on).items():
+        assert values(part) == [row for row in events.row if expected[row] == fold]
+    plan._renamed(on).write(lazily(other), tmp_path / "out")
+    assert all(report.ok for report in ds.audit_output(tmp_path / "out").values())
+    assert values(ds.load_plan(tmp_path / "out").assign(other), "fold") == expected
+
+
 def test_bad_input(by_user, events):
     pairs = ds.HashKFold(3).plan(lazily(events), groups=["user", "y"])
     for message, call in {
