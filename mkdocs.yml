@@ -37,6 +37,11 @@ plugins:
 nav:
   - Home: index.md
   - tutorial.md
+  - Recipes:
+      - recipes/recommender.md
+      - recipes/fraud.md
+      - recipes/forecast.md
+      - recipes/delta.md
   - Guides:
       - splitters.md
       - time.md
