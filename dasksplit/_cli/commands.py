@@ -36,7 +36,8 @@ from dasksplit._cli.splitting import split
 def main() -> None:
     """Split data larger than memory into folds for machine learning.
 
-    SRC is a Parquet, CSV or TSV file, a folder or a quoted glob, local or at a URL such as s3://.
+    SRC is a file, a folder or a quoted glob of Parquet, CSV, TSV, JSON Lines or Arrow, or a Delta
+    table; local or at a URL such as s3://.
     """
 
 

@@ -362,7 +362,7 @@ class Plan:
 
     def _apply(self, df: Any, unseen: str) -> Applied:
         if is_lazy(df):
-            return OnDask(as_frame(df), self._attached, self._rule, unseen)
+            return OnDask(as_frame(df, self._rule.value), self._attached, self._rule, unseen)
         # Narwhals would otherwise add to the start-up time of every worker and command.
         from dasksplit._plan.local_tables import applied_locally
 

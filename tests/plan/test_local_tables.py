@@ -200,10 +200,9 @@ LINKED = ds.linked("user", "name")
     ("splitter", "groups"),
     [
         (ds.GroupKFold(3), LINKED),
-        (ds.LeaveLastOut("time", 2), LINKED),
         (ds.LeaveLastOut(["time", "a"], 2), "user"),
         (ds.TimeHoldout("time", {"train": 0.5, "test": 0.5}, gap="9D"), None),
-        (ds.TimeHoldout("time", {"train": 0.1, "test": 0.9}, new_groups=True), "user"),
+        (ds.TimeHoldout("time", {"train": 0.1, "test": 0.9}, new_groups=True), LINKED),
     ],
 )
 def test_links_cutoffs_and_gaps_on_every_kind_and_under_other_names(
