@@ -41,6 +41,7 @@ nav:
       - recipes/recommender.md
       - recipes/fraud.md
       - recipes/forecast.md
+      - recipes/growing.md
       - recipes/delta.md
   - Guides:
       - splitters.md

@@ -20,7 +20,8 @@ EXAMPLES = {
     "split": [
         "split events/ folds/ --groups user_id --n-splits 5",
         "split events/ parts/ --method holdout --sizes train=0.8,test=0.2 --y label",
-        "split events/ again/ --plan folds/",
+        "split events/ again/ --plan folds/ --only 0",
+        "split events/ future/ --method time-holdout --time time --parts train,test=2025-06-01",
     ],
     "plan": [
         "plan events/ users.plan --groups user_id",
@@ -36,6 +37,7 @@ def _names(options: Decorator) -> set[str | None]:
     return {option.name for option in click.command()(options(lambda: None)).params}
 
 
+_UNBROKEN_HYPHEN = "\N{NON-BREAKING HYPHEN}"  # Keeps the name of a method on one line.
 _OTHER = "Options"
 # An option stands in the first section that has it. They are shown in the order of `_SHOWN`.
 _SECTIONS: dict[str, set[str | None]] = {
@@ -79,6 +81,9 @@ class _WithExamples(click.Command):
 
 
 class _Command(_WithExamples):
+    def get_help(self, ctx: click.Context) -> str:
+        return super().get_help(ctx).replace(_UNBROKEN_HYPHEN, "-")
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         # Other commands have options of these names too, which mean something else there.
         plans = any(option.name == "method" for option in self.params)
@@ -87,7 +92,7 @@ class _Command(_WithExamples):
         for option in self.get_params(ctx):
             if isinstance(option, click.Option) and (line := option.get_help_record(ctx)):
                 title = next((t for t in titles if option.name in _SECTIONS[t]), _OTHER)
-                sections[title].append(line)
+                sections[title].append((line[0], line[1].replace("-", _UNBROKEN_HYPHEN)))
         for title, lines in sections.items():
             if lines:
                 with formatter.section(title):

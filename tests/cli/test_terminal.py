@@ -15,6 +15,7 @@ from rich.console import Console
 import dasksplit as ds
 from dasksplit._cli.commands import main
 from dasksplit._cli.help import EXAMPLES
+from dasksplit._cli.methods import METHODS
 from dasksplit._engine.progress import named_pass
 from tests.helpers import cli
 
@@ -58,6 +59,7 @@ def test_help_groups_the_options():
     sections = dict(re.findall(r"^(\w.*):\n((?: .*\n)+)", cli("split", "--help"), re.M))
     assert "--groups COLUMN" in sections["What to split by"]
     assert "--n-splits VALUE" in sections["The method's parameters"]
+    assert set(METHODS) < set(re.findall(r"[a-z-]+", sections["What to split by"]))
     assert "--encoding" in sections["Reading files"]
     assert "--workers" in sections["Where it runs"]
 

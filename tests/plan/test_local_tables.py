@@ -13,6 +13,7 @@ from sklearn import model_selection
 
 import dasksplit as ds
 from tests.cases import CASES
+from tests.helpers import cli
 
 KINDS = {
     "pandas": pd.DataFrame.copy,
@@ -217,9 +218,22 @@ def test_links_cutoffs_and_gaps_on_every_kind_and_under_other_names(
         assert values(plan.assign(make(other), on=on), "fold") == expected
     for fold, part in plan.parts(other, on=on).items():
         assert values(part) == [row for row in events.row if expected[row] == fold]
-    plan._renamed(on).write(lazily(other), tmp_path / "out")
+    plan.write(lazily(other), tmp_path / "out", on=on)
     assert all(report.ok for report in ds.audit_output(tmp_path / "out").values())
     assert values(ds.load_plan(tmp_path / "out").assign(other), "fold") == expected
+
+
+def test_on_from_the_command_line(by_user, events, tmp_path):
+    other, out = tmp_path / "other.parquet", tmp_path / "out"
+    events.rename(columns={"user": "a=b", "y": "user"}).to_parquet(other)
+    by_user.save(tmp_path / "plan")
+    command = ["split", other, out, "--plan", tmp_path / "plan", "--overwrite"]
+    for on in ("a=b", "user=a=b"):
+        assert "grouped by 'a=b'" in cli(*command, "--on", on)
+        written = pd.read_parquet(out).sort_values("row")
+        assert written.fold.tolist() == by_user.assign(events).fold.tolist()
+    assert "PLANNED=ACTUAL" in cli(*command, "--on", "user=y", "--on", "name", status=2)
+    assert "Add --plan" in cli("split", other, tmp_path / "new", "--on", "user", status=2)
 
 
 def test_bad_input(by_user, events):
