@@ -45,7 +45,7 @@ def write_last(data: Path, out: Path) -> None:
 
 
 def duckdb_plan_last(data: Path) -> pa.Table:
-    return pa.table(duckdb.execute(CUTOFFS, {"files": f"{data}/*.parquet"}).arrow())
+    return pa.table(duckdb.sql(CUTOFFS, params={"files": f"{data}/*.parquet"}).arrow())
 
 
 def duckdb_write_last(data: Path, out: Path) -> None:
