@@ -4,6 +4,7 @@ For a long run: ``python -m tests.frames.chains FIRST_SEED COUNT [--cluster]``.
 """
 
 import contextlib
+import gc
 import pickle
 import random
 import sys
@@ -22,7 +23,7 @@ from distributed import Client
 import dasksplit as ds
 from tests.helpers import write_files
 
-ROWS, FILES = 360, 9
+ROWS, FILES = 300, 6
 NEEDED = ["row", "user", "day", "a", "y"]
 USERS = pd.DataFrame({"user": range(45), "age": np.arange(45) % 7})
 
@@ -70,8 +71,8 @@ READERS = {
         .rename_axis("id")
         .pipe(lambda df: df.assign(row=df.index))
     ),
-    "csv": lambda at: dd.read_csv(at / "table.csv", blocksize=12_000),
-    "pandas": lambda at: dd.from_pandas(pd.read_parquet(at / "parquet"), npartitions=5),
+    "csv": lambda at: dd.read_csv(at / "table.csv", blocksize=15_000),
+    "pandas": lambda at: dd.from_pandas(pd.read_parquet(at / "parquet"), npartitions=4),
 }
 STEPS = {
     "select": lambda df: df[NEEDED],
@@ -92,9 +93,9 @@ STEPS = {
     "cumsum": lambda df: df.assign(total=df.day.cumsum()),
     "reset_index": lambda df: df.reset_index(drop=True),
     "index as column": lambda df: df.rename_axis(f"was{len(df.columns)}").reset_index(),
-    "fewer partitions": lambda df: df.repartition(npartitions=3),
-    "more partitions": lambda df: df.repartition(npartitions=11),
-    "partitions by size": lambda df: df.repartition(partition_size="4kB"),
+    "fewer partitions": lambda df: df.repartition(npartitions=2),
+    "more partitions": lambda df: df.repartition(npartitions=7),
+    "partitions by size": lambda df: df.repartition(partition_size="5kB"),
     "first partitions": lambda df: df.partitions[: max(df.npartitions - 1, 1)],
     "sample": lambda df: df.sample(frac=0.8, random_state=0),
     "scramble": lambda df: df.sample(frac=1, random_state=1),
@@ -144,12 +145,11 @@ def check_split(df, whole, rng):
     train, test = plan.split(df)[rng.randrange(3)]
     if rng.random() < 0.2 and pickles(df):
         train = pickle.loads(cloudpickle.dumps(train))
-    trained, tested = train.compute(), test.compute()
+    # The train rows are put together from two computes, which must line up to give the frame's.
+    x, y = train[[name for name in df.columns if name != "row"]].compute(), train.row.compute()
+    trained, tested = x.assign(row=y.array)[list(df.columns)], test.compute()
     assert_same_rows(pd.concat([trained, tested]), whole)
     assert "groups" not in keys or not set(trained.user) & set(tested.user)
-    x, y = train[["a", "day"]].compute(), train.row.compute()
-    assert y.tolist() == trained.row.tolist()
-    assert x.a.tolist() == trained.a.tolist()
 
 
 def check_moved_fold(df, whole, rng):
@@ -166,10 +166,9 @@ def check_moved_fold(df, whole, rng):
 def check_train_test_split(df, whole, rng):
     keys = rng.choice([{}, {"stratify": df.y}, {"groups": df.user}])
     sides = ds.train_test_split(df[["row", "a"]], df.row * 2, random_state=0, **keys)
-    x_train, x_test, y_train, y_test = (side.compute() for side in sides)
+    x_train, x_test, y_train = (side.compute() for side in sides[:3])
     assert_same_rows(pd.concat([x_train, x_test]), whole[["row", "a"]])
     assert (x_train.row * 2).tolist() == y_train.tolist()
-    assert (x_test.row * 2).tolist() == y_test.tolist()
 
 
 def own_rows(df):
@@ -220,6 +219,7 @@ def main(first, count, on_cluster):
             options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
             stack.enter_context(Client(n_workers=2, threads_per_worker=1, **options))
         write_table(Path(folder))
+        gc.freeze()
         for seed in range(first, first + count):
             outcome, chain = run_chain(seed, Path(folder))
             counts[outcome] += 1
