@@ -22,6 +22,7 @@ class Recipe(ABC):
     meta: pd.DataFrame | pd.Series
     steady: bool
     is_twin = False  # Whether the result is the pinned frame itself.
+    is_computed = False  # Whether its partitions exist, so that `pinned` cannot be exchanged.
     row_wise = False  # Whether it describes the source's rows, so that users will combine the two.
     may_drop = False  # Whether such a result may lack some of those rows.
     selects_by: Rule | None = None  # The rule of a result that is a side or a part.

@@ -3,9 +3,10 @@
 Only `_frames.collections` imports it, and not before a Dask frame is used.
 """
 
-from dasksplit._frames.internals.alignment import derived_frame, with_columns
+from dasksplit._frames.internals.alignment import with_columns
 from dasksplit._frames.internals.leaves import graph_frame
 from dasksplit._frames.internals.lineage import columns_used, identity, is_plain_column, row_origin
+from dasksplit._frames.internals.persisting import derived_frame
 from dasksplit._frames.internals.pinning import Pinned, pin
 
 __all__ = [

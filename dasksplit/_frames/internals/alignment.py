@@ -18,16 +18,10 @@ from dasksplit._frames.internals import operations as ops
 from dasksplit._frames.internals.leaves import Derived
 from dasksplit._frames.internals.lineage import origin, origins, passes_through, same_rows
 from dasksplit._frames.internals.pinning import Pinned, pin_on, twin
-from dasksplit._frames.recipe import Recipe
 
 # After these, rows are found by a key that the user chose, and no longer by their source's index.
 _REKEYING = {"Merge", "SetIndex", "SetIndexBlockwise"}
 _LOOKUPS = {"Isin", "Map", "MapAlign", "MapIndexAlign", "SemiMerge"}
-
-
-def derived_frame(recipe: Recipe) -> Any:
-    """Return the lazy frame or series that a recipe describes."""
-    return new_collection((_RowWise if recipe.row_wise else Derived)(recipe))
 
 
 def with_columns(frame: Any, columns: dict[Hashable, Any]) -> Any:
@@ -47,7 +41,7 @@ def with_columns(frame: Any, columns: dict[Hashable, Any]) -> Any:
     return new_collection(joined)
 
 
-class _RowWise(Derived):
+class RowWise(Derived):
     """A leaf that says something of each row of its source."""
 
     def __getitem__(self, key: Any) -> Any:
@@ -74,7 +68,13 @@ class _Column(Projection):
 
 
 def _is_leaf(node: Any) -> bool:
-    return isinstance(node, _RowWise) and not node._filtered
+    return isinstance(node, RowWise) and not node._filtered
+
+
+def leaf_of(node: Any) -> Any:
+    """Return the row-wise leaf that the node is, or is one column of; otherwise None."""
+    node = node.frame if isinstance(node, _Column) else node
+    return node if _is_leaf(node) else None
 
 
 def _leaves(expr: Any) -> list[Any]:
@@ -111,8 +111,7 @@ def _keep_all_rows(parts: list[Any]) -> bool:
 
 def _can_pair(node: Any) -> bool:
     parts = [] if ops.kind(node) == "Merge" else _paired(node)
-    direct = (part.frame if isinstance(part, _Column) else part for part in parts)
-    return any(map(_is_leaf, direct)) and _keep_all_rows(parts)
+    return any(leaf_of(part) is not None for part in parts) and _keep_all_rows(parts)
 
 
 def _pair_by_position(node: Any) -> Any:
@@ -122,7 +121,7 @@ def _pair_by_position(node: Any) -> Any:
     pinned = leaves[0].recipe.pinned
     plain = [part for part in parts if not any(map(_is_leaf, origins(part)))]
     alike = all(leaf.recipe.pinned.token == pinned.token for leaf in leaves)
-    if not pinned.narrows and alike and all(passes_through(p, pinned.written) for p in plain):
+    if alike and all(passes_through(p, pinned.written) for p in plain):
         base = pinned.written
     else:
         base = origin(pinned.written)
@@ -130,6 +129,8 @@ def _pair_by_position(node: Any) -> Any:
     changes = [] if ops.recipe_of(base) else [(base, twin(pinned))]
     for leaf in leaves:
         if not leaf.recipe.pinned.narrows and leaf.recipe.pinned.token != pinned.token:
+            if leaf.recipe.is_computed:
+                raise _cannot_pair()
             recipe = copy.copy(leaf.recipe)
             recipe.pinned = pin_on(recipe.pinned.written, base)
             changes.append((leaf, leaf.substitute_parameters({"recipe": recipe})))
@@ -139,7 +140,7 @@ def _pair_by_position(node: Any) -> Any:
     return (getattr(node, "_expr_cls", None) or type(node))(*operands)
 
 
-def _refuse_pairing_by_index(leaf: _RowWise, dependents: Any) -> None:
+def _refuse_pairing_by_index(leaf: RowWise, dependents: Any) -> None:
     """Raise if the leaf meets a frame in a way that `_pair_by_position` cannot mend."""
     seen, pending = set(), [leaf]
     for node in pending:
@@ -148,14 +149,18 @@ def _refuse_pairing_by_index(leaf: _RowWise, dependents: Any) -> None:
                 continue
             seen.add(above._name)
             if _misaligns(above, leaf):
-                raise SplitError(
-                    "Dask would match this fold or prediction to the frame by an index that may "
-                    "repeat. For folds, work with the frame that plan.assign returns. For "
-                    "predictions, add them unchanged to the very frame that they were made from, "
-                    "as in df.assign(p=predictions), and compute from that column."
-                )
+                raise _cannot_pair()
             if _keeps_index(above):
                 pending.append(above)
+
+
+def _cannot_pair() -> SplitError:
+    return SplitError(
+        "Dask would match this fold or prediction to the frame by an index that may repeat. For "
+        "folds, work with the frame that plan.assign returns. For predictions, add them unchanged "
+        "to the very frame that they were made from, as in df.assign(p=predictions), and compute "
+        "from that column."
+    )
 
 
 def _keeps_index(node: Any) -> bool:
@@ -170,7 +175,7 @@ def _announces_other_divisions(part: Any) -> bool:
     return is_sort and part.optimize(fuse=False).divisions != part.divisions
 
 
-def _misaligns(node: Any, leaf: _RowWise) -> bool:
+def _misaligns(node: Any, leaf: RowWise) -> bool:
     parts = _paired(node)
     if not parts or _can_pair(node):
         return False

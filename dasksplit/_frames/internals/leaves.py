@@ -78,6 +78,8 @@ class Derived(PartitionsFiltered, IO):
     def _lower(self) -> Any:
         name, tasks = self.recipe.tasks(self.columns, list(self._partitions))
         needed = cull(tasks, [(name, at) for at in range(self.npartitions)])[0]
+        # In their order, which is the one that `futures_of` gives.
+        needed = {key: task for key, task in tasks.items() if key in needed}
         return _Graph(name, needed, self._meta, self.divisions)
 
     def _layer(self) -> Graph:
