@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import dask.dataframe as dd
 import pandas as pd
 
+from dasksplit._audit.checks import Checks, Columns
 from dasksplit._audit.classes import CountClasses, check_classes
-from dasksplit._audit.groups import CountLinks, check_groups, check_links
+from dasksplit._audit.groups import CountLinkingValues, check_groups, check_links
 from dasksplit._audit.identical import compare_rows
-from dasksplit._audit.periods import FindPeriods
+from dasksplit._audit.preparing import period_finder
 from dasksplit._audit.report import AuditReport
 from dasksplit._audit.times import check_times
 from dasksplit._base.errors import SplitError
@@ -25,7 +26,6 @@ from dasksplit._rules.rule import TRAIN_TEST
 from dasksplit._sources.dataset import Dataset, as_source
 from dasksplit._sources.file_source import FileSource
 
-Columns: TypeAlias = Hashable | list[Hashable] | None
 Side: TypeAlias = dd.DataFrame | pd.DataFrame | Dataset
 
 
@@ -35,7 +35,7 @@ def audit(
     groups: Columns | Linked = None,
     y: Columns = None,
     time: Columns = None,
-    within: Columns = None,
+    within: Columns | Linked = None,
     label_end: Hashable | None = None,
     ignore: Columns = None,
 ) -> AuditReport:
@@ -51,7 +51,7 @@ def audit(
         The label whose class shares are reported.
     time : str or list of str, optional
         The time column, whose periods may not overlap. Further columns break ties.
-    within : str or list of str, optional
+    within : str, list of str or Linked, optional
         Check `time` in each group of this key: every row of an earlier side must be before every
         row of a later one. The sides as a whole may then overlap.
     label_end : str, optional
@@ -96,57 +96,6 @@ def _side_source(name: object, side: Any) -> Source:
     return as_source(side)
 
 
-@dataclass(frozen=True)
-class Checks:
-    """The columns of each check."""
-
-    groups: list[Hashable] = field(default_factory=list)
-    linked: list[Hashable] = field(default_factory=list)
-    y: list[Hashable] = field(default_factory=list)
-    time: list[Hashable] = field(default_factory=list)
-    within: list[Hashable] = field(default_factory=list)
-    label_end: list[Hashable] = field(default_factory=list)
-    ignore: list[Hashable] = field(default_factory=list)
-    placeholders: tuple[Any, ...] = ()  # Values that link nothing.
-    in_order: bool = False  # Whether a later side that is earlier in time is a leak.
-
-    @staticmethod
-    def of(
-        groups: Columns | Linked,
-        y: Columns,
-        time: Columns,
-        within: Columns,
-        label_end: Columns,
-        ignore: Columns,
-    ) -> Checks:
-        """Read the arguments of `audit`."""
-        links = groups if isinstance(groups, Linked) else Linked(())
-        given = {
-            "groups": None if links.columns else groups,
-            "y": y,
-            "time": time,
-            "within": within,
-            "label_end": label_end,
-            "ignore": ignore,
-        }
-        names: dict[str, Any] = {role: _names(value, role) for role, value in given.items()}
-        if len(names["label_end"]) > 1:
-            raise SplitError("label_end must be one column.")
-        return Checks(**names, linked=list(links.columns), placeholders=links.ignore)
-
-    @property
-    def roles(self) -> dict[str, list[Hashable]]:
-        """The columns of each check, by the name of its field."""
-        return {role: names for role, names in vars(self).items() if isinstance(names, list)}
-
-
-def _names(given: Any, role: str) -> list[Hashable]:
-    names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    if not all(pd.api.types.is_scalar(name) or isinstance(name, tuple) for name in names):
-        raise TypeError(f"In audit, {role} must be a column's name, or a list of names.")
-    return list(dict.fromkeys(names))
-
-
 def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:
     """Audit frames or files."""
     if len(sides) < 2:
@@ -155,8 +104,9 @@ def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:
         raise SplitError("within and label_end need a time column. Pass time=... (--time COLUMN).")
     named: dict[str, Any] = checks.roles
     if isinstance(first := next(iter(sides.values())), FileSource):
+        first.settle_columns()
         named = {role: list(map(first.resolve, names)) for role, names in named.items()}
-    checks = Checks(**{**vars(checks), **named})
+    checks = replace(checks, **named)
     read = [name for role, names in named.items() if role != "ignore" for name in names]
     check_versions()
     for source in sides.values():
@@ -164,12 +114,14 @@ def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:
         source.check_reachable()
 
     classes = CountClasses(checks.y)
-    periods = FindPeriods(checks.time, checks.within, checks.label_end)
+    periods = period_finder(sides, checks)
     wanted: dict[Hashable, Aggregation[Any, Any]] = {
         "groups": CountGroups(checks.groups, "group"),
         "y": classes,
         "time": periods,
-        **{(n,): CountLinks([n], "drop", ignore=checks.placeholders) for n in checks.linked},
+        **{
+            (n,): CountLinkingValues([n], "drop", ignore=checks.placeholders) for n in checks.linked
+        },
     }
     wanted = {name: each for name, each in wanted.items() if each.reads()}
     report = AuditReport()

@@ -23,7 +23,7 @@ from dasksplit._keys.table import KeyTable
 
 
 @dataclass(frozen=True)
-class CountLinks(CountGroups):
+class CountLinkingValues(CountGroups):
     """Counts the rows of each value of one linking column."""
 
     ignore: tuple[Any, ...] = ()

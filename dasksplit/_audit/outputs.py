@@ -6,7 +6,9 @@ from collections.abc import Hashable
 from typing import Any
 from urllib.parse import unquote
 
-from dasksplit._audit.auditing import Checks, Columns, audit_sources
+from dasksplit._audit.auditing import audit_sources
+from dasksplit._audit.checks import Checks, Columns
+from dasksplit._audit.preparing import settle_dates
 from dasksplit._audit.promises import part_order, planned_checks, planned_purge
 from dasksplit._audit.purging import check_purge
 from dasksplit._audit.report import AuditReport
@@ -26,7 +28,7 @@ def audit_output(
     groups: Columns | Linked = None,
     y: Columns = None,
     time: Columns = None,
-    within: Columns = None,
+    within: Columns | Linked = None,
     label_end: Hashable | None = None,
     ignore: Columns = None,
     storage_options: StorageOptions = None,
@@ -54,6 +56,7 @@ def audit_output(
     given = Checks.of(groups, y, time, within, label_end, ignore)
     # Outputs are in UTF-8 and start with their header, whatever the source was like.
     csv_options |= {"sep": mark["separator"], "encoding": "utf-8", "skip_rows": 0}
+    csv_options |= {"no_header": False, "format": None, "version": None, "infer_types": False}
 
     reports = {}
     for split, folders in _side_folders(solution, mark).items():
@@ -68,9 +71,12 @@ def audit_output(
             sides[side] = as_source(
                 open_dataset(path, storage_options=storage_options, **csv_options)
             )
-        checks, notes = planned_checks(solution, given, next(iter(sides.values())).stored_columns)
+        first = next(iter(sides.values()))
+        first.require([])  # Some formats find their columns here.
+        checks, notes = planned_checks(solution, given, first.stored_columns)
         report = reports[split] = audit_sources(sides, checks)
         if split and (purge := planned_purge(solution, _split_number(split))):
+            settle_dates(sides, purge.columns)
             check_purge(sides, purge, report)
         report.warnings += notes
         if only := mark.get("only"):

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksplit._audit.column_types import is_number
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._counting.pooled import PooledAggregation
@@ -22,6 +21,8 @@ from dasksplit._keys.canonical import (
     same_type,
     take_keys,
 )
+from dasksplit._keys.links import Links
+from dasksplit._keys.order import Order
 
 
 @dataclass(frozen=True)
@@ -57,24 +58,25 @@ class FoundPeriods:
     without_label_end: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FindPeriods(PooledAggregation[FoundPeriods, FoundPeriods]):
     """Finds the period of each group, or of all rows if `within` is empty."""
 
-    time: list[Hashable]
+    time: Order
     within: list[Hashable]
     label_end: list[Hashable]
+    links: Links | None = None  # Set if the columns of `within` are linked.
 
     def reads(self) -> list[Hashable]:
-        return self.time + self.within + self.label_end
+        return self.time.columns + self.within + self.label_end
 
     def start(self) -> FoundPeriods:
         return FoundPeriods()
 
     def step(self, part: FoundPeriods, block: Block) -> FoundPeriods:
-        times = [read_time(block, self.time[0]), *(_read_tie(block, n) for n in self.time[1:])]
-        ends = [read_time(block, name) for name in self.label_end]
-        keys, without_end = block.keys(self.within), sum(end.null_count for end in ends)
+        times = self.time.read_typed(block)
+        ends = Order(self.label_end, self.time.kinds).read_typed(block)
+        keys, without_end = self._keys(block), sum(end.null_count for end in ends)
         if without_end:
             ends = [pc.coalesce(*comparable([ends[0], times[0]]))]
         rows, timed = complete_rows(times + keys), complete_rows(times)
@@ -83,6 +85,11 @@ class FindPeriods(PooledAggregation[FoundPeriods, FoundPeriods]):
         n_timed = len(block if timed is None else timed)
         lacking = len(block) - n_timed, n_timed - len(usable), without_end
         return self.merge([part, FoundPeriods(usable.reduced() if usable else None, *lacking)])
+
+    def _keys(self, block: Block) -> Keys:
+        if self.links is None:
+            return block.keys(self.within)
+        return self.links.of_rows(block).keys([self.links.linked])
 
     def merge(self, parts: Sequence[FoundPeriods]) -> FoundPeriods:
         found = [part.periods for part in parts if part.periods]
@@ -99,16 +106,6 @@ class FindPeriods(PooledAggregation[FoundPeriods, FoundPeriods]):
 
     def finish(self, total: FoundPeriods) -> FoundPeriods:
         return total
-
-
-def read_time(block: Block, name: Hashable) -> pa.Array:
-    """Return a column of numbers as it is, and any other as timestamps."""
-    (values,) = block.keys([name])
-    return values if is_number(values.type) else block.times([name])[0]
-
-
-def _read_tie(block: Block, name: Hashable) -> pa.Array:
-    return block.keys([name])[0]
 
 
 def comparable(times: Sequence[pa.Array]) -> list[pa.Array]:

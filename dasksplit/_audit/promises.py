@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
-from dasksplit._audit.auditing import Checks
+from dasksplit._audit.checks import Checks
 from dasksplit._audit.identical import UNNAMED_INDEX
 from dasksplit._audit.purging import Purge
 from dasksplit._base.errors import listed
@@ -37,12 +37,13 @@ def planned_checks(
 ) -> tuple[Checks, list[str]]:
     """Fill in the checks that were not given, and tell of those that the output cannot serve."""
     promises, labels = _promises(solution), solution.labels
-    links = promises.get("linked") or {}
+    links, within_links = promises.get("linked") or {}, promises.get("within_linked") or {}
     planned = {
         "groups": promises.get("groups", [] if links else solution.groups),
         "linked": links.get("columns"),
         "y": labels.columns if labels and labels.edges is None else None,
-        **{role: promises.get(role) for role in ("time", "within", "label_end")},
+        **{role: promises.get(role) for role in ("time", "label_end")},
+        "within": within_links.get("columns") or promises.get("within"),
     }
     if given.groups or given.linked:
         del planned["groups"], planned["linked"]
@@ -65,6 +66,10 @@ def planned_checks(
             chosen[role] = columns
     if chosen.get("linked"):
         chosen["placeholders"] = tuple(links.get("ignore", ()))
+    if within_links and chosen.get("within"):
+        chosen["within_placeholders"] = tuple(within_links["ignore"])
+    if chosen.get("time"):
+        chosen["time_kinds"] = tuple(promises.get("kinds", ()))
     return replace(given, **chosen, in_order=bool(chosen.get("time"))), notes
 
 
@@ -76,7 +81,7 @@ def planned_purge(solution: Solution, split: int) -> Purge | None:
     columns = [*_as_list(promises["time"])[:1], *_as_list(promises.get("label_end"))]
     return Purge(
         list(map(str, columns)),
-        promises["spans"][split],
+        [first for first, _ in promises["spans"][split]],
         promises.get("embargo") or 0,
         times.zone if times else None,
     )

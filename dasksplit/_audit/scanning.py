@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -18,7 +17,7 @@ from dasksplit._audit.digests import Digester
 from dasksplit._counting.aggregation import Aggregations, merge_all
 from dasksplit._engine.exchange import add_task, by_bucket
 from dasksplit._engine.progress import named_pass
-from dasksplit._engine.running import active_client, run_merged, unique_name
+from dasksplit._engine.running import Broadcast, active_client, run_merged, unique_name
 from dasksplit._engine.source import Source
 from dasksplit._engine.tasks import Graph, TaskRef
 from dasksplit._keys.blocks import Block
@@ -62,10 +61,10 @@ def scan_sides(
     ):
         cutter = Cutter(n_buckets, folder, _DIGEST_BYTES_IN_MEMORY // max(n_tasks, 1))
         graph: Graph = {}
-        scanned = []
+        shared, scanned = Broadcast(aggregations), []
         for side, source in enumerate(sides.values()):
-            step = _SideScanner(side, columns, forms, aggregations, cutter)
-            tasks, keys = source.pooled_tasks("digest", step, read)
+            step = _SideScanner(side, columns, forms, cutter)
+            tasks, keys = source.pooled_tasks("digest", step, read, shared)
             graph |= tasks
             scanned += keys
         name = unique_name("unpack")
@@ -73,7 +72,7 @@ def scan_sides(
             [add_task(graph, name, getitem, TaskRef(key), at) for key in scanned] for at in (0, 1)
         )
         found += by_bucket(graph, pieces, n_buckets, _inspect)
-        findings: Findings = run_merged(graph, found, partial(_merge, aggregations))
+        findings: Findings = run_merged(graph, found, _merge, shared.add_to(graph))
     return findings
 
 
@@ -82,15 +81,16 @@ class _SideScanner:
     side: int
     columns: list[Hashable]
     forms: Forms
-    aggregations: Aggregations
     cutter: Cutter
 
-    def __call__(self, blocks: Iterable[Block], task: int) -> tuple[Findings, list[list[Piece]]]:
+    def __call__(
+        self, blocks: Iterable[Block], task: int, aggregations: Aggregations
+    ) -> tuple[Findings, list[list[Piece]]]:
         digester, rows = Digester(self.forms), 0
-        parts = [each.start() for each in self.aggregations]
+        parts = [each.start() for each in aggregations]
         buckets: list[list[Piece]] = [[] for _ in range(self.cutter.n_buckets)]
         for block in filter(len, blocks):
-            parts = [e.step(p, block) for e, p in zip(self.aggregations, parts, strict=True)]
+            parts = [e.step(p, block) for e, p in zip(aggregations, parts, strict=True)]
             pieces = self.cutter.cut(digester.rows(block, self.columns), self.side, task, rows)
             for bucket, piece in zip(buckets, pieces, strict=True):
                 bucket += [piece] if piece.rows else []
@@ -102,7 +102,7 @@ def _inspect(pieces: list[Piece]) -> Findings:
     return Findings(matches=find_matches(pieces))
 
 
-def _merge(aggregations: Aggregations, parts: Sequence[Findings]) -> Findings:
+def _merge(parts: Sequence[Findings], aggregations: Aggregations) -> Findings:
     sides = {}
     for side in sorted({side for part in parts for side in part.sides}):
         same = [part.sides[side] for part in parts if side in part.sides]

@@ -9,7 +9,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,7 +21,6 @@ from dasksplit._audit.periods import (
     Periods,
     comparable,
     is_before,
-    read_time,
 )
 from dasksplit._audit.report import AuditReport, plain
 from dasksplit._base.arrays import Array
@@ -31,6 +29,8 @@ from dasksplit._engine.running import run_merged
 from dasksplit._engine.source import Source
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, concat_keys, factorize, key_values, take_keys
+from dasksplit._keys.instants import instant_timestamp
+from dasksplit._keys.order import Order
 
 
 def check_times(
@@ -48,7 +48,7 @@ def check_times(
     zoned = {bool(getattr(each.first[0].type, "tz", None)) for each in periods.values()}
     if len(zoned) > 1:
         raise SplitError(
-            f"{finder.time[0]!r} has a time zone on only some sides. Give all one, or none."
+            f"{finder.time.columns[0]!r} has a time zone on only some sides. Give all one, or none."
         )
     whole = {name: replace(each, keys=[]).reduced() for name, each in periods.items()}
     report.time_ranges = {
@@ -56,13 +56,16 @@ def check_times(
     }
     report.label_overlaps = [] if finder.label_end else None
     if not finder.within:
-        _check_whole_sides(sides, finder.time[0], whole, report, in_order)
+        _check_whole_sides(sides, finder.time, whole, report, in_order)
         return
     for name, each in periods.items():
-        if any((column,) in forms for column in finder.within):
+        if not finder.links and any((column,) in forms for column in finder.within):
             rounded = keys_in_form(each.keys, finder.within, forms)
             periods[name] = replace(each, keys=rounded).reduced()
     _check_each_group(periods, finder.within, report)
+    if finder.links:
+        for example in (*report.order_examples, *(report.label_overlaps or ())):
+            example["key"] = finder.links.example(example["key"])
 
 
 def _warn_of_nulls(
@@ -79,13 +82,19 @@ def _warn_of_nulls(
 
 
 def _text(time: Keys, row: int = 0) -> str:
-    values = (column[row].as_py() for column in time)
-    return ", ".join(str(pd.Timestamp(v) if hasattr(v, "tzinfo") else v) for v in values)
+    return ", ".join(
+        str(
+            instant_timestamp(cell.value, cell.type.tz)
+            if pa.types.is_timestamp(cell.type)
+            else cell
+        )
+        for cell in (column[row] for column in time)
+    )
 
 
 def _check_whole_sides(
     sides: Mapping[str, Source],
-    column: Hashable,
+    time: Order,
     periods: Mapping[str, Periods],
     report: AuditReport,
     in_order: bool,
@@ -103,9 +112,9 @@ def _check_whole_sides(
             report.warnings.append(f"All of {a} is earlier than {b}.")
         _check_labels((a, b), early, late, report)
 
-    count = partial(_rows_within, column, [overlap[1:] for overlap in overlaps])
+    count = partial(_rows_within, time, [overlap[1:] for overlap in overlaps])
     within = {
-        name: run_merged(*sides[name].pooled_tasks("count", count, [column]), sum)
+        name: run_merged(*sides[name].pooled_tasks("count", count, time.columns), sum)
         for name in dict.fromkeys(name for overlap in overlaps for name in overlap[0])
     }
     report.time_overlaps = [
@@ -115,11 +124,11 @@ def _check_whole_sides(
 
 
 def _rows_within(
-    column: Hashable, periods: list[tuple[pa.Array, pa.Array]], blocks: Iterable[Block], task: int
+    time: Order, periods: list[tuple[pa.Array, pa.Array]], blocks: Iterable[Block], task: int
 ) -> Array:
     counts = np.zeros(len(periods), np.int64)
     for block in blocks:
-        read = read_time(block, column)
+        read = time.read_typed(block)[0]
         for at, period in enumerate(periods):
             times, start, end = comparable([read, *period])
             inside = pc.and_(pc.greater_equal(times, start[0]), pc.less_equal(times, end[0]))
