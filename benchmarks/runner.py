@@ -17,7 +17,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from benchmarks.events import make_events
 from benchmarks.suites import SUITES, Job
 
 LONG_SECONDS = 15
@@ -30,21 +29,21 @@ def measure(job: Job, data: Path) -> tuple[float, int, str]:
     module_name, name = job.function.split(".")
     module = importlib.import_module(f"benchmarks.{module_name}")
     function = getattr(module, name)
-    with (
-        tempfile.TemporaryDirectory(dir=data.parent) as scratch,
-        module.small_cluster(job.worker_memory) if job.worker_memory else nullcontext(),
-    ):
+    with tempfile.TemporaryDirectory(dir=data.parent) as scratch:
         out = [Path(scratch) / "out"] if "out" in inspect.signature(function).parameters else []
-        start = time.perf_counter()
-        result = function(data, *out, *job.arguments)
-        seconds = time.perf_counter() - start
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+        with module.small_cluster(job.worker_memory) if job.worker_memory else nullcontext():
+            start = time.perf_counter()
+            result = function(data, *out, *job.arguments)
+            seconds = time.perf_counter() - start
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+        if job.check:
+            result = call(job.check, data, *out)
     return seconds, int(peak) * 1024, result if isinstance(result, str) else ""
 
 
-def prepared(function: str, data: Path) -> Path:
+def call(function: str, *arguments: Any) -> Any:
     module_name, name = function.split(".")
-    return getattr(importlib.import_module(f"benchmarks.{module_name}"), name)(data)
+    return getattr(importlib.import_module(f"benchmarks.{module_name}"), name)(*arguments)
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -67,9 +66,9 @@ def run_suite(name: str, root: Path, repeats: int, shrink: int, only: str) -> No
         for job in jobs:
             if not runs[job] or min(runs[job])[0] < LONG_SECONDS:
                 rows, groups, files = job.data
-                data = in_new_process(make_events, root, rows // shrink, groups // shrink, files)
+                data = in_new_process(call, job.make, root, rows // shrink, groups // shrink, files)
                 if job.prepare:
-                    data = in_new_process(prepared, job.prepare, data)
+                    data = in_new_process(call, job.prepare, data)
                 warm(data)
                 runs[job].append(in_new_process(measure, job, data))
     print(f"\n| {name} | Seconds | Ratio | Peak GB | |\n|---|--:|--:|--:|---|")

@@ -31,6 +31,8 @@ class Job:
     worker_memory: str | None = None  # Run on two workers of this size, not on threads.
     without: str | None = None  # A module to hide.
     prepare: str | None = None  # A function that first makes the job's input from the data.
+    make: str = "events.make_events"  # The function that writes the data.
+    check: str | None = None  # A function that checks the output afterwards, untimed.
 
 
 def _split(title: str, options: str, data: tuple[int, int, int] = EVENTS, **more: Any) -> Job:
@@ -42,6 +44,17 @@ def _growth(options: str) -> list[Job]:
         _split("4 million rows", options, TENTH, worker_memory="900MB"),
         _split("40 million rows", options, worker_memory="900MB"),
     ]
+
+
+def _many_groups(groups: int, worker_memory: str) -> Job:
+    return _split(
+        f"{groups:,} groups on {worker_memory} workers",
+        GROUP,
+        (2 * groups, groups, max(groups // 500_000, 2)),
+        worker_memory=worker_memory,
+        make="many_groups.make_visits",
+        check="many_groups.check_folds",
+    )
 
 
 SUITES = {
@@ -126,6 +139,8 @@ SUITES = {
         _split("10 million groups", GROUP, MANY_GROUPS),
         _split("10 million groups, string key", "--groups user_name", MANY_GROUPS),
     ],
+    "groups-5m": [_many_groups(500_000, "700MB"), _many_groups(5_000_000, "700MB")],
+    "groups-50m": [_many_groups(5_000_000, "2GB"), _many_groups(50_000_000, "2GB")],
     "many-files": [_split("40 files", GROUP), _split("5,000 files", GROUP, MANY_FILES)],
     "many-files-cluster": [
         _split("40 files", GROUP, worker_memory="900MB"),

@@ -1,11 +1,16 @@
 """An output passes the checks that its plan calls for, and fails them once it breaks a promise."""
 
+import json
+
 import dask.dataframe as dd
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import dasksplit as ds
 from tests.helpers import cli
+
+pytestmark = pytest.mark.filterwarnings("ignore:One linked group has")
 
 LINKED = ds.linked("user", "device", ignore=[-1])
 PARTS = {"past": 0.6, "near future": 0.2, "far": 0.2}
@@ -65,19 +70,62 @@ def test_an_output_keeps_its_promises(data, case, text, tmp_path):
         ("linked", lambda f: f.assign(device=f.user // 4), "shared_groups"),
     ],
 )
-def test_a_broken_promise_fails(data, case, change, finding, tmp_path, monkeypatch):
-    df = dd.from_pandas(data, 1)
-    plan_of(case, df).write(df, tmp_path / "out")
-    changed = change(data).set_index("row", drop=False)
-    # The completion mark would notice changed files, so the audit is handed other rows.
-    monkeypatch.setattr(
-        "dasksplit._audit.outputs.open_dataset",
-        lambda path, **_: dd.from_pandas(
-            changed.loc[pd.read_parquet(path).row].reset_index(drop=True), 1
-        ),
+def test_a_broken_promise_fails(data, case, change, finding, tmp_path):
+    df, out = dd.from_pandas(data, 1), tmp_path / "out"
+    plan_of(case, df).write(df, out)
+    tamper(out, change(data))
+    assert any(getattr(report, finding) for report in ds.audit_output(out).values())
+    assert not json.loads(cli("audit", out, "--json", status=1))["ok"]
+
+
+def tamper(out, changed):
+    """Swap each written row for its changed copy, and make the completion mark agree."""
+    mark = json.loads((out / "_SUCCESS").read_text())
+    for file in mark["files"]:
+        path = out / file["path"]
+        rows = pq.ParquetFile(path).read(["row"])["row"].to_numpy()
+        changed.set_index("row", drop=False).loc[rows].to_parquet(path, index=False)
+        file["bytes"] = path.stat().st_size
+    (out / "_SUCCESS").write_text(json.dumps(mark))
+
+
+def test_a_moved_file_is_an_error(data, tmp_path):
+    df, out = dd.from_pandas(data, 2), tmp_path / "out"
+    plan_of("holdout", df).write(df, out)
+    next(out.glob("fold=far/*")).rename(out / "fold=past" / "moved.parquet")
+    assert "not as it was written" in cli("audit", out, status=2)
+
+
+@pytest.mark.parametrize("case", ["holdout", "windows", "purged", "linked"])
+def test_an_appended_output(data, case, tmp_path):
+    is_new = data.user % 40 >= 30
+    old, new = (dd.from_pandas(data[rows], 1) for rows in (~is_new, is_new))
+    plan, out = plan_of(case, old), tmp_path / "out"
+    plan.write(old, out)
+    plan.write(new, out, append=True)
+    reports = ds.audit_output(out).values()
+    assert all(report.ok for report in reports)
+    audited = sum(sum(report.rows.values()) for report in reports)
+    assert audited == sum(pq.read_metadata(path).num_rows for path in out.rglob("*.parquet"))
+
+    leaks = data.assign(
+        device=data.device.mask(is_new, 0), end=data.end.mask(is_new, data.end.max())
     )
-    reports = ds.audit_output(tmp_path / "out").values()
-    assert any(getattr(report, finding) and not report.ok for report in reports)
+    tamper(out, leaks)
+    cli("audit", out, status=1)
+
+
+def test_an_output_of_some_parts(data, tmp_path):
+    df, plan = dd.from_pandas(data, 1), plan_of("holdout", dd.from_pandas(data, 1))
+    plan.write(df, tmp_path / "two", only=["far", "past"])
+    assert "partial" in cli("audit", tmp_path / "two")
+    tamper(tmp_path / "two", data.assign(end=data.end.max()))
+    assert ds.audit_output(tmp_path / "two")[""].label_overlaps[0]["sides"] == [
+        "fold=past",
+        "fold=far",
+    ]
+    plan.write(df, tmp_path / "one", only="far")
+    assert "nothing to compare" in cli("audit", tmp_path / "one", status=2)
 
 
 def test_dates_that_only_one_side_makes_clear(tmp_path):
