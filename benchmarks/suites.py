@@ -10,6 +10,7 @@ EVENTS = (40_000_000, 1_000_000, 40)
 TENTH = (4_000_000, 1_000_000, 4)
 DOUBLE = (80_000_000, 1_000_000, 80)
 SMALL = (4_000_000, 100_000, 4)
+ONE_CSV = (10_000_000, 1_000_000, 10)
 MANY_GROUPS = (40_000_000, 10_000_000, 40)
 SMALL_FILES = (2_000_000, 100_000, 2_000)
 MANY_FILES = (40_000_000, 1_000_000, 5_000)
@@ -80,6 +81,11 @@ SUITES = {
         Job("Polars", "peers.polars_write"),
         Job("DuckDB", "peers.duckdb_write"),
         Job("Dask merge + partition_on", "peers.dask_write"),
+    ],
+    "csv": [
+        Job("Polars", "csv_files.polars_split", (), ONE_CSV, prepare="csv_files.one_file"),
+        _split("dasksplit split (CLI)", GROUP, ONE_CSV, prepare="csv_files.one_file"),
+        Job("DuckDB", "csv_files.duckdb_split", (), ONE_CSV, prepare="csv_files.one_file"),
     ],
     "stratified-group": [
         Job("dasksplit[fast]", "ours.plan", ("stratified group",), SMALL),

@@ -15,7 +15,9 @@ from dasksplit._base.errors import SplitError
 
 _ZONE_SUFFIX = r"\d[T ]\d.*(Z|[+-]\d\d(:?\d\d)?)$"
 NO_NUMBER = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"]
+_THOUSANDS = r"^[-+]?\d{1,3},\d{3}((,\d{3})*\.\d+|(,\d{3})+)$"  # 1,234 alone may be a fraction.
 _YEAR_LAST = r"^\s*(?P<first>[0-9]{1,2})[-/. ]+(?P<second>[0-9]{1,2})[-/. ]+[0-9]{4}"
+_TWELVE_HOURS = re.compile(r"\d\d?(:[\d:.]+\s*)[AP]M", re.IGNORECASE)
 _MOST_SPELLINGS = 8
 _GIVE_FORMAT = (
     "Give the format with --time-format (time_format of open_dataset), such as '%d/%m/%Y' or "
@@ -26,14 +28,12 @@ _GIVE_FORMAT = (
 def as_numbers(column: pa.Array, name: Hashable) -> pa.Array:
     """Return the column as floats. Text such as NA is null."""
     try:
-        if pa.types.is_large_string(column.type):
-            column = pc.utf8_trim_whitespace(column)
-            column = pc.if_else(pc.is_in(column, pa.array(NO_NUMBER, column.type)), None, column)
-        numbers = column.cast(pa.float64(), safe=False)
+        is_text = pa.types.is_large_string(column.type)
+        numbers = _parse_numbers(column) if is_text else column.cast(pa.float64(), safe=False)
     except pa.ArrowException as error:
         raise SplitError(
-            f"Column {name!r} must hold numbers, with a point for decimals and no thousands "
-            f"separator. {error}"
+            f"Column {name!r} must hold numbers, such as 1234.5, with no unit and no separator "
+            f"that could mean two things. {error}"
         ) from None
     return pc.if_else(pc.is_nan(numbers), None, numbers)
 
@@ -71,6 +71,16 @@ def to_timestamp(moment: int, zone: str | None) -> pd.Timestamp:
     """Turn microseconds since 1970 into a timestamp."""
     naive = pd.Timestamp(np.datetime64(int(moment), "us"))
     return naive.tz_localize("UTC").tz_convert(zone) if zone else naive
+
+
+def _parse_numbers(text: pa.Array) -> pa.Array:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC"))
+    text = pc.if_else(pc.is_in(text, pa.array(NO_NUMBER, text.type)), None, text)
+    is_grouped = pc.match_substring_regex(text, _THOUSANDS)
+    return pc.if_else(is_grouped, pc.replace_substring(text, ",", ""), text).cast(pa.float64())
 
 
 def _parse(text: pa.Array, name: Hashable, day_first: bool | None) -> pa.Array:
@@ -119,7 +129,9 @@ def _pattern(value: str, name: Hashable, day_first: bool | None) -> str | None:
             f"Column {name!r} holds {value!r}. Only ISO 8601 times, and dates of which some show "
             f"whether the day or the month comes first, are unambiguous. {_GIVE_FORMAT}"
         )
-    pattern = guess_datetime_format(value, dayfirst=bool(year_last and day_first)) or ""
+    # pandas knows a 12-hour clock only where it shows the same hour as a 24-hour one.
+    morning = _TWELVE_HOURS.sub(r"11\1AM", value)
+    pattern = guess_datetime_format(morning, dayfirst=bool(year_last and day_first)) or ""
     fields = re.sub("[^Ydm]", "", "".join(re.findall("%(.)", pattern)))
     if "%b" in pattern.lower():
         return pattern if "Y" in fields else None

@@ -16,7 +16,8 @@ from dasksplit._engine.source import Scan
 from dasksplit._sources.csv_header import column_names
 from dasksplit._sources.csv_layout import CsvOptions, Layout, find_layout
 from dasksplit._sources.csv_rows import CsvPiece, CsvReader, ragged
-from dasksplit._sources.csv_types import common_types, fitting_types
+from dasksplit._sources.csv_types import ColumnTypes, fitting_types
+from dasksplit._sources.decimal_commas import has_decimal_commas
 from dasksplit._sources.file_source import Reader
 from dasksplit._sources.files import DataFile, hive_fields
 from dasksplit._sources.formats import format_suffix
@@ -45,7 +46,7 @@ class CsvSource(TextSource):
     ) -> None:
         super().__init__(location, files, given_format, time_format)
         self._options = options
-        self._types: dict[str, pa.DataType] = {}
+        self._types = ColumnTypes({}, set())
         layouts = self._layouts()
         first_file, self._layout = layouts[0]
         names, block_size = column_names(self._layout.cells), setting("block-size")
@@ -67,6 +68,10 @@ class CsvSource(TextSource):
             )
             self.pieces += [CsvPiece(file, layout.dialect, s, own, layout.header) for s in parts]
         hive = [field.name for field in hive_fields(files) if field.name not in names]
+        if self._layout.dialect.separator != ",":
+            rows = [row for row in self._layout.below if len(row) == len(names)]
+            columns = zip(names, zip(*rows, strict=True), strict=False)
+            self.notes.decimal_commas.update(n for n, cells in columns if has_decimal_commas(cells))
         self.sink = TextSink(self._layout.dialect.separator)
         schema = pa.schema((name, pa.string()) for name in names + hive)
         self._describe(schema, replace(options, infer_types=False))
@@ -107,8 +112,9 @@ class CsvSource(TextSource):
     def written_as_parquet(self) -> Self:
         converted = super().written_as_parquet()
         if self._options.infer_types:
-            fitting = partial(_fitting_types, converted.reader(None))
-            converted._types = common_types(self.each_piece("types", fitting))
+            commas = self.notes.decimal_commas
+            fitting = partial(_fitting_types, converted.reader(None), commas)
+            converted._types = ColumnTypes.common(self.each_piece("types", fitting), commas)
         return converted
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
@@ -167,5 +173,5 @@ def _note_totals(file: DataFile, head: Head) -> list[str]:
     return [f"Its last row starts with {found[0][1].decode()!r}. If it holds totals, remove it."]
 
 
-def _fitting_types(read: Reader, piece: Any) -> dict[str, list[pa.DataType]]:
-    return fitting_types(table for table, _ in read(piece))
+def _fitting_types(read: Reader, commas: set[str], piece: Any) -> dict[str, list[pa.DataType]]:
+    return fitting_types((table for table, _ in read(piece)), commas)

@@ -27,7 +27,8 @@ def count_title_rows(rows: Rows, *, certain: bool = False) -> int:
         # pandas leaves its index without a name.
         if len(row) == width and all(cell.strip() for cell in row[1:]):
             break
-        fullest = max(fullest, _filled(row))
+        if len(row) == width or not row[0].startswith("#"):
+            fullest = max(fullest, _filled(row))
     return top
 
 
@@ -48,6 +49,8 @@ def judge_header(rows: Rows, notes: list[str]) -> bool:
             return False
         if is_data or not any(typed):
             notes.append(f"Took {_shown(first)} for the header. If it is data, pass --no-header.")
+    elif len(first) == 1 and first in rows[1:]:
+        notes.append(f"Took {_shown(first)} for the header. If it is data, pass --no-header.")
     if comes_again:
         notes.append("Its header comes again further down, and is left out there.")
     if len(below) > 2 and _is_text_above_values(below):

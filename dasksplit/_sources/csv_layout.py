@@ -88,6 +88,8 @@ def find_layout(location: FsPath, head: Head, options: CsvOptions, usual: str) -
         notes.append(f"Took {separator!r} for the separator; --sep sets another.")
     if quotes != "double" and not options.quotes:
         notes.append('Took \\" for a quote inside a cell; --quotes sets another way.')
+    if len(row.cells) > 2 and all(cell.startswith(" ") for cell in row.cells[1:]):
+        notes.append("It has a space after each separator, which is kept as part of the cell.")
     if top:
         notes.append(
             f"Took line {row.start + 1} for the {'header' if has_header else 'first row'}, and "

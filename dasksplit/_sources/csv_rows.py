@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dasksplit._base.errors import SplitError
-from dasksplit._sources.csv_types import with_types
+from dasksplit._sources.csv_types import ColumnTypes
 from dasksplit._sources.files import DataFile
 from dasksplit._sources.quoting import without_backslashes
 from dasksplit._sources.text_source import TextPiece, parsed_blocks
@@ -37,7 +37,7 @@ class CsvReader:
 
     columns: list[str]
     stored: str | None  # What is to be written: "records", "cells" or nothing.
-    types: dict[str, pa.DataType]  # Of the cells that are written.
+    types: ColumnTypes  # Of the cells that are written.
     quotes_are_stated: bool
     block_size: int
 
@@ -108,7 +108,7 @@ class CsvReader:
         if self.stored is None:
             return table, None
         if self.stored == "cells":
-            return table, with_types(table.select(self.columns), self.types)
+            return table, self.types.convert(table.select(self.columns))
         header = piece.header or _line(piece, piece.names).rstrip("\r\n") + "\n"
         if hive:
             ending = _line(piece, ["", *hive.values()])

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from dasksplit._sources.decimal_commas import with_decimal_points
 
 _WHOLE = r"-?(0|[1-9]\d*)"
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -31,34 +34,46 @@ _SPELLINGS = {
 }
 
 
-def fitting_types(tables: Iterable[pa.Table]) -> dict[str, list[pa.DataType]]:
+@dataclass(frozen=True)
+class ColumnTypes:
+    """The types of the columns that are more than text."""
+
+    types: dict[str, pa.DataType]
+    decimal_commas: set[str]
+
+    @classmethod
+    def common(cls, parts: list[dict[str, list[pa.DataType]]], commas: set[str]) -> ColumnTypes:
+        """Choose a type for each column that one fits in all parts."""
+        chosen = {}
+        for name in {name for part in parts for name in part}:
+            for kind in _SPELLINGS:
+                if all(kind in part[name] for part in parts if name in part):
+                    chosen[name] = kind
+                    break
+        return cls(chosen, commas)
+
+    def convert(self, table: pa.Table) -> pa.Table:
+        """Give a table of text these types."""
+        for at, name in enumerate(table.column_names):
+            if name in self.types:
+                values = _plain(table[name], name in self.decimal_commas)
+                table = table.set_column(at, name, values.cast(self.types[name]))
+        return table
+
+
+def fitting_types(tables: Iterable[pa.Table], commas: set[str]) -> dict[str, list[pa.DataType]]:
     """List, for each column that has a value, the types that fit all its values."""
     fitting: dict[str, list[pa.DataType]] = {}
     for table in tables:
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            if fitting.get(name) != [] and len(values := _trimmed(column).drop_null()):
-                fitting[name] = [k for k in fitting.get(name, _SPELLINGS) if _fits(values, k)]
+        for name in table.column_names:
+            kinds = fitting.get(name, list(_SPELLINGS))
+            if kinds and len(values := _plain(table[name], name in commas).drop_null()):
+                fitting[name] = [kind for kind in kinds if _fits(values, kind)]
     return fitting
 
 
-def common_types(parts: list[dict[str, list[pa.DataType]]]) -> dict[str, pa.DataType]:
-    """Choose a type for each column that one fits in all parts."""
-    chosen = {}
-    for name in {name for part in parts for name in part}:
-        for kind in _SPELLINGS:
-            if all(kind in part[name] for part in parts if name in part):
-                chosen[name] = kind
-                break
-    return chosen
-
-
-def with_types(table: pa.Table, types: dict[str, pa.DataType]) -> pa.Table:
-    """Convert the columns that have a type."""
-    columns = zip(table.column_names, table.columns, strict=True)
-    return pa.table({n: _trimmed(c).cast(types[n]) if n in types else c for n, c in columns})
-
-
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _plain(column: pa.ChunkedArray, has_commas: bool) -> pa.ChunkedArray:
+    column = with_decimal_points(column) if has_commas else column
     trimmed = pc.ascii_trim_whitespace(column)
     return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
 
@@ -68,5 +83,6 @@ def _fits(values: pa.ChunkedArray, kind: pa.DataType) -> bool:
         if not pc.all(pc.match_substring_regex(part, f"^({_SPELLINGS[kind]})$")).as_py():
             return False
     with suppress(pa.ArrowInvalid):
-        return kind == pa.float64() or values.cast(kind) is not None
+        values.cast(kind)
+        return True
     return False

@@ -43,6 +43,7 @@ class ColumnNotes:
     time_format: str | None
     day_first: dict[str, bool | None]
     spelled: dict[Hashable, str]  # The column that each name in another case or spacing means.
+    decimal_commas: set[str]  # The columns whose first rows have numbers such as 12,5.
 
     def times(self, column: pa.Array, name: Hashable) -> pa.Array:
         """Return a canonical column as timestamps."""
@@ -84,7 +85,7 @@ class FileSource(Source):
         time_format: str | None,
     ) -> None:
         self.location, self.files = location, files
-        self.given_format, self.notes = given_format, ColumnNotes(time_format, {}, {})
+        self.given_format, self.notes = given_format, ColumnNotes(time_format, {}, {}, set())
         self.pieces: list[Any] = []
         self.about: dict[str, Any] = {}  # JSON for the plan and the output, such as a version.
 

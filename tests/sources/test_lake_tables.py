@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dasksplit as ds
-from tests.cluster.test_s3 import endpoint, environment, nowhere, options  # noqa: F401
+from tests.cluster.conftest import endpoint, environment, nowhere, options  # noqa: F401
 from tests.helpers import cli
 
 deltalake = pytest.importorskip("deltalake")
