@@ -7,6 +7,7 @@ together they keep 9 and 5 (twice). The cut-off is 5, and it holds out three row
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,7 +26,7 @@ from dasksplit._keys.canonical import (
 from dasksplit._keys.instants import EARLIEST
 from dasksplit._keys.order import untyped
 
-_MOST_ROUNDS = 6
+_MOST_LANES = 6
 _FEW_ROWS = 2**14
 
 
@@ -46,7 +47,7 @@ class Latest:
         wanted = int(depths.sum())
         if sum(map(len, parts)) <= max(2 * wanted, _FEW_ROWS):
             return cls._concat(parts)
-        if depths.max() <= _MOST_ROUNDS:
+        if depths.max() <= _MOST_LANES:
             parts = _thinned(parts, len(depths), int(depths.max()))
         joined = cls._concat(parts)
         if len(joined) <= 2 * wanted:
@@ -110,19 +111,21 @@ def rows_before(groups: Array, counts: Array) -> Array:
     return np.asarray(before - before[starts].repeat(np.diff(starts, append=len(groups))))
 
 
-def _thinned(parts: Sequence[Latest], n_groups: int, rounds: int) -> Sequence[Latest]:
-    """Keep the rows at each group's few highest first values, which takes no sort."""
+def _thinned(parts: Sequence[Latest], n_groups: int, depth: int) -> Sequence[Latest]:
+    """Drop most rows that are too deep in their group, without a sort.
+
+    Rows are thrown into `depth` lanes at random. The lowest of a group's lane maxima has at least
+    `depth` rows at or above it, so no row below it is needed.
+    """
     firsts = [plain_integers(untyped(part.order[:1])) for part in parts]
     values = [first for first in firsts if first is not None]
     if len(values) < len(parts):
         return parts
-    left = values
-    for number in range(rounds):
-        floors = np.full(n_groups, EARLIEST)
-        for part, remaining in zip(parts, left, strict=True):
-            np.maximum.at(floors, part.groups, remaining)
-        if number < rounds - 1:
-            pairs = zip(parts, values, strict=True)
-            left = [np.where(v < floors.take(part.groups), v, EARLIEST) for part, v in pairs]
+    rng, highest = np.random.default_rng(0), np.full(n_groups * depth, EARLIEST)
+    for part, first in zip(parts, values, strict=True):
+        lanes = np.multiply(part.groups, depth, dtype=np.intp)
+        lanes += rng.integers(depth, size=len(lanes), dtype=np.uint8)
+        np.maximum.at(highest, lanes, first)
+    floors = functools.reduce(np.minimum, highest.reshape(-1, depth).T)
     pairs = zip(parts, values, strict=True)
     return [part.take(np.flatnonzero(v >= floors.take(part.groups))) for part, v in pairs]

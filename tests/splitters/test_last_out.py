@@ -90,3 +90,12 @@ def test_refusals():
     for n in (0, 1.0, -1, True, "2", {}, {"train": 1}, {"test": 0}):
         with pytest.raises(ds.SplitError, match="n must"):
             ds.LeaveLastOut("time", n)
+
+
+@pytest.mark.parametrize("n", [1, 2, 4])
+def test_long_histories_are_thinned_to_the_same_cutoffs(n):
+    rng = np.random.default_rng(n)
+    users, steps = rng.zipf(1.5, 40_000) % 500, rng.integers(0, 3_000, 40_000)
+    frame = pd.DataFrame({"row": np.arange(40_000), "user": users, "step": steps})
+    parts = parts_of(ds.LeaveLastOut("step", n), frame, groups="user")
+    assert list(parts.values()) == expected_parts(frame, ["step"], [n], 1)
