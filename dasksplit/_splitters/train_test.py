@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sized
+from collections.abc import Callable, Hashable, Mapping, Set, Sized
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Number
+from os import PathLike
 from typing import Any
 
 import dask.dataframe as dd
@@ -84,6 +85,8 @@ def train_test_split(
     if not frames:
         raise SplitError("At least one frame is required as input.")
     check_permutation(permutation)
+    if not isinstance(shuffle, Integral | np.bool_ | None):
+        raise TypeError(f"shuffle must be True or False; got {shuffle!r}.")
     if test_size is None and train_size is None:
         test_size = _DEFAULT_TEST_SIZE
 
@@ -104,6 +107,7 @@ def train_test_split(
         )
 
     frames = tuple(map(as_frame, frames))
+    _check_kinds(frames, stratify)
     if any(is_dask_collection(frame) for frame in frames):
         stratify, groups = (_by_series(frames, given) for given in (stratify, groups))
         joined, selectors = _join(frames)
@@ -113,12 +117,6 @@ def train_test_split(
         return [select(side) for select in selectors for side in sides]
     if missing != "error":
         raise SplitError("missing applies to Dask frames. In memory, drop or fill the nulls first.")
-    for at, frame in enumerate(frames):
-        if not isinstance(frame, Sized) and not getattr(frame, "shape", None):
-            raise TypeError(
-                f"Input {at + 1} must be a frame, an array or a list, not this "
-                f"{type(frame).__name__}. Give sizes and options by keyword."
-            )
     if len(lengths := {row_count(frame) for frame in frames}) > 1:
         raise SplitError(f"The inputs have inconsistent numbers of samples: {sorted(lengths)}.")
     positions = next(splitter.split(_named_columns(frames[0], stratify, groups), stratify, groups))
@@ -126,6 +124,29 @@ def train_test_split(
 
 
 setattr(train_test_split, "__test__", False)  # noqa: B010 - Keeps test runners from collecting it.
+
+
+def _check_kinds(frames: tuple[Any, ...], stratify: Any) -> None:
+    """Refuse inputs that have no rows, and a `stratify` that is neither labels nor their name."""
+    for at, frame in enumerate(frames):
+        if isinstance(frame, str | bytes | PathLike):
+            fix = "For files, pass open_dataset(path)."
+        elif isinstance(frame, Mapping | Set):
+            fix = "Convert it to one of those."
+        elif is_dask_collection(frame) or isinstance(frame, Sized) or getattr(frame, "shape", None):
+            continue
+        else:
+            fix = "Give sizes and options by keyword."
+        raise TypeError(
+            f"Input {at + 1} must be a frame, an array or a list, not this "
+            f"{type(frame).__name__}. {fix}"
+        )
+    if isinstance(stratify, Number | np.bool_):
+        tables = [frame for frame in frames if isinstance(frame, pd.DataFrame | dd.DataFrame)]
+        if not any(stratify in list(table.columns) for table in tables):
+            raise SplitError(
+                f"stratify must be a column's name, or a label for each row; got {stratify!r}."
+            )
 
 
 def _join(frames: tuple[Any, ...]) -> tuple[dd.DataFrame, list[Callable[[Any], Collection]]]:

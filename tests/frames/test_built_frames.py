@@ -5,11 +5,15 @@ import subprocess
 import sys
 import warnings
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.dataframe.dask_expr._collection import new_collection
+from dask.dataframe.dask_expr._expr import Elemwise
 from dask.dataframe.io.parquet.core import ParquetFunctionWrapper
+from sklearn.naive_bayes import GaussianNB
 
 import dasksplit as ds
 from tests.helpers import rows_of, write_files
@@ -110,6 +114,7 @@ def test_a_changed_fold_column_moves_only_by_a_unique_index(repeats, events, tmp
     [
         lambda df, fold: df.assign(fold=fold),
         lambda df, fold: df.assign(fold=fold.persist()),
+        lambda df, fold: df.assign(fold=dask.persist(fold)[0]),
         lambda df, fold: dd.concat([df, fold], axis=1),
         lambda df, fold: df.map_partitions(lambda part, f: part.assign(fold=f), fold),
     ],
@@ -121,6 +126,55 @@ def test_a_fold_column_lands_on_its_own_rows(build, move, events, tmp_path):
     assert sorted(zip(found.row, found.fold, strict=True)) == sorted(
         zip(expected.row, expected.fold, strict=True)
     )
+
+
+@pytest.mark.parametrize("build", [lambda df: df, lambda df: df.sort_values("y")])
+def test_predictions_land_on_their_own_rows(build, events, tmp_path, scheduler):
+    # The only feature equals the label, so a prediction tells which row it was made for.
+    goal = events.row % 7
+    df = build(dd.read_parquet(write_files(events.assign(goal=goal, hint=goal), tmp_path, 4)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ds.SplitWarning)
+        predicted = ds.cross_val_predict(
+            GaussianNB(), df, "goal", groups="user", features=["hint"], cv=ds.GroupKFold(2)
+        )
+    for column in (predicted, predicted.persist(), dask.persist(predicted)[0]):
+        found = df.assign(p=column)[["row", "p"]].compute()
+        assert sorted(found.row) == list(events.row)
+        assert found.p.tolist() == (found.row % 7).tolist()
+
+
+@pytest.mark.parametrize(("module", "name"), [(Elemwise.__module__, "Novel"), (__name__, "Abs")])
+def test_an_operation_that_is_not_known_is_not_trusted(module, name, df, monkeypatch):
+    # It claims to keep every row in its place, as a later Dask's or another library's may.
+    members = {
+        "__module__": module,
+        "_parameters": ["frame"],
+        "operation": staticmethod(lambda part: part.sample(frac=1)),
+    }
+    operation = type(name, (Elemwise,), members)
+    monkeypatch.setattr(sys.modules[module], name, operation, raising=False)
+    df = new_collection(operation(df.assign(**{name: 0}).expr))
+    with pytest.warns(ds.SplitWarning, match=f"{name.lower()}.*will not line up"):
+        by_user(df).train.a.compute()
+    with pytest.raises(ds.SplitError, match="not what was planned"):
+        ds.KFold(3).split(df)[0].train.a.compute()
+
+
+@pytest.mark.parametrize("splitter", [ds.GroupKFold(3), ds.HashKFold(3)], ids=repr)
+def test_a_saved_plan_by_key_on_other_orders_and_types(splitter, df, tmp_path):
+    splitter.plan(df, groups="user").save(tmp_path / "plan")
+    plan, expected = ds.load_plan(tmp_path / "plan"), splitter.split(df, groups="user")[0].test
+    table, expected = df.compute().sample(frac=1, random_state=0), sorted(rows_of(expected))
+    for dtype in ("int64", "UInt16", "float32", "category"):
+        other = dd.from_pandas(table.astype({"user": dtype}), 2, sort=False)
+        assert sorted(rows_of(plan.split(other)[0].test)) == expected
+
+
+def test_a_table_of_numbers_refuses_text_keys(df):
+    plan = ds.GroupKFold(3).plan(df, groups="user")
+    with pytest.raises(ds.SplitError, match="string and int64"):
+        plan.assign(df.astype({"user": str}), unseen="drop").compute()
 
 
 def test_a_join_on_a_repeating_index_is_refused(df):

@@ -46,18 +46,23 @@ def _as_leaf(collection: Any, stored: Any) -> Any:
     return stored if leaf is None else derived_frame(_Persisted(leaf.recipe, stored))
 
 
-class Series(dd.Series):
-    """A Dask Series in all but `persist`."""
+class _KeepsSource:
+    """Hooks into `persist` as a method, and as a function of Dask or of a client."""
 
-    def persist(self, *arguments: Any, **options: Any) -> Any:
-        return _as_leaf(self, super().persist(*arguments, **options))
+    def persist(self: Any, *arguments: Any, **options: Any) -> Any:
+        return _as_leaf(self, new_collection(self.expr).persist(*arguments, **options))
+
+    def __dask_postpersist__(self: Any) -> tuple[Any, tuple[Any, ...]]:
+        rebuild, state = new_collection(self.expr).__dask_postpersist__()
+        return lambda *given, **options: _as_leaf(self, rebuild(*given, **options)), state
 
 
-class DataFrame(dd.DataFrame):
-    """A Dask DataFrame in all but `persist`, its own and that of its columns."""
+class Series(_KeepsSource, dd.Series):
+    """A Dask Series in all but how it is persisted."""
 
-    def persist(self, *arguments: Any, **options: Any) -> Any:
-        return _as_leaf(self, super().persist(*arguments, **options))
+
+class DataFrame(_KeepsSource, dd.DataFrame):
+    """A Dask DataFrame in all but how it and its columns are persisted."""
 
     def __getitem__(self, key: Any) -> Any:
         return _remembering(super().__getitem__(key))
