@@ -6,6 +6,10 @@ from dasksplit._audit.report import AuditReport
 from dasksplit._base.errors import SplitError, SplitWarning
 from dasksplit._keys.linked import linked
 from dasksplit._models.arrays import to_arrays
+from dasksplit._models.fitting import fit
+from dasksplit._models.intervals import score
+from dasksplit._models.metrics import Metric
+from dasksplit._models.search import GridSearchCV, RandomizedSearchCV
 from dasksplit._models.validation import cross_val_predict, cross_val_score, cross_validate
 from dasksplit._plan.destinations import check_destination
 from dasksplit._plan.plan import Plan, load_plan
@@ -43,6 +47,7 @@ __all__ = [
     "AuditReport",
     "Bootstrap",
     "Dataset",
+    "GridSearchCV",
     "GroupBootstrap",
     "GroupKFold",
     "GroupShuffleSplit",
@@ -54,9 +59,11 @@ __all__ = [
     "LeaveOneOut",
     "LeavePGroupsOut",
     "LeavePOut",
+    "Metric",
     "Plan",
     "PredefinedSplit",
     "PurgedKFold",
+    "RandomizedSearchCV",
     "RepeatedGroupKFold",
     "RepeatedKFold",
     "RepeatedStratifiedKFold",
@@ -76,9 +83,11 @@ __all__ = [
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",
+    "fit",
     "linked",
     "load_plan",
     "open_dataset",
+    "score",
     "to_arrays",
     "train_test_split",
 ]

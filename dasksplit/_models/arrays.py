@@ -103,7 +103,7 @@ def matrix_type(features: pd.DataFrame) -> np.dtype[Any]:
     if others := [name for name, dtype in features.dtypes.items() if not is_number(dtype)]:
         raise SplitError(
             f"The features {listed(others)} are not numbers. Leave them out with features=[...], "
-            "or encode them, as dask-ml's Categorizer and DummyEncoder do."
+            "or encode them, as a ColumnTransformer with a OneHotEncoder does."
         )
     return np.dtype(np.float32 if (features.dtypes == np.float32).all() else np.float64)
 

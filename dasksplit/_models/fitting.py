@@ -1,131 +1,146 @@
-"""Fit a model for every split, stage by stage, on train rows alone."""
+"""Fit one model on a whole frame."""
 
 from __future__ import annotations
 
-import copy
-import time
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Hashable, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from dask.optimization import cull
-from dask.system import CPU_COUNT
+import dask.dataframe as dd
 
-from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError
-from dasksplit._engine.running import active_client, run, unique_name
-from dasksplit._engine.tasks import Task, TaskRef
-from dasksplit._models.batches import Batch, Batches
-from dasksplit._models.dask_estimators import fit_on_dask
-from dasksplit._models.estimators import Fitting, Model, Stage
-from dasksplit._rules.rule import Rule
+from dasksplit._base.errors import SplitError, warn
+from dasksplit._models.columns import Given
+from dasksplit._models.holding import Held, fetch
+from dasksplit._models.metrics import is_several
+from dasksplit._models.options import FitOptions
+from dasksplit._models.rows import TESTING
+from dasksplit._models.scoring import Marking
+from dasksplit._models.splits import plan_of, planned_feeds, whole_feed
+from dasksplit._rules.schemes import TRAIN
+from dasksplit._sources.dataset import Dataset
+from dasksplit._splitters.arguments import RandomState, whole_number
+from dasksplit._splitters.holdout import Holdout
 
-_MOST_PARTITIONS_AHEAD = 16
-
-
-def fit_all(
-    batches: Batches, stages: list[Stage], classes: Array | None, epochs: int
-) -> list[Model]:
-    """Return the fitted model of each split."""
-    models = [Model([]) for _ in range(batches.n_splits)]
-    on_dask = any(stage.fitting is Fitting.ON_DASK for stage in stages)
-    lengths = batches.train_lengths() if on_dask else np.zeros(0)
-    for stage in stages:
-        last = stage is stages[-1]
-        if stage.fitting is Fitting.ON_DASK:
-            for split, model in enumerate(models):
-                start = time.perf_counter()
-                if not lengths[:, split].any():
-                    raise _nothing_to_train_on(split)
-                fitted = fit_on_dask(batches, split, lengths[:, split], model, stage, classes)
-                model.stages.append(fitted)
-                model.seconds += time.perf_counter() - start
-            continue
-        learners = [
-            _Learner(m, stage.fresh(), classes if last or stage.wraps_classifier else None)
-            for m in models
-        ]
-        for order in _partition_orders(stage, batches.source.npartitions, epochs if last else 1):
-            learners = _stream(batches, learners, order)
-        for split, (model, learner) in enumerate(zip(models, learners, strict=True)):
-            if not learner.rows:
-                raise _nothing_to_train_on(split)
-            model.stages.append(learner.stage)
-            model.seconds += learner.seconds
-    return models
+if TYPE_CHECKING:
+    from dasksplit._models.candidates import Candidate
+    from dasksplit._models.training import Trainer
 
 
-def _nothing_to_train_on(split: int) -> SplitError:
-    return SplitError(f"Split {split} has no rows to train on. Use fewer splits, or more data.")
+def fit(
+    estimator: Any,
+    df: dd.DataFrame | Dataset,
+    y: Any,
+    *,
+    features: Sequence[Hashable] | None = None,
+    sample_weight: Any = None,
+    epochs: int = 1,
+    validation_size: float | None = None,
+    groups: Any = None,
+    scoring: Any = None,
+    n_iter_no_change: int = 3,
+    tol: float = 1e-4,
+    shuffle: bool = True,
+    max_train_rows: int | None = None,
+    random_state: RandomState = 0,
+) -> Any:
+    """Return a fitted clone of an estimator, without collecting the data. Needs the ``ml`` extra.
 
+    Parameters
+    ----------
+    estimator, df, y, features, sample_weight, epochs
+        As in `cross_validate`.
+    validation_size : float, optional
+        The share of rows to hold out. They are scored after each epoch, and the model of the best
+        epoch is returned, with all scores as ``validation_scores_``. xgboost and LightGBM get them
+        as their evaluation set.
+    groups : str, list of str, dask.dataframe.Series or linked columns, optional
+        Hold out whole groups.
+    scoring : str or Metric, optional
+        How the held-out rows are scored. By default as the estimator's ``score`` does.
+    n_iter_no_change : int, default 3
+        Stop after this many epochs in a row that do not improve on the best score.
+    tol : float, default 1e-4
+        The least gain that counts as improving.
+    shuffle, max_train_rows, random_state
+        As in `cross_validate`. `random_state` also chooses the held-out rows.
 
-@dataclass
-class _Learner:
-    before: Model
-    stage: Stage
-    classes: Array | None
-    rows: int = 0
-    seconds: float = 0.0
+    Returns
+    -------
+    estimator
 
-
-def _partition_orders(stage: Stage, npartitions: int, epochs: int) -> list[list[int]]:
-    if not getattr(stage.wrapper, "shuffle_blocks", False):
-        return [list(range(npartitions))] * epochs
-    from sklearn.utils import check_random_state
-
-    rng = check_random_state(copy.deepcopy(stage.wrapper.random_state))
-    return [rng.permutation(npartitions).tolist() for _ in range(epochs)]
-
-
-def _stream(batches: Batches, learners: list[_Learner], order: list[int]) -> list[_Learner]:
-    """Run one epoch: the splits' models learn side by side from each partition as it is read.
-
-    Inputs is faster than learning, and a scheduler would read everything ahead. So the epoch is
-    computed a few partitions at a time.
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> df = dd.from_dict({"a": [1.0, 2.0, 8.0, 9.0], "y": [0, 0, 1, 1]}, npartitions=2)
+    >>> fit(GaussianNB(), df, "y").theta_.tolist()
+    [[1.5], [8.5]]
     """
-    graph, keys = batches.tasks()
-    rule = batches.rule.add_to(graph)
-    client = active_client()
-    threads = sum(client.nthreads().values()) if client else CPU_COUNT
-    ahead = min(max(threads, 2), _MOST_PARTITIONS_AHEAD)
-    # Partitions that share their tasks, as after a shuffle, would repeat them in every window.
-    if len(cull(graph, keys[:1])[0]) > max(len(graph) // 2, 8):
-        ahead = len(order)
+    from dasksplit._models import candidates
+    from dasksplit._models.training import Trainer
 
-    for start in range(0, len(order), ahead):
-        partitions, name = order[start : start + ahead], unique_name("learn")
-        window = cull(graph, [keys[partition] for partition in partitions])[0]
-        states: list[Any] = list(learners)
-        turns: list[Any] = []
-        for step, partition in enumerate(partitions):
-            for split, state in enumerate(states):
-                # Left alone, a scheduler finishes model after model, and the last one runs alone.
-                # Waiting for an earlier turn keeps them abreast, and every thread busy.
-                after = turns[-threads] if 0 < threads <= len(turns) else None
-                key, batch = (name, split, step), TaskRef(keys[partition])
-                window[key] = Task(key, _learn, state, batch, rule, split, after)
-                states[split] = TaskRef(key)
-                turns.append(states[split])
-        learners = run(window, [state.key for state in states])
-        if learners[0].stage.fitting is Fitting.STATELESS and all(each.rows for each in learners):
+    options = FitOptions.of(epochs, shuffle, random_state, max_train_rows)
+    patience = whole_number("n_iter_no_change", n_iter_no_change, 1)
+    _check_validation(validation_size, scoring, tol)
+    candidate = candidates.Candidate.of(estimator, options)
+    candidates.check_options([candidate], options)
+    if validation_size is not None:
+        candidate.score_by(scoring)
+    elif scoring is not None:
+        warn("scoring has no effect without validation_size.")
+    given = Given.of(df, y, features, groups, sample_weight)
+    candidate.check_columns(given)
+    if validation_size is None:
+        return fit_whole(candidate, given, options)
+
+    sizes = {"train": 1 - validation_size, "validation": validation_size}
+    plan = plan_of(Holdout(sizes, random_state=options.seed), given, candidate.last.is_classifier)
+    folds = candidates.count_folds(planned_feeds(plan, given), [candidate])
+    if not folds.sizes[0, TESTING]:
+        raise SplitError(f"validation_size={validation_size} holds out no row. Raise it.")
+    candidate.check_classes(folds)
+    trainer = Trainer(folds, [candidate.stages], options, validate=True)
+    most = options.epochs if trainer.repeats(candidate.last) else 1
+    best, scores = _stop_early(trainer, candidate, most, patience, tol)
+    fitted = candidate.as_given(fetch([best])[0])
+    fitted.validation_scores_ = scores
+    return fitted
+
+
+def fit_whole(candidate: Candidate, given: Given, options: FitOptions) -> Any:
+    """Fit on all rows, and return the estimator."""
+    from dasksplit._models.candidates import count_folds
+    from dasksplit._models.training import Trainer
+
+    folds = count_folds([whole_feed(given, TRAIN)], [candidate])
+    candidate.check_classes(folds)
+    trainer = Trainer(folds, [candidate.stages], options)
+    trainer.train(options.epochs)
+    return candidate.as_given(fetch(trainer.models(0))[0])
+
+
+def _check_validation(size: Any, scoring: Any, tol: Any) -> None:
+    if size is not None and not (isinstance(size, Real) and 0 < float(size) < 1):
+        raise SplitError(f"validation_size must be a share between 0 and 1, not {size!r}.")
+    if is_several(scoring):
+        raise SplitError("fit stops by one score, so scoring must be one name or Metric.")
+    if not isinstance(tol, Real) or not float(tol) >= 0:
+        raise SplitError(f"tol must be a number of 0 or more, not {tol!r}.")
+
+
+def _stop_early(
+    trainer: Trainer, candidate: Candidate, epochs: int, patience: int, tol: float
+) -> tuple[Held, list[float]]:
+    from dasksplit._models.candidates import outcomes_of
+
+    best, highest, idle, scores = None, -math.inf, 0, []
+    for epoch in range(1, epochs + 1):
+        trainer.train(epoch)
+        (outcome,) = outcomes_of(trainer, {0: candidate}, [TESTING], Marking())[0, TESTING]
+        scores.append(outcome.score(candidate.scorers["score"]))
+        idle = 0 if scores[-1] > highest + tol else idle + 1
+        if scores[-1] > highest or highest == -math.inf:
+            best, highest = trainer.models(0)[0], max(highest, scores[-1])
+        if idle == patience:
             break
-    return learners
-
-
-def _learn(learner: _Learner, batch: Batch, rule: Rule, split: int, _after: object) -> _Learner:
-    start = time.perf_counter()
-    X, y = batch.side(rule, split, 0)
-    if not len(y):
-        return learner
-    # A task that is tried again must find its input as it was.
-    learner = copy.deepcopy(learner)
-    X, estimator = learner.stage.prepare(learner.before.transform(X)), learner.stage.estimator
-    if learner.stage.fitting is Fitting.STATELESS:
-        estimator.fit(X, y)
-    elif learner.classes is None or learner.rows:
-        estimator.partial_fit(X, y)
-    else:
-        estimator.partial_fit(X, y, classes=learner.classes)
-    learner.rows += len(y)
-    learner.seconds += time.perf_counter() - start
-    return learner
+    return best, scores

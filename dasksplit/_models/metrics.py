@@ -1,172 +1,259 @@
-"""scikit-learn's scores, from statistics that merge across partitions."""
+"""scikit-learn's scores, and a user's own, from summaries that merge across partitions."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed, warn
-from dasksplit._counting.histogram import Histogram
+from dasksplit._models.rankings import Rankings, average_precision, roc_auc
+from dasksplit._models.statistics import (
+    Answers,
+    Confusion,
+    Residuals,
+    Summary,
+    Sums,
+    brier_losses,
+    inertia,
+    log_losses,
+)
 
-_AUC_WARNING = 1e-3
+if TYPE_CHECKING:
+    from dasksplit._models.adapters.stage import Stage
+
+METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score of your own, made from means over rows, so that it needs no rows in one place.
+
+    Parameters
+    ----------
+    per_row : callable
+        ``per_row(y_true, y_pred)`` takes NumPy arrays of some rows, and returns a number for each
+        row, or a tuple of such arrays.
+    combine : callable, optional
+        Turns the mean over all rows of each of those arrays into the score. By default there is
+        one array, and the score is its mean.
+    response_method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
+        The estimator's method that gives ``y_pred``.
+    greater_is_better : bool, default True
+        If False the score is negated, as those of scikit-learn's losses are.
+
+    Examples
+    --------
+    The absolute error as a share of the total:
+
+    >>> wape = Metric(
+    ...     lambda y, predicted: (abs(y - predicted), abs(y)),
+    ...     lambda error, size: error / size,
+    ...     greater_is_better=False,
+    ... )
+    """
+
+    per_row: Callable[[Array, Array], Any]
+    combine: Callable[..., float] | None = None
+    _: KW_ONLY
+    response_method: str = "predict"
+    greater_is_better: bool = True
+
+    def __post_init__(self) -> None:
+        if not callable(self.per_row) or not (self.combine is None or callable(self.combine)):
+            raise TypeError("Metric's per_row and combine must be functions.")
+        if self.response_method not in METHODS:
+            raise SplitError(
+                f"response_method must be one of {listed(METHODS)}, not {self.response_method!r}."
+            )
+
+    def _summarise(self, answers: Answers) -> Sums:
+        given = self.per_row(answers.y, answers.predicted)
+        terms = [
+            np.asarray(t, np.float64) for t in (given if isinstance(given, tuple) else [given])
+        ]
+        if shapes := [term.shape for term in terms if term.shape != answers.y.shape]:
+            raise SplitError(
+                f"A Metric's per_row gave the shape {shapes[0]} for {len(answers.y):,} rows. It "
+                "must give a number for each row, since a mean of partitions' scores is no score."
+            )
+        if len(terms) != 1 and self.combine is None:
+            raise SplitError(f"A Metric's per_row gave {len(terms)} arrays. Pass combine=... too.")
+        return Sums(answers.sums(*terms))
+
+    def _finish(self, sums: Array) -> Array:
+        means = sums[1:] / sums[0]
+        scores = means[0] if self.combine is None else [self.combine(*each) for each in means.T]
+        return np.asarray(scores, np.float64) * (1 if self.greater_is_better else -1)
 
 
 @dataclass(frozen=True)
 class Statistic:
-    """A summary of labels and predictions, made from the first of `methods` that a model has."""
+    """How to summarise rows, by the first of `methods` that a model has."""
 
+    name: str  # Scorers whose statistics have one name share the work.
     methods: tuple[str, ...]
-    of: Callable[[Array, Array, Array], Any]  # From labels, predictions and classes.
-    merge: Callable[[list[Any]], Any]
+    of: Callable[[Answers], Summary]
+    needs_classes: bool = True
 
 
-def _confusion(y: Array, predicted: Array, classes: Array) -> Counter[tuple[Any, Any]]:
-    return Counter(pd.DataFrame({"y": y, "predicted": predicted}).value_counts().to_dict())
+@dataclass(frozen=True)
+class Scorer:
+    """A statistic, and the function from its totals to a score for each draw."""
+
+    name: str
+    statistic: Statistic
+    finish: Callable[[Any], Array]
+
+    def score(self, summary: Summary) -> float:
+        """Return the score of all rows."""
+        if doubt := summary.doubt():
+            warn(doubt)
+        return float(self.scores(summary.exact())[0])
+
+    def scores(self, totals: Any) -> Array:
+        """Return the score of each draw, or NaN where it is undefined."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.finish(totals)
 
 
-def _losses(y: Array, probabilities: Array, classes: Array) -> Array:
-    least = float(np.finfo(probabilities.dtype).eps)
-    of_truth = probabilities[np.arange(len(y)), pd.Index(classes).get_indexer(y)].astype(np.float64)
-    return np.array([len(y), -np.log(of_truth.clip(least, 1 - least)).sum()])
-
-
-def _rankings(y: Array, scores: Array, classes: Array) -> list[Histogram]:
-    """Count, for each class, the other rows and its own by its score."""
-    if len(classes) == 2:
-        scores, classes = scores.reshape(len(y), -1)[:, -1:], classes[1:]
-    return [
-        Histogram.of(column, np.column_stack([y != label, y == label]))
-        for column, label in zip(scores.T, classes, strict=True)
-    ]
-
-
-def _residuals(y: Array, predicted: Array, classes: Array) -> Array:
-    """Return the count, the label's mean and squares about it, and the errors' sums."""
-    y = y.astype(np.float64)
-    errors = y - predicted.reshape(y.shape)
-    spread = np.square(y - y.mean()).sum()
-    return np.array([len(y), y.mean(), spread, np.square(errors).sum(), np.abs(errors).sum()])
-
-
-def _merge_residuals(parts: list[Array]) -> Array:
-    counts, means, spreads, squared, absolute = np.transpose(parts)
-    # Means are merged apart from the squares, which keeps R² exact for labels far from zero.
-    mean = means[0] + np.average(means - means[0], weights=counts)
-    spread = spreads.sum() + (counts * np.square(means - mean)).sum()
-    return np.array([counts.sum(), mean, spread, squared.sum(), absolute.sum()])
-
-
-def _merge_rankings(parts: list[list[Histogram]]) -> list[Histogram]:
-    return [Histogram.merge(histograms) for histograms in zip(*parts, strict=True)]
-
-
-STATISTICS = {
-    "confusion": Statistic(("predict",), _confusion, partial(sum, start=Counter())),
-    "losses": Statistic(("predict_proba",), _losses, partial(np.sum, axis=0)),
-    "ranking": Statistic(("decision_function", "predict_proba"), _rankings, _merge_rankings),
-    "class rankings": Statistic(("predict_proba",), _rankings, _merge_rankings),
-    "residuals": Statistic(("predict",), _residuals, _merge_residuals),
-}
-
-
-def _per_class(confusion: Counter[tuple[Any, Any]]) -> pd.DataFrame:
-    table: dict[Any, list[int]] = {label: [0, 0, 0] for pair in confusion for label in pair}
-    for (actual, predicted), count in confusion.items():
-        table[actual][0] += count * (actual == predicted)
-        table[actual][1] += count
-        table[predicted][2] += count
-    return pd.DataFrame(list(table.values()), list(table), ["hits", "actual", "predicted"])
-
-
-def _class_score(score: str, average: str, confusion: Counter[tuple[Any, Any]]) -> float:
-    table = _per_class(confusion)
+def _class_score(score: str, average: str, confusion: Confusion) -> Array:
+    table = confusion.table
     if average == "binary":
-        table = table[[label == 1 for label in table.index]]
+        table = table[..., [label == 1 for label in confusion.labels.tolist()]]
     if average in ("binary", "micro"):
-        table = table.sum().to_frame().T
-    if average == "balanced":
-        table = table[table["actual"] > 0]
+        table = table.sum(axis=2, keepdims=True)
+    hits, actual, predicted = table.swapaxes(0, 1)
     weight_of_recall = {"precision": 0, "recall": 1, "f1": 0.5}[score]
-    out_of = weight_of_recall * table["actual"] + (1 - weight_of_recall) * table["predicted"]
-    values = (table["hits"] / out_of).fillna(0)
-    return float(np.average(values, weights=table["actual"] if average == "weighted" else None))
+    values = np.nan_to_num(hits / (weight_of_recall * actual + (1 - weight_of_recall) * predicted))
+    by_average = {"weighted": actual, "balanced": actual > 0, "macro": actual + predicted > 0}
+    weights = by_average.get(average, np.ones_like(values))
+    return np.asarray((values * weights).sum(axis=1) / weights.sum(axis=1))
 
 
-def _auc(weighted: bool, rankings: list[Histogram]) -> float:
-    areas, sizes = [], []
-    for histogram in rankings:
-        others, own = histogram.counts.T.astype(np.float64)
-        pairs = others.sum() * own.sum()
-        if not pairs:
-            warn("A test set lacks a class, so its ROC AUC is undefined.")
-            return float("nan")
-        # Pairs within a cell count half, as ties do; that is also the most that they can be off.
-        tied = (own * others).sum() / 2 / pairs
-        if histogram.shift and tied > _AUC_WARNING:
-            warn(f"Scores are so dense that this ROC AUC may be off by up to {tied:.1g}.")
-        areas.append((own * others.cumsum()).sum() / pairs - tied)
-        sizes.append(own.sum())
-    return float(np.average(areas, weights=sizes if weighted else None))
+def _matthews(confusion: Confusion) -> Array:
+    hits, actual, predicted = confusion.table.swapaxes(0, 1)
+    rows = actual.sum(axis=1)
+    agreement = hits.sum(axis=1) * rows - (actual * predicted).sum(axis=1)
+    spreads = [
+        np.square(each.sum(axis=1)) - np.square(each).sum(axis=1) for each in (actual, predicted)
+    ]
+    return np.where(spreads[0] * spreads[1] > 0, agreement / np.sqrt(spreads[0] * spreads[1]), 0.0)
 
 
-def _r2(residuals: Array) -> float:
-    count, _, spread, squared, _ = residuals
-    if count < 2:
-        return float("nan")
-    return float(1 - squared / spread if spread else not squared)
+def _r2(sums: Array) -> Array:
+    weight, away, squares, squared_errors, _ = sums
+    spread = squares - np.square(away) / weight
+    scores = np.where(spread > 0, 1 - squared_errors / spread, squared_errors == 0)
+    return np.where((weight == 1) & (spread == 0), np.nan, scores)  # A single row has no spread.
 
 
-# Each scorer's statistic, and the function from that to the score.
-SCORERS: dict[str, tuple[str, Callable[[Any], float]]] = {
-    "accuracy": ("confusion", partial(_class_score, "recall", "micro")),
-    "balanced_accuracy": ("confusion", partial(_class_score, "recall", "balanced")),
+def _negated_mean(term: int, sums: Array) -> Array:
+    return np.asarray(-sums[term] / sums[0])
+
+
+_RANKS = ("decision_function", "predict_proba")
+_CONFUSION = Statistic("confusion", ("predict",), Confusion.of)
+_RESIDUALS = Statistic("residuals", ("predict",), Residuals.of, needs_classes=False)
+_CLASS_RANKINGS = Statistic("class rankings", ("predict_proba",), Rankings.of)
+_SCORERS: dict[str, tuple[Statistic, Callable[[Any], Array]]] = {
+    "accuracy": (_CONFUSION, partial(_class_score, "recall", "micro")),
+    "balanced_accuracy": (_CONFUSION, partial(_class_score, "recall", "balanced")),
     **{
         f"{score}_{average}".removesuffix("_binary"): (
-            "confusion",
+            _CONFUSION,
             partial(_class_score, score, average),
         )
         for score in ("precision", "recall", "f1")
         for average in ("binary", "macro", "micro", "weighted")
     },
-    "neg_log_loss": ("losses", lambda losses: -losses[1] / losses[0]),
-    "roc_auc": ("ranking", partial(_auc, False)),
-    "roc_auc_ovr": ("class rankings", partial(_auc, False)),
-    "roc_auc_ovr_weighted": ("class rankings", partial(_auc, True)),
-    "neg_mean_squared_error": ("residuals", lambda sums: -sums[3] / sums[0]),
-    "neg_root_mean_squared_error": ("residuals", lambda sums: -np.sqrt(sums[3] / sums[0])),
-    "neg_mean_absolute_error": ("residuals", lambda sums: -sums[4] / sums[0]),
-    "r2": ("residuals", _r2),
+    "matthews_corrcoef": (_CONFUSION, _matthews),
+    "neg_log_loss": (Statistic("log", ("predict_proba",), log_losses), partial(_negated_mean, 1)),
+    "neg_brier_score": (
+        Statistic("brier", ("predict_proba",), brier_losses),
+        partial(_negated_mean, 1),
+    ),
+    "roc_auc": (Statistic("ranking", _RANKS, Rankings.of), partial(roc_auc, False)),
+    "roc_auc_ovr": (_CLASS_RANKINGS, partial(roc_auc, False)),
+    "roc_auc_ovr_weighted": (_CLASS_RANKINGS, partial(roc_auc, True)),
+    "average_precision": (
+        Statistic("ranking of 1", _RANKS, partial(Rankings.of, positive=1)),
+        average_precision,
+    ),
+    "neg_mean_squared_error": (_RESIDUALS, partial(_negated_mean, 3)),
+    "neg_root_mean_squared_error": (_RESIDUALS, lambda sums: -np.sqrt(sums[3] / sums[0])),
+    "neg_mean_absolute_error": (_RESIDUALS, partial(_negated_mean, 4)),
+    "r2": (_RESIDUALS, _r2),
 }
+SCORERS = {name: Scorer(name, *parts) for name, parts in _SCORERS.items()}
+# What k-means models score by. scikit-learn has no name for it.
+_NEG_INERTIA = Scorer(
+    "neg_inertia",
+    Statistic("inertia", ("transform",), inertia, needs_classes=False),
+    lambda sums: -sums[1],
+)
 
 
-def chosen_scorers(scoring: Any, classifier: bool) -> dict[str, str]:
-    """Resolve `scoring` to a scorer's name for each key of the result."""
-    if scoring is None:
-        scoring = "accuracy" if classifier else "r2"
-    if isinstance(scoring, list | tuple | set):
-        scoring = {name: name for name in scoring}
-    chosen = dict(scoring) if isinstance(scoring, Mapping) else {"score": scoring}
-    for name in chosen.values() or [scoring]:
-        if not isinstance(name, str) or name not in SCORERS:
+def is_several(scoring: Any) -> bool:
+    """Tell whether `scoring` names its scorers, so that the results do."""
+    return isinstance(scoring, list | tuple | set | Mapping)
+
+
+def named_scorings(scoring: Any) -> dict[str, Any]:
+    """Check `scoring`, and return a name, a `Metric` or None for each key of the result."""
+    if not is_several(scoring):
+        named = {"score": scoring}
+    elif isinstance(scoring, Mapping):
+        named = dict(scoring)
+    else:
+        named = {_scorer(each).name: each for each in scoring}
+        if len(named) < len(scoring):
             raise SplitError(
-                f"scoring={name!r} cannot be merged from partitions. Use cross_val_predict and "
-                f"score its result, or one of {listed(list(SCORERS), len(SCORERS))}."
+                "Two scorers have one name. Pass scoring as a dict, with a name for each."
             )
-        if not classifier and SCORERS[name][0] != "residuals":
-            raise SplitError(f"scoring={name!r} is for classifiers. Use 'r2' or an error measure.")
-    return chosen
+    if not named:
+        raise SplitError("scoring is empty. Name a scorer, or leave it out.")
+    for each in named.values():
+        if each is not None:
+            _scorer(each)
+    return named
 
 
-def check_binary(scorers: Sequence[str], classes: Array) -> None:
+def chosen_scorers(scoring: Any, last: Stage) -> dict[str, Scorer]:
+    """Resolve `scoring` for an estimator whose last stage is this."""
+    scorers = {}
+    for key, given in named_scorings(scoring).items():
+        given = last.default_scoring() if given is None else given
+        scorers[key] = scorer = _scorer(given, key)
+        if scorer.statistic.needs_classes and not last.is_classifier:
+            raise SplitError(f"scoring={given!r} is for classifiers. Use 'r2' or an error measure.")
+        last.method(scorer.statistic.methods)
+    return scorers
+
+
+def _scorer(given: Any, key: str = "") -> Scorer:
+    if isinstance(given, Metric):
+        statistic = Statistic(f"own {key}", (given.response_method,), given._summarise, False)
+        name = getattr(given.per_row, "__name__", "")
+        return Scorer(name if name.isidentifier() else "metric", statistic, given._finish)
+    if isinstance(given, str) and given in (*SCORERS, _NEG_INERTIA.name):
+        return SCORERS.get(given, _NEG_INERTIA)
+    raise SplitError(
+        f"scoring={given!r} cannot be merged from partitions. Write it as a dasksplit.Metric, "
+        "score the result of cross_val_predict, or use one of "
+        f"{listed(list(SCORERS), len(SCORERS))}."
+    )
+
+
+def check_binary(scorers: Mapping[str, Scorer], classes: Array | None) -> None:
     """Refuse scores of a positive class where there is none."""
-    for name in scorers:
+    if classes is None:
+        return
+    for name in (each.name for each in scorers.values() if each.statistic.needs_classes):
         if name == "roc_auc" and len(classes) != 2:
             raise SplitError(f"'roc_auc' needs 2 classes, not {len(classes)}. Use 'roc_auc_ovr'.")
         if name in ("precision", "recall", "f1") and (

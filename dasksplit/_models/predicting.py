@@ -1,92 +1,84 @@
-"""Predict the test rows of all splits in one pass, for scores or as a lazy column."""
+"""Predictions as a lazy column of the frame that they are made from."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dasksplit._base.arrays import Array, rows_by_code
+from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
-from dasksplit._engine.running import Broadcast, run_merged, unique_name
-from dasksplit._engine.tasks import Task, TaskRef
-from dasksplit._frames.views import View
-from dasksplit._models.batches import Batch, Batches
-from dasksplit._models.estimators import Model
-from dasksplit._models.metrics import STATISTICS
-from dasksplit._rules.rule import LocatedRows, Rule
+from dasksplit._engine.running import Broadcast
+from dasksplit._frames.source import FrameSource
+from dasksplit._frames.views import View, lazy_view
+from dasksplit._models.folds import Folds
+from dasksplit._models.model import Model
+from dasksplit._rules.rule import Condition, LocatedRows, Rule, Units
+from dasksplit._rules.schemes import TEST, Scheme
+
+_ROWS_AT_ONCE = 100_000
 
 
-@dataclass
-class Tested:
-    """One split's statistics, which are missing while it has had no test rows."""
-
-    statistics: dict[str, Any]
-    seconds: float
-
-
-def gather_statistics(
-    batches: Batches, models: list[Model], classes: Array | None, methods: dict[str, str]
-) -> list[Tested]:
-    """Compute each named statistic, with its method, for each split."""
-    graph, keys = batches.tasks()
-    shared = batches.rule.add_to(graph), Broadcast([m.for_workers() for m in models]).add_to(graph)
-    name = unique_name("score")
-    for at, key in enumerate(keys):
-        graph[name, at] = Task((name, at), _test, TaskRef(key), classes, methods, *shared)
-    tested: list[Tested] = run_merged(graph, [(name, at) for at in range(len(keys))], _merge)
-    for split, result in enumerate(tested):
-        if not result.statistics:
-            raise SplitError(f"Split {split} has no rows to test on. Use fewer splits.")
-    return tested
+def out_of_fold(folds: Folds, models: list[Model], method: str) -> Any:
+    """Return each row's prediction by the model of the split in which it tests."""
+    feed, shared = folds.feeds[0], Broadcast(models)
+    rule = feed.rule.value
+    # Only k folds promise a prediction for every row, whatever the data.
+    whole = isinstance(rule.scheme.folds, range) and len(rule.conditions) == 1
+    gaps = rule.drops_nulls or not whole
+    view = Predictions(shared.token, method, feed.columns.features, gaps, shared, models[0].classes)
+    return lazy_view(feed.source, feed.rule, view, "error")
 
 
-def _test(
-    batch: Batch, classes: Any, methods: dict[str, str], rule: Rule, models: list[Model]
-) -> list[Tested]:
-    results = []
-    for split, model in enumerate(models):
-        start, statistics = time.perf_counter(), {}
-        X, y = batch.side(rule, split, 1)
-        if len(y):
-            answers = {
-                method: model.predict(method, X, classes) for method in set(methods.values())
-            }
-            statistics = {n: STATISTICS[n].of(y, answers[m], classes) for n, m in methods.items()}
-        results.append(Tested(statistics, time.perf_counter() - start))
-    return results
+def predictions(source: FrameSource, features: list[Hashable], model: Model, method: str) -> Any:
+    """Return one model's predictions of all rows."""
+    shared = Broadcast([model])
+    view = Predictions(shared.token, method, features, False, shared, model.classes)
+    return lazy_view(source, Broadcast(Rule([], [_Always(_AllTest(), [])])), view, "error")
 
 
-def _merge(parts: Sequence[list[Tested]]) -> list[Tested]:
-    merged = []
-    for results in zip(*parts, strict=True):
-        found = [result.statistics for result in results if result.statistics]
-        names = found[0] if found else ()
-        statistics = {
-            name: STATISTICS[name].merge([each[name] for each in found]) for name in names
-        }
-        merged.append(Tested(statistics, sum(result.seconds for result in results)))
-    return merged
+class _Always(Condition):
+    """The condition of a rule without locators, which has no units to read."""
+
+    def select(self, units: Units) -> Array:
+        return np.zeros(0, np.intp)
+
+
+class _AllTest(Scheme):
+    """One split, which tests every row."""
+
+    n_splits = 1
+
+    def roles(self, units: Array, split: int) -> Array:
+        return np.full(len(units), TEST, np.int8)
+
+
+def tested_twice() -> SplitError:
+    """Describe splits that give a row several predictions."""
+    return SplitError(
+        "cross_val_predict needs each row to test exactly once, or never, and in these splits "
+        "some test more often. Use k folds, a hold-out, or time windows that do not overlap."
+    )
 
 
 @dataclass(frozen=True)
-class OutOfFold(View):
-    """Each row's prediction by the model of the split in which it tests."""
+class Predictions(View):
+    """The answers of each split's model on its test rows or, without splits, on all rows."""
 
     row_wise = fills_dropped = True
 
     token: str
     method: str
     features: list[Hashable]
+    has_gaps: bool
     models: Broadcast = field(repr=False)
     classes: Array | None = field(repr=False)
 
     def meta(self, frame: pd.DataFrame, rule: Rule) -> pd.DataFrame | pd.Series:
-        return self._labelled(self._blank(0), frame.index, None, rule)
+        return self._labelled(self._blank(0), frame.index, np.zeros(0, bool))
 
     def made_from(self, columns: list[Hashable]) -> list[Hashable]:
         return self.features
@@ -98,16 +90,23 @@ class OutOfFold(View):
         self, frame: pd.DataFrame, located: LocatedRows, columns: list[Hashable], *shared: Any
     ) -> pd.DataFrame | pd.Series:
         rule, models = shared
-        X = (
-            frame[self.features]
-            if located.kept is None
-            else frame[self.features].take(located.kept)
+        X, answers, filled = (
+            frame[self.features],
+            self._blank(len(frame)),
+            np.zeros(len(frame), bool),
         )
-        answers = self._blank(len(X))
-        for split, rows in rows_by_code(rule.fold_codes(located.units)):
-            tested = X.take(rows).reset_index(drop=True)
-            answers[rows] = models[split].predict(self.method, tested, self.classes)
-        result = self._labelled(answers, frame.index, located.kept, rule)
+        for split, model in enumerate(models):
+            rows = np.arange(len(frame))
+            if rule.locators:
+                rows = located.rows(np.flatnonzero(rule.roles(located.units, split) == TEST))
+            if filled[rows].any():
+                raise tested_twice()
+            filled[rows] = True
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                chosen = rows[start : start + _ROWS_AT_ONCE]
+                found = model.predict(self.method, X.take(chosen).reset_index(drop=True))
+                answers[chosen] = found.reshape(-1, *answers.shape[1:])
+        result = self._labelled(answers, frame.index, filled)
         return result if result.ndim == 1 else result[columns]
 
     def _blank(self, rows: int) -> Array:
@@ -118,13 +117,12 @@ class OutOfFold(View):
         one_score = self.method == "decision_function" and len(self.classes) == 2
         return np.empty(rows if one_score else (rows, len(self.classes)))
 
-    def _labelled(
-        self, answers: Array, index: pd.Index, kept: Array | None, rule: Rule
-    ) -> pd.DataFrame | pd.Series:
+    def _labelled(self, answers: Array, index: pd.Index, filled: Array) -> pd.DataFrame | pd.Series:
+        rows = np.flatnonzero(filled)
         if answers.ndim == 2:
-            result = pd.DataFrame(answers, kept, self.classes)
+            result = pd.DataFrame(answers[rows], rows, self.classes)
         else:
-            result = pd.Series(answers, kept, answers.dtype, "prediction")
-            if rule.drops_nulls and answers.dtype.kind in "biu":
+            result = pd.Series(answers[rows], rows, answers.dtype, "prediction")
+            if self.has_gaps and answers.dtype.kind in "biu":
                 result = result.convert_dtypes()
-        return (result if kept is None else result.reindex(range(len(index)))).set_axis(index)
+        return result.reindex(range(len(index))).set_axis(index)

@@ -3,48 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError, listed, warn
-from dasksplit._base.settings import refuse_long_list
-from dasksplit._engine.cluster import check_versions
-from dasksplit._engine.running import Broadcast, active_client
-from dasksplit._frames.collections import columns_used, has_unknown_categories
-from dasksplit._frames.source import Attached, FrameSource, name_columns
-from dasksplit._frames.views import lazy_view
-from dasksplit._models.arrays import feature_names, matrix_type
-from dasksplit._models.batches import Batches
-from dasksplit._models.metrics import SCORERS, STATISTICS, check_binary, chosen_scorers
-from dasksplit._plan.plan import Plan
-from dasksplit._splitters.arguments import whole_number
-from dasksplit._splitters.base import Splitter
-from dasksplit._splitters.groups import GroupKFold
-from dasksplit._splitters.holdout import Holdout
-from dasksplit._splitters.kfold import KFold, StratifiedKFold
-
-if TYPE_CHECKING:
-    from dasksplit._models.estimators import Model
-
-_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._models.columns import Given
+from dasksplit._models.holding import fetch
+from dasksplit._models.metrics import METHODS, is_several
+from dasksplit._models.options import FitOptions
+from dasksplit._models.predicting import out_of_fold, tested_twice
+from dasksplit._models.rows import TESTING, TRAINING
+from dasksplit._models.scoring import Marking
+from dasksplit._models.splits import (
+    fold_columns,
+    is_planned,
+    plan_of,
+    planned_feeds,
+    warn_of_spare_parts,
+)
+from dasksplit._sources.dataset import Dataset
+from dasksplit._splitters.arguments import RandomState
 
 
 def cross_validate(
     estimator: Any,
-    df: dd.DataFrame,
+    df: dd.DataFrame | Dataset,
     y: Any,
     *,
     features: Sequence[Hashable] | None = None,
     groups: Any = None,
-    cv: int | Splitter | Plan = 5,
+    cv: Any = 5,
     scoring: Any = None,
+    sample_weight: Any = None,
     return_estimator: bool = False,
+    return_train_score: bool = False,
     epochs: int = 1,
+    shuffle: bool = True,
+    max_train_rows: int | None = None,
+    random_state: RandomState = 0,
 ) -> dict[str, Any]:
     """Fit and score a model on each split, without collecting the data. Needs the ``ml`` extra.
 
@@ -52,231 +51,177 @@ def cross_validate(
     ----------
     estimator : estimator
         One with ``partial_fit``, dask-ml's ``Incremental`` or a linear model of it, a Dask
-        estimator of xgboost or LightGBM, or a ``Pipeline`` that ends in one of these.
-    df : dask.dataframe.DataFrame
+        estimator of xgboost or LightGBM, or a ``Pipeline`` that ends in one of these. With
+        `max_train_rows`, any estimator.
+    df : dask.dataframe.DataFrame or Dataset
     y : str or dask.dataframe.Series
-        The label.
+        The label. None for an estimator that needs none.
     features : list of str, optional
-        By default all columns but those that the label, the groups and the folds come from.
-    groups : str, list of str or dask.dataframe.Series, optional
+        By default all columns but those that the label, the weights, the groups and the folds come
+        from.
+    groups : str, list of str, dask.dataframe.Series or linked columns, optional
         The group key.
-    cv : int, splitter or Plan, default 5
+    cv : int, splitter, Plan or list of (train, test) frames, default 5
         A number means `GroupKFold` with `groups`, else `StratifiedKFold` for a classifier, and
         else `KFold`.
-    scoring : str, list of str or dict of str, optional
-        scikit-learn's scorer names. By default accuracy for a classifier, and else R².
+    scoring : str, Metric, or a list or dict of them, optional
+        scikit-learn's scorer names. By default what the estimator's ``score`` measures.
+    sample_weight : str or dask.dataframe.Series, optional
+        Weights for the fit of the last step. The scores are not weighted.
     return_estimator : bool, default False
         Also return the fitted estimators.
+    return_train_score : bool, default False
+        Also score the train rows.
     epochs : int, default 1
         The passes over the data of an estimator with ``partial_fit``.
+    shuffle : bool, default True
+        Give ``partial_fit`` shuffled batches that are drawn across partitions. If False it gets
+        whole partitions, in order. The folds are the same either way.
+    max_train_rows : int, optional
+        Fit steps that have no ``partial_fit`` on a random sample of this many train rows.
+    random_state : int, RandomState or None, default 0
+        Seeds the batches and the sample.
 
     Returns
     -------
     dict
         ``fit_time``, ``score_time`` and ``test_score`` or each ``test_<name>``, with a value per
-        split, and ``estimator`` if asked for.
+        split, and ``estimator`` and each ``train_<name>`` if asked for.
     """
-    job = _Validation(estimator, epochs)
-    scorers = chosen_scorers(scoring, job.last.is_classifier)
-    needed = dict.fromkeys(SCORERS[name][0] for name in scorers.values())
-    methods = {name: job.method(STATISTICS[name].methods) for name in needed}
-    job.prepare(df, y, features, groups, cv)
-    if job.classes is not None:
-        check_binary(list(scorers.values()), job.classes)
-    models = job.fit()
+    from dasksplit._models import candidates
+    from dasksplit._models.training import Trainer
 
-    from dasksplit._models.predicting import gather_statistics
+    options = FitOptions.of(epochs, shuffle, random_state, max_train_rows)
+    candidate = candidates.Candidate.of(estimator, options)
+    candidate.score_by(scoring)
+    candidates.check_options([candidate], options)
+    given = Given.of(df, y, features, groups, sample_weight, fold_columns(cv))
+    candidate.check_columns(given)
+    folds = candidates.folds_to_test(cv, given, [candidate])
+    candidate.check_classes(folds)
 
-    tested = gather_statistics(job.batches, models, job.classes, methods)
+    trainer = Trainer(folds, [candidate.stages], options)
+    trainer.train(options.epochs)
+    uses = {TESTING: "test", TRAINING: "train"} if return_train_score else {TESTING: "test"}
+    outcomes = candidates.outcomes_of(trainer, {0: candidate}, list(uses), Marking())
     result: dict[str, Any] = {
-        "fit_time": np.array([model.seconds for model in models]),
-        "score_time": np.array([split.seconds for split in tested]),
+        "fit_time": np.array([outcome.fit_seconds for outcome in outcomes[0, TESTING]]),
+        "score_time": np.array([outcome.seconds for outcome in outcomes[0, TESTING]]),
     }
     if return_estimator:
-        result["estimator"] = [model.as_given(estimator) for model in models]
-    for key, name in scorers.items():
-        statistic, score = SCORERS[name]
-        result[f"test_{key}"] = np.array([score(split.statistics[statistic]) for split in tested])
+        result["estimator"] = [candidate.as_given(model) for model in fetch(trainer.models(0))]
+    for key, scorer in candidate.scorers.items():
+        for use, word in uses.items():
+            result[f"{word}_{key}"] = np.array([each.score(scorer) for each in outcomes[0, use]])
     return result
 
 
 def cross_val_score(
     estimator: Any,
-    df: dd.DataFrame,
+    df: dd.DataFrame | Dataset,
     y: Any,
     *,
     features: Sequence[Hashable] | None = None,
     groups: Any = None,
-    cv: int | Splitter | Plan = 5,
-    scoring: str | None = None,
+    cv: Any = 5,
+    scoring: Any = None,
+    sample_weight: Any = None,
     epochs: int = 1,
+    shuffle: bool = True,
+    max_train_rows: int | None = None,
+    random_state: RandomState = 0,
 ) -> Array:
     """Return one score for each split.
 
     Parameters
     ----------
-    estimator, df, y, features, groups, cv, epochs
+    estimator, df, y, features, groups, cv, sample_weight
         As in `cross_validate`.
-    scoring : str, optional
-        One scorer's name.
+    scoring : str or Metric, optional
+        One scorer.
+    epochs, shuffle, max_train_rows, random_state
+        As in `cross_validate`.
 
     Returns
     -------
     numpy.ndarray
     """
-    if isinstance(scoring, list | tuple | set | dict):
+    if is_several(scoring):
         raise SplitError("cross_val_score takes one scorer. For several, use cross_validate.")
-    return cross_validate(
-        estimator, df, y, features=features, groups=groups, cv=cv, scoring=scoring, epochs=epochs
+    scores: Array = cross_validate(
+        estimator,
+        df,
+        y,
+        features=features,
+        groups=groups,
+        cv=cv,
+        scoring=scoring,
+        sample_weight=sample_weight,
+        epochs=epochs,
+        shuffle=shuffle,
+        max_train_rows=max_train_rows,
+        random_state=random_state,
     )["test_score"]
+    return scores
 
 
 def cross_val_predict(
     estimator: Any,
-    df: dd.DataFrame,
+    df: dd.DataFrame | Dataset,
     y: Any,
     *,
     features: Sequence[Hashable] | None = None,
     groups: Any = None,
-    cv: int | Splitter | Plan = 5,
+    cv: Any = 5,
     method: str = "predict",
+    sample_weight: Any = None,
     epochs: int = 1,
+    shuffle: bool = True,
+    max_train_rows: int | None = None,
+    random_state: RandomState = 0,
 ) -> dd.Series | dd.DataFrame:
     """Fit a model on each split now, and return lazy predictions by the model that left a row out.
 
     Parameters
     ----------
-    estimator, df, y, features, groups, cv, epochs
-        As in `cross_validate`. `cv` must test every row exactly once.
+    estimator, df, y, features, groups
+        As in `cross_validate`.
+    cv : int, splitter or Plan, default 5
+        As in `cross_validate`. No row may test more than once.
     method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
         The estimator's method to call.
+    sample_weight, epochs, shuffle, max_train_rows, random_state
+        As in `cross_validate`.
 
     Returns
     -------
     dask.dataframe.Series or DataFrame
         The rows, index and divisions of `df`, with a column per class if the method gives one.
-        Rows that a plan drops are null.
+        Rows that never test are null.
     """
-    if method not in _METHODS:
-        raise SplitError(f"method must be one of {listed(_METHODS)}, not {method!r}.")
-    job = _Validation(estimator, epochs)
-    job.method([method])
-    plan = job.prepare(df, y, features, groups, cv)
-    if not isinstance(plan._scheme.folds, range):
-        raise SplitError(
-            "cross_val_predict needs every row to test exactly once, which "
-            f"{plan._solution.splitter} does not promise. Use a k-fold splitter."
+    from dasksplit._models import candidates
+    from dasksplit._models.training import Trainer
+
+    if method not in METHODS:
+        raise SplitError(f"method must be one of {listed(METHODS)}, not {method!r}.")
+    options = FitOptions.of(epochs, shuffle, random_state, max_train_rows)
+    candidate = candidates.Candidate.of(estimator, options)
+    candidate.last.method([method])
+    candidates.check_options([candidate], options)
+    given = Given.of(df, y, features, groups, sample_weight, fold_columns(cv))
+    candidate.check_columns(given)
+    if not is_planned(cv):
+        raise TypeError(
+            "cross_val_predict must find each row's split in df, so cv must be a number, or a "
+            f"splitter or plan of dasksplit, not this {type(cv).__name__}."
         )
+    plan = plan_of(cv, given, candidate.last.is_classifier)
+    warn_of_spare_parts(plan)
+    folds = candidates.count_folds(planned_feeds(plan, given), [candidate])
+    if any(counts.most_tests > 1 for counts in folds.counts.values()):
+        raise tested_twice()
+    candidate.check_classes(folds)
 
-    from dasksplit._models.predicting import OutOfFold
-
-    models = Broadcast([model.for_workers() for model in job.fit()])
-    view = OutOfFold(models.token, method, job.batches.features, models, job.classes)
-    return lazy_view(job.batches.source, plan._rule, view, "error")
-
-
-def _default_features(
-    df: dd.DataFrame, named: list[Hashable], given: list[Any], cv: Any
-) -> list[Hashable]:
-    """Return all columns but those that the label, the groups and the folds come from."""
-    left_out = list(named)
-    for series in given:
-        if isinstance(series, dd.Series):
-            left_out += [name for name in columns_used(series) if name in df.columns]
-    if isinstance(cv, Plan):
-        left_out += [n for each in cv._solution.rule.locators for n in getattr(each, "columns", [])]
-    elif isinstance(cv, Splitter):
-        left_out += cv._own_columns()
-    return [name for name in df.columns if name not in left_out]
-
-
-class _Validation:
-    """The steps that the functions share, with the checks that need no data first."""
-
-    batches: Batches
-    classes: Array | None = None
-
-    def __init__(self, estimator: Any, epochs: int) -> None:
-        from dasksplit._models.estimators import Fitting, stages_of
-
-        self._stages, self._epochs = stages_of(estimator), whole_number("epochs", epochs, 1)
-        self.last = self._stages[-1]
-        name = type(self.last.estimator).__name__
-        if epochs > 1 and self.last.fitting is not Fitting.STREAMED:
-            raise SplitError(f"epochs is for estimators with partial_fit. Set {name}'s own limit.")
-        if self.last.is_booster and active_client() is None:
-            raise SplitError(f"{name} needs a cluster. Start one with distributed.Client().")
-
-    def method(self, choices: Sequence[str]) -> str:
-        """Return the first of the methods that the estimator has."""
-        for name in choices:
-            if hasattr(self.last.estimator, name):
-                return name
-        raise SplitError(
-            f"{type(self.last.estimator).__name__} has no {' or '.join(choices)}, as it is set up. "
-            "Choose another score or method, or another loss."
-        )
-
-    def prepare(
-        self, df: dd.DataFrame, y: Any, features: Sequence[Hashable] | None, groups: Any, cv: Any
-    ) -> Plan:
-        """Choose the columns, plan the splits and find the classes."""
-        attached: Attached = {}
-        labels, keys = (
-            name_columns(df, y, "label", attached),
-            name_columns(df, groups, "key", attached),
-        )
-        if len(labels) != 1:
-            raise SplitError(f"y must be one column, not {len(labels)}.")
-        FrameSource(df, attached).require([*labels, *keys])
-        if features is None:
-            features = _default_features(df, [*labels, *keys], [y, groups], cv)
-        features = feature_names(features, df)
-        if labels[0] in features:
-            raise SplitError(
-                f"The label {labels[0]!r} is among the features. Leave it out of them."
-            )
-        self._check_types(FrameSource(df).meta[features])
-
-        plan = self._plan(df, y, groups, cv)
-        if isinstance(cv, Plan) and keys and set(keys) != set(plan._solution.groups):
-            warn("The groups parameter is ignored: the plan is not grouped by it, so it may leak.")
-        refuse_long_list(plan.n_splits, "models")
-        check_versions()
-        source = FrameSource(df, plan._attached | attached)
-        self.batches = Batches(source, plan._rule, features, labels[0])
-        if self.last.is_classifier:
-            self.classes = self.batches.find_classes()
-            self.last.check_classes(self.classes)
-        return plan
-
-    def _check_types(self, features: pd.DataFrame) -> None:
-        # Each file numbers its own categories, and models would learn from those numbers.
-        if unknown := [name for name, column in features.items() if has_unknown_categories(column)]:
-            raise SplitError(
-                f"The categories of {listed(unknown)} may differ between partitions. "
-                f"Unify them first, with df = df.categorize({unknown})."
-            )
-        if len(self._stages) == 1 and not self.last.is_booster:
-            matrix_type(features)
-
-    def fit(self) -> list[Model]:
-        """Fit every split's model."""
-        from dasksplit._models.fitting import fit_all
-
-        return fit_all(self.batches, self._stages, self.classes, self._epochs)
-
-    def _plan(self, df: dd.DataFrame, y: Any, groups: Any, cv: Any) -> Plan:
-        if isinstance(cv, Plan):
-            return cv
-        if isinstance(cv, Integral):
-            by_row = StratifiedKFold if self.last.is_classifier else KFold
-            cv = (by_row if groups is None else GroupKFold)(int(cv))
-        if not isinstance(cv, Splitter):
-            raise TypeError(
-                f"cv must be a number, or a splitter or plan of dasksplit, not {type(cv)}. "
-                "dasksplit has scikit-learn's splitters under the same names."
-            )
-        if isinstance(cv, Holdout) and not (self.last.is_classifier or cv.bins):
-            y = None
-        return cv._plan(df, y, groups, "error", y_is_target=True)
+    trainer = Trainer(folds, [candidate.stages], options)
+    trainer.train(options.epochs)
+    return out_of_fold(folds, fetch(trainer.models(0)), method)

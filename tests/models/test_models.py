@@ -27,11 +27,12 @@ from sklearn.preprocessing import (
 )
 
 import dasksplit as ds
-from dasksplit._models.metrics import SCORERS, STATISTICS
+from dasksplit._models.metrics import SCORERS
+from dasksplit._models.statistics import Answers
 from tests.helpers import write_files
 
 FEATURES = ["a", "b"]
-REGRESSION = [name for name, (statistic, _) in SCORERS.items() if statistic == "residuals"]
+REGRESSION = [name for name, scorer in SCORERS.items() if not scorer.statistic.needs_classes]
 BINARY = [name for name in SCORERS if name not in REGRESSION]
 MULTICLASS = [name for name in BINARY if name not in ("precision", "recall", "f1", "roc_auc")]
 
@@ -107,7 +108,7 @@ def validate(estimator, df, y, scoring, features=FEATURES, **options):
     ],
 )
 def test_partial_fit_equals_a_loop_by_hand(estimator, y, scorers, df, frame, scheduler):
-    result = validate(estimator, df, y, scorers, epochs=2)
+    result = validate(estimator, df, y, scorers, epochs=2, shuffle=False)
     assert set(result) == {"fit_time", "score_time", "estimator", *(f"test_{n}" for n in scorers)}
     assert_scores_are_sklearns(result, frame, y, scorers)
     for fitted, (train, _) in zip(result["estimator"], splits(frame), strict=True):
@@ -266,7 +267,7 @@ def test_each_lightgbm_partition_has_every_class(steps, y, frame, tmp_path, monk
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "decision_function"])
 def test_out_of_fold_predictions(method, df, frame, scheduler):
     lazy = ds.cross_val_predict(
-        sgd(), df, "text", features=FEATURES, groups="g", cv=3, method=method
+        sgd(), df, "text", features=FEATURES, groups="g", cv=3, method=method, shuffle=False
     )
     found = lazy.compute()
     assert found.index.equals(df.compute().index)
@@ -308,11 +309,10 @@ def test_binned_auc_and_r2_far_from_zero():
     scores = rng.normal(size=len(y)) + y
 
     def score(name, truth, answers):
-        statistic = STATISTICS[SCORERS[name][0]]
+        scorer = SCORERS[name]
         parts = zip(np.array_split(truth, 7), np.array_split(answers, 7), strict=True)
-        return SCORERS[name][1](
-            statistic.merge([statistic.of(*p, np.array([0, 1])) for p in parts])
-        )
+        summaries = [scorer.statistic.of(Answers(*p, np.array([0, 1]))) for p in parts]
+        return scorer.score(summaries[0].merge(summaries))
 
     assert score("roc_auc", y, scores) == pytest.approx(roc_auc_score(y, scores), abs=1e-5)
     assert score("r2", scores + 1e7, y + 1e7) == pytest.approx(score("r2", scores, y), abs=1e-9)

@@ -1,0 +1,34 @@
+"""How xgboost and LightGBM take an evaluation set, on Dask or in memory."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from dasksplit._models.adapters.stage import comes_from
+
+_PATIENCE = 10  # Boosting rounds.
+
+
+def evaluation_arguments(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
+    """Return the arguments of `fit` that pass held-out rows, if the estimator is a booster."""
+    if comes_from(estimator, "xgboost"):
+        return {"eval_set": [(X, y)], "verbose": False}
+    if not comes_from(estimator, "lightgbm"):
+        return {}
+    renamed = "eval_X" in inspect.signature(estimator.fit).parameters  # In LightGBM 4.7.
+    return {"eval_X": X, "eval_y": y} if renamed else {"eval_set": [(X, y)]}
+
+
+def early_stopping(estimator: Any) -> dict[str, Any]:
+    """Return the parameters that make a booster stop early, unless the user has set them."""
+    if not comes_from(estimator, ("xgboost", "lightgbm")):
+        return {}
+    # Each of LightGBM's workers would decide for itself, and leave the others waiting.
+    if comes_from(estimator, "lightgbm.dask"):
+        return {}
+    given = estimator.get_params()
+    names = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change")
+    if any(given.get(name) is not None for name in (*names, "callbacks")):
+        return {}
+    return {"early_stopping_rounds": _PATIENCE}

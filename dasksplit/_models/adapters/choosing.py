@@ -1,0 +1,114 @@
+"""Choose the adapter of each step."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.utils.validation import check_is_fitted
+
+from dasksplit._base.errors import SplitError
+from dasksplit._models.adapters.columns import ByColumn, branches_of
+from dasksplit._models.adapters.encoders import Encoder
+from dasksplit._models.adapters.imputers import FILLERS, Imputer
+from dasksplit._models.adapters.in_memory import InMemory
+from dasksplit._models.adapters.incremental import Incremental, PartialFit, Stateless
+from dasksplit._models.adapters.on_dask import DaskLightGBM, DaskLinear, DaskXGBoost, OnDask
+from dasksplit._models.adapters.pipelines import steps_of
+from dasksplit._models.adapters.stage import BatchStage, Stage, comes_from
+
+_ON_DASK: dict[str, type[Stage]] = {
+    "xgboost.dask": DaskXGBoost,
+    "lightgbm.dask": DaskLightGBM,
+    "dask_ml.linear_model": DaskLinear,
+    "dask_ml.preprocessing": OnDask,
+    "dask_ml.impute": OnDask,
+    "dask_ml.decomposition": OnDask,
+}
+
+
+def stages_of(estimator: Any) -> list[Stage]:
+    """Return a stage for each step of a pipeline, or the only one of another estimator."""
+    steps = steps_of(estimator)
+    if not steps or any(isinstance(step, type) or not hasattr(step, "fit") for step in steps):
+        raise TypeError(
+            f"estimator must be an estimator, as SGDClassifier() is, not {estimator!r}."
+        )
+    stages = [_stage(step) for step in steps]
+    if isinstance(stages[-1], InMemory):
+        # From the first step that needs the sample, all are fitted on it, as one pipeline.
+        first = next(at for at, stage in enumerate(stages) if isinstance(stage, InMemory))
+        stages[first:] = map(InMemory, steps[first:])
+    return stages
+
+
+def _stage(step: Any) -> Stage:
+    if comes_from(step, "dask_ml.wrappers"):
+        streams = hasattr(step, "shuffle_blocks") and hasattr(step.estimator, "partial_fit")
+        return Incremental(step) if streams else InMemory(step)
+    for module, adapter in _ON_DASK.items():
+        if comes_from(step, module):
+            return adapter(step)
+    # A subclass may learn something else, so only the classes themselves count.
+    if type(step) in (OneHotEncoder, OrdinalEncoder):
+        return Encoder(step)
+    if type(step) is SimpleImputer and step.strategy in FILLERS:
+        return Imputer(step)
+    if type(step) is ColumnTransformer:
+        return _by_column(step)
+    if hasattr(step, "__sklearn_tags__"):
+        if Stateless.suits(step):
+            return Stateless(step)
+        if hasattr(step, "partial_fit"):
+            return PartialFit(step)
+    return InMemory(step)
+
+
+def _by_column(transformer: Any) -> Stage:
+    branches: dict[str, list[BatchStage]] = {}
+    for name, branch in branches_of(transformer).items():
+        stages = [_stage(step) for step in steps_of(branch)]
+        branches[name] = [stage for stage in stages if isinstance(stage, BatchStage)]
+        if len(branches[name]) < len(stages):
+            return InMemory(transformer)
+    return ByColumn(transformer, branches)
+
+
+def needs_sample(stage: Stage) -> SplitError:
+    """Describe a stage that cannot be fitted without `max_train_rows`."""
+    step, name = stage.estimator, stage.name
+    while type(step) is ColumnTransformer:
+        inner = [each for branch in branches_of(step).values() for each in steps_of(branch)]
+        step = next((each for each in inner if not isinstance(_stage(each), BatchStage)), None)
+        name = name if step is None else f"In a ColumnTransformer, {type(step).__name__}"
+    sample = "Pass max_train_rows=N to fit it on a random sample of the train rows"
+    if hasattr(stage.estimator, "transform") and not hasattr(stage.estimator, "predict"):
+        return SplitError(
+            f"{name} would be fitted on all rows in memory. {sample}, or use a transformer with "
+            "partial_fit. If it learns nothing, wrap it in FunctionTransformer."
+        )
+    return SplitError(
+        f"{name} would need all rows in memory. {sample}, or use an estimator with partial_fit "
+        "(such as SGDClassifier), one of dask-ml's linear models, or the Dask estimators of "
+        "xgboost or LightGBM."
+    )
+
+
+def fitted_stages(estimator: Any) -> list[Stage]:
+    """Return the stages of an estimator that must be fitted already."""
+    # A search of scikit-learn's, like a wrapper that only parallelises, stands for what it holds.
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    if comes_from(estimator, "dask_ml.wrappers") and not hasattr(estimator, "shuffle_blocks"):
+        estimator = estimator.estimator
+    stages = stages_of(estimator)
+    if hasattr(last := stages[-1].estimator, "__sklearn_tags__"):
+        try:
+            check_is_fitted(last)
+        except NotFittedError:
+            raise SplitError(
+                f"This {stages[-1].name} is not fitted. Pass what dasksplit.fit returns."
+            ) from None
+    return stages

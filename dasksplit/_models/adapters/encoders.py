@@ -1,0 +1,62 @@
+"""scikit-learn's `OneHotEncoder` and `OrdinalEncoder`, fitted from counts of values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sklearn
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._models.adapters.stage import BatchStage, Feeding, Lesson, with_plain_nulls
+from dasksplit._models.adapters.values import TableForm, ValueCounts
+
+# The one place where an encoder looks at how often its categories occur.
+_POOLS_RARE = "_fit_infrequent_category_mapping"
+
+
+class Encoder(BatchStage):
+    """An encoder of categories."""
+
+    feeding = Feeding.ANY_ORDER
+    reads_values = True
+
+    def check_ready(self) -> None:
+        if self._pools_rare and not hasattr(self.estimator, _POOLS_RARE):
+            raise SplitError(
+                f"With scikit-learn {sklearn.__version__}, min_frequency and max_categories cannot "
+                f"be learned out of core. Give {self.name} its categories instead."
+            )
+
+    @property
+    def _pools_rare(self) -> bool:
+        return bool(self.estimator.min_frequency or self.estimator.max_categories)
+
+    def _start(self, lesson: Lesson) -> None:
+        self._form, self._rows = TableForm(), 0
+        self._counts: list[ValueCounts] = []
+
+    def prepare(self, X: Any) -> Any:
+        return with_plain_nulls(X)
+
+    def learn(self, X: Any, y: Array, weights: Array | None) -> None:
+        columns = self._form.columns(X, self.name)
+        self._counts = self._counts or [ValueCounts(column.name) for column in columns]
+        self._rows += len(y)
+        for counts, column in zip(self._counts, columns, strict=True):
+            counts.add(column)
+
+    def end_pass(self) -> bool:
+        encoder = self.estimator
+
+        def pool_by_true_counts(_rows: int, _counts: Any, *rest: Any) -> None:
+            counts = list(map(ValueCounts.of, self._counts, encoder.categories_))
+            getattr(type(encoder), _POOLS_RARE)(encoder, self._rows, counts, *rest)
+
+        setattr(encoder, _POOLS_RARE, pool_by_true_counts)
+        try:
+            encoder.fit(self._form.table([counts.distinct() for counts in self._counts]))
+        finally:
+            delattr(encoder, _POOLS_RARE)
+        self._counts = []
+        return True

@@ -1,0 +1,36 @@
+"""Any other estimator: it is fitted on rows in memory, in one call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dasksplit._base.arrays import Array
+from dasksplit._models.adapters.boosters import early_stopping, evaluation_arguments
+from dasksplit._models.adapters.stage import Feeding, Stage, weight_argument, with_plain_nulls
+
+
+class InMemory(Stage):
+    """An estimator that is fitted on a sample of the train rows."""
+
+    feeding = Feeding.SAMPLE
+
+    def prepare(self, X: Any) -> Any:
+        return with_plain_nulls(X)
+
+    def fit(
+        self, X: Any, y: Array, weights: Array | None, held_out: tuple[Any, Any] | None
+    ) -> None:
+        """Fit the last stage. A booster stops early by the rows that are held out."""
+        arguments = weight_argument(weights)
+        if held_out is not None:
+            self._replace(**early_stopping(self.estimator))
+            X_held, y_held = held_out
+            arguments |= evaluation_arguments(self.estimator, self.prepare(X_held), y_held)
+        self.estimator.fit(self.prepare(X), y, **arguments)
+
+    def fit_transform(self, X: Any, y: Array) -> Any:
+        """Fit an earlier stage as a pipeline does, which lets `TargetEncoder` cross-fit."""
+        X = self.prepare(X)
+        if hasattr(self.estimator, "fit_transform"):
+            return self.estimator.fit_transform(X, y)
+        return self.estimator.fit(X, y).transform(X)

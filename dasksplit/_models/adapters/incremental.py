@@ -1,0 +1,97 @@
+"""Estimators with `partial_fit`, and transformers that learn nothing."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, StandardScaler
+from sklearn.utils import check_random_state, get_tags
+
+from dasksplit._base.arrays import Array
+from dasksplit._models.adapters.stage import (
+    BatchStage,
+    Feeding,
+    Lesson,
+    comes_from,
+    weight_argument,
+)
+
+
+class Stateless(BatchStage):
+    """A transformer that learns no more than the number and names of its columns."""
+
+    feeding = Feeding.ANY_ROWS
+
+    @staticmethod
+    def suits(estimator: Any) -> bool:
+        """Tell whether an estimator is of this family."""
+        if not hasattr(estimator, "transform"):
+            return False
+        # scikit-learn 1.6 does not tag its hashers.
+        known = isinstance(estimator, FeatureHasher | HashingVectorizer | PolynomialFeatures)
+        return known or not get_tags(estimator).requires_fit
+
+    def prepare(self, X: Any) -> Any:
+        takes_text = not get_tags(self.estimator).input_tags.two_d_array
+        return X.squeeze("columns") if takes_text and isinstance(X, pd.DataFrame) else X
+
+    def learn(self, X: Any, y: Array, weights: Array | None) -> None:
+        self.estimator.fit(self.prepare(X), y)
+
+
+class PartialFit(BatchStage):
+    """An estimator that learns batch by batch."""
+
+    takes_epochs = needs_numbers = True
+
+    def __init__(self, estimator: Any) -> None:
+        super().__init__(estimator)
+        adds_up = type(estimator) in (StandardScaler, MinMaxScaler, MaxAbsScaler)
+        exact = adds_up or comes_from(estimator, "sklearn.naive_bayes")
+        self.feeding = Feeding.ANY_ORDER if exact else Feeding.MIXED
+        self._first_call: dict[str, Any] = {}
+
+    def _start(self, lesson: Lesson) -> None:
+        inner = getattr(self.estimator, "estimator", None)  # As in SelectFromModel.
+        classifies = self.is_classifier or (inner is not None and is_classifier(inner))
+        if classifies and lesson.classes is not None:
+            self._first_call = {"classes": lesson.classes}
+        self._balance_classes(lesson)
+        if lesson.shuffled and comes_from(self.estimator, "sklearn.linear_model"):
+            # Shuffling a batch once more would take as long as learning from it.
+            self._replace(shuffle=False)
+
+    def learn(self, X: Any, y: Array, weights: Array | None) -> None:
+        self.estimator.partial_fit(X, y, **self._first_call, **weight_argument(weights))
+        self._first_call = {}
+
+
+class Incremental(PartialFit):
+    """The estimator inside dask-ml's `Incremental`."""
+
+    def __init__(self, wrapper: Any) -> None:
+        super().__init__(getattr(wrapper, "estimator_", wrapper.estimator))
+        self._wrapper = clone(wrapper)
+
+    def default_scoring(self) -> Any:
+        return self._wrapper.scoring or super().default_scoring()
+
+    def feeding_with(self, shuffle: bool) -> Feeding:
+        return super().feeding_with(shuffle and self._wrapper.shuffle_blocks)
+
+    def partition_order(self, npartitions: int, epoch: int) -> list[int]:
+        if not self._wrapper.shuffle_blocks:
+            return super().partition_order(npartitions, epoch)
+        rng = check_random_state(copy.deepcopy(self._wrapper.random_state))
+        return list([rng.permutation(npartitions) for _ in range(epoch + 1)][-1].tolist())
+
+    def as_given(self) -> Any:
+        inner, wrapper = super().as_given(), clone(self._wrapper)
+        learned = {name: value for name, value in vars(inner).items() if name.endswith("_")}
+        vars(wrapper).update(learned, estimator_=inner)
+        return wrapper

@@ -1,0 +1,155 @@
+"""Estimators that take Dask collections: those of dask-ml, xgboost and LightGBM."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+from dask.base import is_dask_collection
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._engine.running import active_client
+from dasksplit._models.adapters.boosters import early_stopping, evaluation_arguments
+from dasksplit._models.adapters.stage import Feeding, Lesson, Stage, weight_argument
+from dasksplit._models.arrays import dense, is_number, matrix_type
+
+_NEED_FRAMES = ("Categorizer", "DummyEncoder", "OrdinalEncoder", "OneHotEncoder", "SimpleImputer")
+
+
+class OnDask(Stage):
+    """A transformer of dask-ml, and the base of the other estimators that take collections."""
+
+    feeding = Feeding.DASK
+    needs_numbers = True
+
+    def prepare(self, X: Any) -> Any:
+        X = dense(X)
+        if self.name in _NEED_FRAMES:
+            X = pd.DataFrame(X)
+            types = X.dtypes.items()
+            nullable = [name for name, t in types if is_number(t) and hasattr(t, "numpy_dtype")]
+            return X.astype(dict.fromkeys(nullable, np.float64))
+        if isinstance(X, pd.DataFrame) and not all(map(is_number, X.dtypes)):
+            return X
+        return _matrix(X)
+
+    def partition(self, X: Any, y: Array, weights: Array | None, trains: bool) -> list[Any]:
+        """Return one partition of each collection for `fit`: X, y, and weights if there are any."""
+        X, columns = self.prepare(X), [y] if weights is None else [y, weights]
+        if isinstance(X, pd.DataFrame):
+            return [X, *(pd.Series(column, X.index) for column in columns)]
+        return [np.asarray(dense(X)), *columns]
+
+    def fit(self, train: list[Any], held_out: list[Any] | None) -> None:
+        """Fit on collections, and make the stage ready to be called on rows in memory."""
+        X, y, *weights = train
+        arguments = weight_argument(weights[0] if weights else None)
+        if held_out is not None:
+            self._replace(**early_stopping(self.estimator))
+            arguments |= evaluation_arguments(self.estimator, *held_out[:2])
+        self.estimator.fit(X, y, **arguments)
+        # dask-ml leaves some of what it learns lazy, such as PCA's mean. Each task would redo it.
+        learned = vars(self.estimator)
+        lazy = {name: value for name, value in learned.items() if is_dask_collection(value)}
+        learned.update(dask.compute(lazy)[0])
+
+
+def _matrix(X: Any) -> Array:
+    """Return a copy, since dask-ml scales in place."""
+    return np.array(X.astype(matrix_type(X)) if isinstance(X, pd.DataFrame) else X)
+
+
+class DaskLinear(OnDask):
+    """One of dask-ml's linear models."""
+
+    @property
+    def is_classifier(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    @property
+    def classes(self) -> Array:
+        return np.arange(2)
+
+    def default_scoring(self) -> Any:
+        if self.is_classifier:
+            return "accuracy"
+        return "r2" if self.estimator.family.__name__ == "Normal" else super().default_scoring()
+
+    def check_classes(self, classes: Array) -> None:
+        self._require_numbered(classes, 2)
+
+    def prepare(self, X: Any) -> Any:
+        matrix = _matrix(dense(X))
+        if not np.isfinite(matrix).all():  # It would answer with NaN.
+            raise ValueError("Input X contains NaN or infinity.")
+        return matrix
+
+    def call(self, method: str, X: Any) -> Any:
+        result = super().call(method, X)
+        return result.astype(np.int64) if method == "predict" and self.is_classifier else result
+
+
+class DaskBooster(OnDask):
+    """A booster that is fitted on a cluster, and predicts with a twin in a single process."""
+
+    needs_numbers = False
+    _twin: Any = None
+
+    def check_ready(self) -> None:
+        if active_client() is None:
+            raise SplitError(f"{self.name} needs a cluster. Start one with distributed.Client().")
+
+    def prepare(self, X: Any) -> Any:
+        return X
+
+    def call(self, method: str, X: Any) -> Any:
+        if self._twin is None:
+            self._twin = self._local_twin()
+        return getattr(self._twin, method)(self.prepare(X))
+
+    def _local_twin(self) -> Any:
+        raise NotImplementedError
+
+
+class DaskXGBoost(DaskBooster):
+    """A Dask estimator of xgboost."""
+
+    def _local_twin(self) -> Any:
+        import xgboost
+
+        kind = xgboost.XGBClassifier if self.is_classifier else xgboost.XGBRegressor
+        given = self.estimator
+        twin = kind(missing=given.missing, enable_categorical=given.enable_categorical)
+        twin.load_model(given.get_booster().save_raw())
+        return twin
+
+
+class DaskLightGBM(DaskBooster):
+    """A Dask estimator of LightGBM."""
+
+    _all_classes: Array | None = None
+
+    def _start(self, lesson: Lesson) -> None:
+        self._all_classes = lesson.classes if self.is_classifier else None
+        self._balance_classes(lesson)
+
+    def prepare(self, X: Any) -> Any:
+        # A frame, unlike a Dask array, can take on more rows.
+        return pd.DataFrame(dense(X)) if self.is_classifier else X
+
+    def partition(self, X: Any, y: Array, weights: Array | None, trains: bool) -> list[Any]:
+        if self._all_classes is None or not trains:
+            return super().partition(X, y, weights, trains)
+        # Each worker numbers its own classes, and goes wrong or hangs if it lacks one. So every
+        # absent class gets a row of no weight.
+        X, absent = self.prepare(X), np.setdiff1d(self._all_classes, pd.unique(y)).astype(y.dtype)
+        if len(absent):
+            X = pd.concat([X, X.iloc[np.arange(len(absent)) % len(X)]], ignore_index=True)
+        weights = np.append(np.ones(len(y)) if weights is None else weights, np.zeros(len(absent)))
+        return super().partition(X, np.concatenate([y, absent]), weights, trains)
+
+    def _local_twin(self) -> Any:
+        return self.estimator.to_local()

@@ -1,0 +1,48 @@
+"""Take a pipeline apart into steps, and put fitted stages back together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from dasksplit._models.adapters.stage import Stage
+
+
+def _can_be_taken_apart(estimator: Any) -> bool:
+    # A step that resamples, as imbalanced-learn's do, works only inside its own pipeline.
+    return isinstance(estimator, Pipeline) and not any(
+        hasattr(step, "fit_resample") for _, step in estimator.steps
+    )
+
+
+def _is_skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """Flatten a pipeline."""
+    if not _can_be_taken_apart(estimator):
+        return [estimator]
+    return [each for _, step in estimator.steps if not _is_skipped(step) for each in steps_of(step)]
+
+
+def rebuilt(template: Any, stages: Sequence[Stage]) -> Any:
+    """Put fitted stages into a copy of the estimator that they came from."""
+    return _filled(template, (stage.as_given() for stage in stages))
+
+
+def _filled(template: Any, fitted: Iterator[Any]) -> Any:
+    if _is_skipped(template):
+        return template
+    if not _can_be_taken_apart(template):
+        return next(fitted)
+    steps = [(name, _filled(step, fitted)) for name, step in template.steps]
+    return clone(template).set_params(steps=steps)
+
+
+def configured(estimator: Any, parameters: dict[str, Any]) -> Any:
+    """Return a copy with other parameters, which may themselves be estimators."""
+    return clone(estimator).set_params(**clone(parameters, safe=False))

@@ -1,0 +1,109 @@
+"""Count the values of a column, and make a small table that holds given values.
+
+Encoders and imputers learn only a summary of each column. Fitting them on a small table with the
+same summary leaves all their attributes to scikit-learn's own code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._models.arrays import dense
+
+_MOST_VALUES = 5_000_000
+
+
+class ValueCounts:
+    """How often each value of a column has occurred."""
+
+    def __init__(self, name: Hashable) -> None:
+        self._name = name
+        self.counts = pd.Series([], dtype=np.int64)
+        self.nones = self.nans = 0  # scikit-learn tells the two apart.
+
+    def add(self, column: pd.Series) -> None:
+        """Count more values."""
+        null = column.isna().to_numpy()
+        if null.any():
+            nones = sum(value is None for value in column[null]) if column.dtype == object else 0
+            self.nones, self.nans = self.nones + nones, self.nans + int(null.sum()) - nones
+        counts = column.value_counts(sort=False)
+        counts = counts[counts > 0]
+        counts = pd.Series(counts.to_numpy(np.int64), counts.index.to_numpy())
+        if len(self.counts) and len(counts):
+            counts = pd.concat([self.counts, counts]).groupby(level=0, sort=False).sum()
+        if len(counts) > _MOST_VALUES:
+            raise SplitError(
+                f"The feature {self._name!r} has more than {_MOST_VALUES:,} distinct values, too "
+                "many to count. Hash it, as FeatureHasher does, or leave it out."
+            )
+        if len(counts):
+            self.counts = counts
+
+    def distinct(self) -> list[Any]:
+        """Return each value once, nulls included."""
+        return [*self.counts.index, *[None] * bool(self.nones), *[np.nan] * bool(self.nans)]
+
+    def of(self, values: Array) -> Array:
+        """Return how often each of these values has occurred."""
+        known = self.counts.to_dict()
+        return np.array(
+            [
+                self.nones if v is None else self.nans if pd.isna(v) else known.get(v, 0)
+                for v in values
+            ]
+        )
+
+
+class TableForm:
+    """The kind of table that a step is given: a frame or an array, and its columns' types."""
+
+    def __init__(self) -> None:
+        self._names: pd.Index | None = None
+        self._dtypes: list[Any] = []
+
+    def columns(self, X: Any, step: str) -> list[pd.Series]:
+        """Note the form of a batch, and return its columns."""
+        if isinstance(X, pd.DataFrame):
+            self._names = X.columns
+        elif np.ndim(X := dense(X)) == 2:
+            X = pd.DataFrame(X, dtype=np.asarray(X).dtype)
+        else:
+            raise SplitError(f"{step} needs a table. Give its columns as a list, as in ['city'].")
+        found = [_plain_type(dtype) for dtype in X.dtypes]
+        self._dtypes = list(map(_common_type, self._dtypes or found, found))
+        return [column for _, column in X.items()]
+
+    def table(self, values: Sequence[Sequence[Any]]) -> Any:
+        """Return a table of this form. Short columns repeat their values."""
+        length = max(map(len, values))
+        columns = [
+            _column(given, dtype).iloc[np.arange(length) % len(given)].reset_index(drop=True)
+            for given, dtype in zip(values, self._dtypes, strict=True)
+        ]
+        frame = pd.concat(columns, axis=1)
+        return frame.to_numpy() if self._names is None else frame.set_axis(self._names, axis=1)
+
+
+def _plain_type(dtype: Any) -> np.dtype[Any]:
+    if isinstance(dtype, pd.CategoricalDtype):
+        dtype = dtype.categories.dtype
+    plain = getattr(dtype, "numpy_dtype", dtype)
+    return plain if isinstance(plain, np.dtype) and plain.kind in "biufmM" else np.dtype(object)
+
+
+def _common_type(one: np.dtype[Any], other: np.dtype[Any]) -> np.dtype[Any]:
+    return np.result_type(one, other)
+
+
+def _column(values: Sequence[Any], dtype: np.dtype[Any]) -> pd.Series:
+    column = pd.Series(values, dtype=object)
+    if dtype.kind in "biu" and (column.hasnans or (column != column.astype(dtype)).any()):
+        dtype = np.dtype(np.float64)
+    return column.astype(dtype)

@@ -1,0 +1,149 @@
+"""Check estimators against the arguments and the data, fit them and score them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._engine.cluster import check_versions
+from dasksplit._frames.collections import has_unknown_categories
+from dasksplit._frames.source import FrameSource
+from dasksplit._models.adapters.choosing import needs_sample, stages_of
+from dasksplit._models.adapters.pipelines import rebuilt
+from dasksplit._models.adapters.stage import Feeding, Stage
+from dasksplit._models.arrays import matrix_type
+from dasksplit._models.columns import Given
+from dasksplit._models.feeds import Columns, Feed
+from dasksplit._models.folds import Folds
+from dasksplit._models.metrics import Scorer, check_binary, chosen_scorers
+from dasksplit._models.model import Model
+from dasksplit._models.options import FitOptions
+from dasksplit._models.scoring import Exam, Marking, Outcome, examine
+from dasksplit._models.splits import (
+    is_planned,
+    listed_feeds,
+    plan_of,
+    planned_feeds,
+    warn_of_spare_parts,
+)
+from dasksplit._models.training import Trainer
+
+
+@dataclass
+class Candidate:
+    """An estimator, its stages, and what it is scored by."""
+
+    estimator: Any
+    stages: list[Stage]
+    scorers: dict[str, Scorer] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, estimator: Any, options: FitOptions) -> Candidate:
+        """Take an estimator apart, and refuse what cannot be fitted."""
+        stages = stages_of(estimator)
+        for stage in stages:
+            if stage.feeding is Feeding.SAMPLE and options.max_train_rows is None:
+                raise needs_sample(stage)
+            stage.check_ready()
+        return cls(estimator, stages)
+
+    @property
+    def last(self) -> Stage:
+        """The stage that predicts."""
+        return self.stages[-1]
+
+    def score_by(self, scoring: Any) -> None:
+        """Choose the scorers."""
+        self.scorers = chosen_scorers(scoring, self.last)
+
+    def check_columns(self, given: Given) -> None:
+        """Refuse columns that the stages would misread."""
+        check_label(self.last, self.scorers, given.columns)
+        if given.columns.weight is not None:
+            self.last.check_weights()
+        features = FrameSource(given.df).meta[given.columns.features]
+        check_categories(self.stages, features)
+        if len(self.stages) == 1 and self.last.needs_numbers:
+            matrix_type(features)
+
+    def check_classes(self, folds: Folds) -> None:
+        """Refuse classes that the estimator or a scorer would misread."""
+        if self.last.is_classifier and folds.classes is not None:
+            self.last.check_classes(folds.classes)
+            check_binary(self.scorers, folds.classes)
+
+    def as_given(self, model: Model) -> Any:
+        """Return a fitted clone of the estimator."""
+        return rebuilt(self.estimator, model.stages)
+
+
+def check_label(last: Stage, scorers: dict[str, Scorer], columns: Columns) -> None:
+    """Refuse to go without a label that the estimator or a scorer needs."""
+    scored = any(each.statistic.name == "residuals" for each in scorers.values())
+    if columns.label is None and (last.needs_label or scored):
+        raise SplitError(f"y must be one column, not None: {last.name} or its score needs it.")
+
+
+def check_categories(stages: Sequence[Stage], features: pd.DataFrame) -> None:
+    """Refuse categories that each file numbers for itself, where a stage may use those numbers."""
+    unknown = [name for name, column in features.items() if has_unknown_categories(column)]
+    if unknown and (not stages[0].reads_values or stages[-1].reads_codes):
+        raise SplitError(
+            f"The categories of {listed(unknown)} may differ between partitions. "
+            f"Unify them first, with df = df.categorize({unknown})."
+        )
+
+
+def check_options(candidates: Sequence[Candidate], options: FitOptions) -> None:
+    """Refuse, or warn of, arguments that no candidate has a use for."""
+    name = candidates[0].last.name
+    if options.epochs > 1 and not any(each.last.takes_epochs for each in candidates):
+        raise SplitError(f"epochs is for estimators with partial_fit. Set {name}'s own limit.")
+    feedings = {stage.feeding for each in candidates for stage in each.stages}
+    if options.max_train_rows is not None and Feeding.SAMPLE not in feedings:
+        warn(f"max_train_rows has no effect: {name} can learn from all train rows, and does.")
+
+
+def count_folds(feeds: list[Feed], candidates: Sequence[Candidate]) -> Folds:
+    """Check the cluster, and count the rows."""
+    check_versions()
+    for source in {feed.source for feed in feeds}:
+        source.check_reachable()
+    return Folds(feeds, any(each.last.is_classifier for each in candidates))
+
+
+def folds_to_test(cv: Any, given: Given, candidates: Sequence[Candidate]) -> Folds:
+    """Return the folds of any `cv`."""
+    if is_planned(cv):
+        plan = plan_of(cv, given, any(each.last.is_classifier for each in candidates))
+        warn_of_spare_parts(plan)
+        feeds = planned_feeds(plan, given)
+    else:
+        feeds = listed_feeds(cv, given)
+    folds = count_folds(feeds, candidates)
+    folds.require_test_rows()
+    return folds
+
+
+def outcomes_of(
+    trainer: Trainer,
+    candidates: dict[int, Candidate],
+    uses: Sequence[int],
+    marking: Marking,
+) -> dict[tuple[int, int], list[Outcome]]:
+    """Score some of a trainer's candidates, and return their splits' outcomes for each use."""
+    splits = range(trainer.folds.n_splits)
+    wanted = [(at, use) for at in candidates for use in uses]
+    exams = [
+        Exam(split, use, candidates[at].scorers, trainer.steps_before(at))
+        for at, use in wanted
+        for split in splits
+    ]
+    models = [model for at, _ in wanted for model in trainer.models(at)]
+    feeds = list(dict.fromkeys(feed for use in uses for feed in trainer.folds.using(use)))
+    found = iter(examine(feeds, exams, models, marking))
+    return {key: [next(found) for _ in splits] for key in wanted}

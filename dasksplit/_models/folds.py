@@ -1,0 +1,157 @@
+"""The feeds of all splits, and what one narrow pass finds out about their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import ContinuousLabelError, SplitError
+from dasksplit._base.settings import setting
+from dasksplit._engine.progress import named_pass
+from dasksplit._engine.running import run_merged, unique_name
+from dasksplit._engine.tasks import Task, TaskRef
+from dasksplit._keys.labels import refuse_fractions, refuse_many_classes
+from dasksplit._models.feeds import Feed
+from dasksplit._models.rows import TESTING, TRAINING, Rows
+from dasksplit._rules.schemes import TEST
+
+
+@dataclass(frozen=True, eq=False)
+class FeedCounts:
+    """The sizes of a feed's partitions, and how its label is spread over them."""
+
+    rows: Array  # For each partition, the rows that some split uses.
+    uses: Array  # Partitions by splits by (train, test).
+    class_rows: pd.DataFrame | None  # Classes by splits: the train rows.
+    # With the label as numbers, or as a column of 0 and 1 for each class, these give its variance:
+    sums: pd.Series  # The sum of each column,
+    squares: float  # of all their squares,
+    partition_squares: float  # and of those squares if each row had its partition's mean.
+    most_tests: int  # The most splits in which one row tests.
+
+    @property
+    def sortedness(self) -> float:
+        """The share of the label's variance that lies between partitions, beyond chance."""
+        total = int(self.rows.sum())
+        level = float(np.square(self.sums).sum()) / total
+        if self.squares - level <= 1e-12 * self.squares:
+            return 0.0
+        chance = np.count_nonzero(self.rows) / total
+        return float((self.partition_squares - level) / (self.squares - level) - 2 * chance)
+
+
+class Folds:
+    """The rows of all splits. Making it counts them."""
+
+    def __init__(self, feeds: list[Feed], classify: bool) -> None:
+        self.feeds = feeds
+        self.n_splits = max(feed.splits.stop for feed in feeds)
+        with named_pass("counting labels"):
+            self.counts = {feed: _count(feed, classify) for feed in feeds}
+        self.sizes = np.zeros((self.n_splits, 2), np.int64)
+        for feed, counts in self.counts.items():
+            self.sizes[feed.splits] += counts.uses.sum(axis=0)
+        for split in np.flatnonzero(self.sizes[:, TRAINING] == 0):
+            which = f"Split {split} has" if self.n_splits > 1 else "There are"
+            fix = "Use fewer splits, or more data" if self.n_splits > 1 else "Check the filters"
+            raise SplitError(f"{which} no rows to train on. {fix}.")
+        self.classes: Array | None = None
+        if classify:
+            table = _added([counts.class_rows for counts in self.counts.values()]).sort_index()
+            self.classes, self._class_rows = np.asarray(table.index), table
+
+    def using(self, use: int) -> list[Feed]:
+        """Return the feeds that have rows for `TRAINING`, or for `TESTING`."""
+        return [feed for feed in self.feeds if self.counts[feed].uses[:, :, use].any()]
+
+    def feed_of(self, split: int, use: int) -> Feed:
+        """Return the feed with one split's rows for `TRAINING`, or for `TESTING`."""
+        return next(feed for feed in self.using(use) if split in feed.splits)
+
+    def lengths(self, split: int, use: int) -> Array:
+        """Return how many of those rows each partition of that feed has."""
+        feed = self.feed_of(split, use)
+        return self.counts[feed].uses[:, split - feed.splits.start, use]
+
+    def class_rows(self, split: int) -> Array | None:
+        """Return the train rows of each class."""
+        return None if self.classes is None else self._class_rows[split].to_numpy(np.int64)
+
+    def require_test_rows(self) -> None:
+        """Refuse splits that cannot be scored."""
+        for split in np.flatnonzero(self.sizes[:, TESTING] == 0):
+            raise SplitError(f"Split {split} has no rows to test on. Use fewer splits.")
+
+
+def _count(feed: Feed, classify: bool) -> FeedCounts:
+    graph, keys = feed.without_features().tasks()
+    name, limit = unique_name("count"), setting("max-classes")
+    for at, key in enumerate(keys):
+        graph[name, at] = Task((name, at), _count_partition, TaskRef(key), classify, limit)
+    try:
+        counts: FeedCounts = run_merged(
+            graph, [(name, at) for at in range(len(keys))], _merge, limit
+        )
+    except ContinuousLabelError:
+        raise _continuous(feed.columns.label) from None
+    return counts
+
+
+def _continuous(label: Hashable) -> SplitError:
+    return SplitError(f"The label {label!r} is continuous. Use a regressor.")
+
+
+def _count_partition(rows: Rows, classify: bool, limit: int) -> FeedCounts:
+    by_split = np.ascontiguousarray(rows.roles.T)
+    copies, tests = by_split.clip(0), by_split == TEST
+    uses = np.column_stack([copies.sum(axis=1, dtype=np.int64), np.count_nonzero(tests, axis=1)])
+    times_tested = tests.sum(axis=0, dtype=np.int16)
+    class_rows, sums, squares = None, pd.Series([0.0]), 0.0
+    if classify:
+        codes, classes = pd.factorize(rows.y)
+        refuse_fractions([pa.array(classes)])
+        refuse_many_classes(len(classes), limit)
+        index = pd.Index(classes, classes.dtype)
+        trained = [np.bincount(codes, each, len(classes)) for each in copies]
+        splits = range(rows.first_split, rows.first_split + len(copies))
+        class_rows = pd.DataFrame(np.transpose(trained), index, splits)
+        sums, squares = pd.Series(np.bincount(codes), index, float), float(len(rows))
+    elif rows.y.dtype.kind in "biuf":
+        numbers = rows.y.astype(np.float64)
+        sums, squares = pd.Series([numbers.sum()]), float(np.square(numbers).sum())
+    return FeedCounts(
+        np.array([len(rows)]),
+        uses[None],
+        class_rows,
+        sums,
+        squares,
+        float(np.square(sums).sum()) / max(len(rows), 1),
+        int(times_tested.max(initial=0)),
+    )
+
+
+def _merge(parts: Sequence[FeedCounts], limit: int) -> FeedCounts:
+    merged = FeedCounts(
+        np.concatenate([part.rows for part in parts]),
+        np.concatenate([part.uses for part in parts]),
+        None,
+        _added([part.sums for part in parts]),
+        sum(part.squares for part in parts),
+        sum(part.partition_squares for part in parts),
+        max(part.most_tests for part in parts),
+    )
+    if parts[0].class_rows is None:
+        return merged
+    refuse_many_classes(len(merged.sums), limit)
+    return replace(merged, class_rows=_added([part.class_rows for part in parts]))
+
+
+def _added(tables: list[pd.DataFrame | pd.Series]) -> pd.DataFrame | pd.Series:
+    """Add by label. Empty tables are left out, since their labels may have any type."""
+    filled = [table for table in tables if len(table)] or tables[:1]
+    return pd.concat(filled).groupby(level=0, sort=False).sum()

@@ -1,0 +1,191 @@
+"""Score fitted models, with bootstrap intervals, in one pass.
+
+Rows, or whole groups, fall at random into a few hundred buckets, and each bucket is summarised.
+The buckets are independent samples, as the groups are, so drawing buckets with replacement is a
+bootstrap that needs no second look at the rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, warn
+from dasksplit._engine.cluster import check_versions
+from dasksplit._keys.linked import Linked
+from dasksplit._models.columns import Given
+from dasksplit._models.feeds import Feed
+from dasksplit._models.holding import hold_each
+from dasksplit._models.metrics import Scorer, check_binary, chosen_scorers, is_several
+from dasksplit._models.rows import TESTING
+from dasksplit._models.scoring import Exam, Marking, Outcome, examine
+from dasksplit._models.splits import whole_feed
+from dasksplit._rules.schemes import TEST
+from dasksplit._sources.dataset import Dataset
+from dasksplit._splitters.arguments import RandomState, draw_seed, generator
+from dasksplit._splitters.groups import GroupKFold
+
+_BUCKETS = 512
+_DRAWS = 2000
+_FEW_GROUPS = 10
+
+
+def score(
+    model: Any,
+    df: dd.DataFrame | Dataset,
+    y: Any,
+    *,
+    features: Sequence[Hashable] | None = None,
+    scoring: Any = None,
+    groups: Any = None,
+    confidence: float = 0.95,
+    random_state: RandomState = 0,
+) -> pd.DataFrame:
+    """Score fitted models on a frame, with confidence intervals. Needs the ``ml`` extra.
+
+    Parameters
+    ----------
+    model : fitted estimator or search, or a dict of them by name
+    df : dask.dataframe.DataFrame or Dataset
+    y : str or dask.dataframe.Series
+    features : list of str, optional
+        By default each model's ``feature_names_in_``, or else as in `cross_validate`.
+    scoring : str, Metric, or a list or dict of them, optional
+        By default what the estimator's ``score`` measures.
+    groups : str, list of str, dask.dataframe.Series or linked columns, optional
+        The bootstrap draws these groups, and without them rows.
+    confidence : float, default 0.95
+    random_state : int, RandomState or None, default 0
+        Seeds the bootstrap.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns ``model``, ``metric``, ``score``, ``low`` and ``high``, and a row for each model
+        and metric. Then, for each model of a dict but the first, a row named ``"other - first"``
+        for each metric has their paired difference.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> df = dd.from_dict({"a": range(100), "y": [0] * 50 + [1] * 50}, npartitions=2)
+    >>> score(GaussianNB().fit(df[["a"]].compute(), df.y.compute()), df, "y")
+            model    metric  score  low  high
+    0  GaussianNB  accuracy    1.0  1.0   1.0
+    """
+    from dasksplit._models.fitted import Fitted
+
+    if not isinstance(confidence, Real) or not 0 < confidence < 1:
+        raise SplitError(f"confidence must be between 0 and 1, as 0.95 is, not {confidence!r}.")
+    named = dict(model) if isinstance(model, Mapping) else {type(model).__name__: model}
+    if not named:
+        raise SplitError("model is an empty dict. Give it a fitted estimator under a name.")
+    fitted = [Fitted.of(each) for each in named.values()]
+    scorers = [_by_metric(scoring, each.model.stages[-1]) for each in fitted]
+    if any(list(each) != list(scorers[0]) for each in scorers):
+        raise SplitError("The models' own scores differ, so they cannot be compared. Pass scoring.")
+
+    wanted = [each.features if features is None else features for each in fitted]
+    givens = [Given.of(df, y, names, groups) for names in wanted]
+    for each, given, chosen in zip(fitted, givens, scorers, strict=True):
+        each.check_columns(given, chosen)
+        check_binary(chosen, each.model.classes)
+    exams = [
+        Exam(0, TESTING, chosen, at, given.columns.features)
+        for at, (chosen, given) in enumerate(zip(scorers, givens, strict=True))
+    ]
+    seed = draw_seed(generator(random_state))
+    check_versions()
+    feed = _feed(givens)
+    models = hold_each("keep", replace, [(each.model,) for each in fitted])
+    outcomes = examine([feed], exams, models, Marking(n_buckets=_BUCKETS, seed=seed))
+    if not outcomes[0].summaries:
+        raise SplitError("The frame has no rows to score.")
+    bootstrap = Bootstrap(outcomes[0].bucket_rows, confidence, seed, groups is not None)
+    return _table(list(named), scorers, outcomes, bootstrap)
+
+
+def _by_metric(scoring: Any, last: Any) -> dict[str, Scorer]:
+    scorers = chosen_scorers(scoring, last)
+    return scorers if is_several(scoring) else {each.name: each for each in scorers.values()}
+
+
+def _feed(givens: list[Given]) -> Feed:
+    """Return the feed with the features of all models, and each row's group."""
+    given = givens[0]
+    features = list(dict.fromkeys(name for each in givens for name in each.columns.features))
+    feed, columns = whole_feed(given, TEST), replace(given.columns, features=features)
+    feed.source.check_reachable()
+    if not isinstance(given.groups, Linked):
+        return replace(feed, columns=replace(columns, groups=given.keys))
+    # Linking takes a pass of its own. Of the plan, only the number of each row's group is used.
+    plan = GroupKFold(2).plan(given.df, groups=given.groups)
+    return replace(feed, columns=replace(columns, groups=given.groups), rule=plan._rule)
+
+
+class Bootstrap:
+    """Draws of the buckets that have rows, and the quantiles of them that bound an interval."""
+
+    def __init__(self, bucket_rows: Array, confidence: float, seed: int, grouped: bool) -> None:
+        from scipy import stats
+
+        filled = np.flatnonzero(bucket_rows)
+        self._draws = np.zeros((_DRAWS + 1, len(bucket_rows)))
+        self._draws[0] = 1
+        evenly = np.full(len(filled), 1 / len(filled))
+        self._draws[1:, filled] = np.random.default_rng(seed).multinomial(
+            len(filled), evenly, _DRAWS
+        )
+
+        # Plain percentiles are too narrow for few groups, and uneven groups count as fewer. So the
+        # tails are moved out as far as Student's t lies beyond the normal distribution.
+        even = float(bucket_rows.sum() ** 2 / np.square(bucket_rows, dtype=np.float64).sum())
+        self._tail = np.nan
+        if len(filled) > 1:
+            width = stats.t.ppf((1 + confidence) / 2, even - 1) * np.sqrt(even / (even - 1))
+            self._tail = stats.norm.sf(width)
+        if even < _FEW_GROUPS:
+            warn(
+                f"The rows weigh as much as {even:.1f} {'equal groups' if grouped else 'rows'}, "
+                "too few for a bootstrap. Do not trust the intervals."
+            )
+
+    def deviations(self, scorer: Scorer, outcome: Outcome) -> Array:
+        """Return how far each draw's score lies from that of the rows as they are."""
+        scores = scorer.scores(outcome.summaries[scorer.statistic.name].totals(self._draws))
+        return np.asarray(scores[1:] - scores[0])
+
+    def interval(self, value: float, deviations: Array) -> tuple[float, float, float]:
+        """Return a score and its bounds."""
+        defined = deviations[np.isfinite(deviations)]
+        if np.isnan(self._tail) or not len(defined):
+            return value, np.nan, np.nan
+        low, high = value + np.quantile(defined, [self._tail, 1 - self._tail])
+        return value, low, high
+
+
+def _table(
+    names: list[Any],
+    scorers: list[dict[str, Scorer]],
+    outcomes: list[Outcome],
+    bootstrap: Bootstrap,
+) -> pd.DataFrame:
+    found = {
+        (name, metric): (outcome.score(scorer), bootstrap.deviations(scorer, outcome))
+        for name, chosen, outcome in zip(names, scorers, outcomes, strict=True)
+        for metric, scorer in chosen.items()
+    }
+    rows = [(*key, *bootstrap.interval(*each)) for key, each in found.items()]
+    for name in names[1:]:
+        for metric in scorers[0]:
+            (value, away), (first, first_away) = found[name, metric], found[names[0], metric]
+            difference = bootstrap.interval(value - first, away - first_away)
+            rows.append((f"{name} - {names[0]}", metric, *difference))
+    return pd.DataFrame(rows, columns=["model", "metric", "score", "low", "high"])

@@ -1,0 +1,101 @@
+"""Fit a stage on a seeded random sample of a split's train rows, on a worker."""
+
+from __future__ import annotations
+
+import copy
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._engine.running import unique_name
+from dasksplit._engine.tasks import Graph, List, TaskRef
+from dasksplit._models.adapters.in_memory import InMemory
+from dasksplit._models.feeds import Feed
+from dasksplit._models.folds import Folds
+from dasksplit._models.holding import add_task
+from dasksplit._models.model import Model, naming_nulls
+from dasksplit._models.rows import Rows, joined
+
+_MOST_FOR_EXACT_DRAW = 10**9 - 1  # NumPy's limit.
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Sampled rows, and their features as the stages so far have transformed them."""
+
+    rows: Rows
+    X: Any
+
+
+class Sampler:
+    """Adds the tasks that draw samples to one graph, so that they share their reads."""
+
+    def __init__(self, folds: Folds, most_rows: int, seed: int) -> None:
+        self.graph: Graph = {}
+        self._folds, self._most_rows, self._seed = folds, most_rows, seed
+        self._keys: dict[Feed, list[Any]] = {}
+        self._samples: dict[tuple[int, int], TaskRef] = {}
+
+    def sample(self, split: int, use: int) -> TaskRef:
+        """Return the task that draws from a split's rows for `TRAINING`, or for `TESTING`."""
+        if (split, use) not in self._samples:
+            self._samples[split, use] = self._draw(split, use)
+        return self._samples[split, use]
+
+    def _draw(self, split: int, use: int) -> TaskRef:
+        feed, seed, name = (
+            self._folds.feed_of(split, use),
+            [self._seed, split, use],
+            unique_name("draw"),
+        )
+        if feed not in self._keys:
+            reads, self._keys[feed] = feed.tasks()
+            self.graph.update(reads)
+        quotas = _quotas(self._folds.lengths(split, use), self._most_rows, seed)
+        pieces = [
+            add_task(self.graph, name, _pick, TaskRef(key), split, use, int(quota), [*seed, at])
+            for at, (key, quota) in enumerate(zip(self._keys[feed], quotas, strict=True))
+            if quota
+        ]
+        return add_task(self.graph, unique_name("sample"), joined, List(*pieces))
+
+
+def _quotas(lengths: Array, most_rows: int, seed: list[int]) -> Array:
+    rng, total = np.random.default_rng(seed), int(lengths.sum())
+    if total <= most_rows:
+        return lengths
+    if total <= _MOST_FOR_EXACT_DRAW:
+        return rng.multivariate_hypergeometric(lengths, most_rows)
+    return np.asarray(np.minimum(rng.multinomial(most_rows, lengths / total), lengths))
+
+
+def _pick(rows: Rows, split: int, use: int, quota: int, seed: list[int]) -> Rows:
+    positions = rows.positions(split, use)
+    if quota < len(positions):
+        positions = np.sort(np.random.default_rng(seed).choice(positions, quota, replace=False))
+    return rows.take(positions)
+
+
+def fit_on_sample(model: Model, rows: Rows | None, held_out: Rows | None, last: bool) -> Model:
+    """Fit a model's last stage on these rows, or else on those that the stage before it had."""
+    start, stage, before = time.perf_counter(), copy.deepcopy(model.stages[-1]), model.before_last
+    assert isinstance(stage, InMemory)
+    # Other candidates have the same rows, and an estimator may change its input.
+    if rows is None:
+        rows, X = model.sample.rows, copy.deepcopy(model.sample.X)
+    else:
+        X = before.transform(rows.X.copy())
+    sample = None
+    with naming_nulls(stage, rows.X, X):
+        if last:
+            validation = None if held_out is None else (before.transform(held_out.X), held_out.y)
+            stage.fit(X, rows.y, rows.weights, validation)
+        else:
+            sample = Sample(rows, stage.fit_transform(X, rows.y))
+    seconds = model.seconds + time.perf_counter() - start
+    return replace(
+        model, stages=(*before.stages, stage), seconds=seconds, fitted=True, sample=sample
+    )

@@ -1,0 +1,403 @@
+"""Searches over parameters, with scikit-learn's arguments and results."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.settings import refuse_long_list
+from dasksplit._frames.source import FrameSource
+from dasksplit._models.arrays import feature_names
+from dasksplit._models.columns import Given
+from dasksplit._models.fitting import fit_whole
+from dasksplit._models.metrics import is_several, named_scorings
+from dasksplit._models.options import FitOptions
+from dasksplit._models.predicting import predictions
+from dasksplit._models.splits import fold_columns
+from dasksplit._sources.dataset import Dataset, as_frame, is_lazy
+from dasksplit._splitters.arguments import RandomState, whole_number
+
+
+class Search(ABC):
+    """What the searches share. It is no `BaseEstimator`, so importing it needs no scikit-learn."""
+
+    estimator: Any
+    cv: Any
+    scoring: Any
+    refit: Any
+    epochs: int
+    halving: int | None
+    return_train_score: bool
+    shuffle: bool
+    max_train_rows: int | None
+    random_state: RandomState
+
+    @abstractmethod
+    def _settings(self) -> Any:
+        """Return the parameters of each candidate."""
+
+    def fit(
+        self,
+        df: dd.DataFrame | Dataset,
+        y: Any,
+        *,
+        features: Sequence[Hashable] | None = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Cross-validate every candidate, and fit the best on all rows.
+
+        Parameters
+        ----------
+        df, y, features, groups
+            As in `cross_validate`.
+        sample_weight : str or dask.dataframe.Series, optional
+            Weights for the fit of the last step and, as in scikit-learn's searches, for the scores.
+
+        Returns
+        -------
+        self
+        """
+        from dasksplit._models.adapters.pipelines import configured
+        from dasksplit._models.tournament import Tournament
+
+        # A copy, so that a RandomState draws the candidates that it would in scikit-learn.
+        seed = 0 if self.random_state is None else copy.deepcopy(self.random_state)
+        options = FitOptions.of(self.epochs, self.shuffle, seed, self.max_train_rows)
+        halving = None if self.halving is None else whole_number("halving", self.halving, 2)
+        key, settings = self._deciding_key(), self._settings()
+        if len(settings) == 0:
+            raise SplitError("There are no candidates. Give the search some parameters.")
+        refuse_long_list(len(settings), "candidates")
+        settings = list(settings)
+        estimators = [configured(self.estimator, each) for each in settings]
+        tournament = Tournament(estimators, self.scoring, options)
+        given = Given.of(df, y, features, groups, sample_weight, fold_columns(self.cv))
+        results = tournament.play(given, self.cv, halving, key, self.return_train_score)
+
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        times = {name: results.pop(name) for name in list(results)[:4]}
+        self.cv_results_ = times | _parameter_columns(settings) | {"params": settings} | results
+        self.n_splits_, self.multimetric_ = tournament.n_splits, is_several(self.scoring)
+        self._features = given.columns.features
+        if key is None and not callable(self.refit):
+            return self
+        self._choose(key)
+        if self.refit:
+            if self.best_index_ not in tournament.candidates:
+                raise SplitError(f"refit chose candidate {self.best_index_}, which failed.")
+            start = time.perf_counter()
+            self.best_estimator_ = fit_whole(
+                tournament.candidates[self.best_index_], given, options
+            )
+            self.refit_time_ = time.perf_counter() - start
+        return self
+
+    def _deciding_key(self) -> str | None:
+        """Return the score that picks the best, if one does."""
+        keys = list(named_scorings(self.scoring))
+        if not is_several(self.scoring):
+            return "score"
+        if isinstance(self.refit, str) and self.refit in keys:
+            return self.refit
+        if self.halving or not (self.refit is False or callable(self.refit)):
+            otherwise = "" if self.halving else ", or pass refit=False"
+            raise SplitError(
+                f"With several scorers, refit must name the one that decides: {listed(keys)}"
+                f"{otherwise}."
+            )
+        return None
+
+    def _choose(self, key: str | None) -> None:
+        results = self.cv_results_
+        if callable(self.refit):
+            index = self.refit(results)
+            if not isinstance(index, Integral) or not 0 <= int(index) < len(results["params"]):
+                raise SplitError(f"refit must return the index of a candidate, not {index!r}.")
+        else:
+            index = np.argmin(results[f"rank_test_{key}"])
+            if np.isnan(best := float(results[f"mean_test_{key}"][index])):
+                raise SplitError(
+                    "No candidate has a score in every split, so none is best. See the warnings, "
+                    "and cv_results_."
+                )
+            self.best_score_ = best
+        self.best_index_ = int(index)
+        self.best_params_ = results["params"][self.best_index_]
+
+    def _best(self) -> Any:
+        if not hasattr(self, "best_estimator_"):
+            from sklearn.exceptions import NotFittedError
+
+            fix = "Call fit first" if self.refit else "Fit it with refit=True"
+            raise NotFittedError(f"This {type(self).__name__} has no best estimator. {fix}.")
+        return self.best_estimator_
+
+    @property
+    def classes_(self) -> Array:
+        """The classes of the best estimator."""
+        return np.asarray(self._best().classes_)
+
+    def predict(self, df: Any) -> Any:
+        """Predict with the best estimator.
+
+        Parameters
+        ----------
+        df : dask.dataframe.DataFrame, Dataset or pandas.DataFrame
+            It may have more columns than the features.
+
+        Returns
+        -------
+        dask.dataframe.Series
+            Lazy, with the rows, index and divisions of `df`. For rows in memory, an array.
+        """
+        return self._answer("predict", df)
+
+    def predict_proba(self, df: Any) -> Any:
+        """Return the probability of each class, as a column each.
+
+        Parameters
+        ----------
+        df
+            As in `predict`.
+
+        Returns
+        -------
+        dask.dataframe.DataFrame
+        """
+        return self._answer("predict_proba", df)
+
+    def decision_function(self, df: Any) -> Any:
+        """Return the best estimator's scores of the classes.
+
+        Parameters
+        ----------
+        df
+            As in `predict`.
+
+        Returns
+        -------
+        dask.dataframe.Series or DataFrame
+        """
+        return self._answer("decision_function", df)
+
+    def score(self, df: dd.DataFrame | Dataset, y: Any) -> float:
+        """Score the best estimator as the search scored its candidates.
+
+        Parameters
+        ----------
+        df : dask.dataframe.DataFrame or Dataset
+        y : str or dask.dataframe.Series
+
+        Returns
+        -------
+        float
+        """
+        from dasksplit._models.intervals import score
+
+        scorings = named_scorings(self.scoring)
+        scoring = scorings[self._deciding_key() or next(iter(scorings))]
+        return float(score(self, df, y, scoring=scoring)["score"].iloc[0])
+
+    def _answer(self, method: str, df: Any) -> Any:
+        from dasksplit._models.candidates import check_categories
+        from dasksplit._models.fitted import Fitted
+
+        model = Fitted.of(self).model
+        model.stages[-1].method([method])
+        if not is_lazy(df):
+            rows = df if isinstance(df, pd.DataFrame) else pd.DataFrame(df, columns=self._features)
+            return model.predict(method, rows[feature_names(self._features, rows)])
+        source = FrameSource(frame := as_frame(df))
+        check_categories(model.stages, source.meta[feature_names(self._features, frame)])
+        return predictions(source, self._features, model, method)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the arguments, as scikit-learn's estimators do.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Also give those of the estimator, as ``estimator__<name>``.
+
+        Returns
+        -------
+        dict
+        """
+        own = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        inner = self.estimator.get_params() if deep else {}
+        return own | {f"estimator__{name}": value for name, value in inner.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change arguments, as scikit-learn's estimators do.
+
+        Parameters
+        ----------
+        **params
+            Any that `get_params` returns.
+
+        Returns
+        -------
+        self
+        """
+        for name, value in sorted(params.items()):
+            if name.startswith("estimator__"):
+                self.estimator.set_params(**{name.removeprefix("estimator__"): value})
+            elif name in self.get_params(deep=False):
+                setattr(self, name, value)
+            else:
+                raise SplitError(f"{type(self).__name__} has no parameter {name!r}.")
+        return self
+
+    def __repr__(self) -> str:
+        parameters = inspect.signature(type(self)).parameters
+        shown = [
+            f"{name}={value!r}"
+            for name, value in self.get_params(deep=False).items()
+            if repr(value) != repr(parameters[name].default)
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _parameter_columns(settings: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return a column for each parameter, masked for the candidates that lack it."""
+    columns = {}
+    for name in dict.fromkeys(name for each in settings for name in each):
+        values = {at: each[name] for at, each in enumerate(settings) if name in each}
+        numbers = all(isinstance(value, int | float | np.number) for value in values.values())
+        dtype = np.array(list(values.values())).dtype if numbers else object
+        columns[f"param_{name}"] = column = np.ma.masked_all(len(settings), dtype)
+        for at, value in values.items():
+            column[at] = value
+    return columns
+
+
+class GridSearchCV(Search):
+    """Try every combination of parameters, without collecting the data. Needs the ``ml`` extra.
+
+    Candidates and splits share each read of the data, and equal steps at the start of a pipeline
+    are fitted once in each split.
+
+    Parameters
+    ----------
+    estimator : estimator
+        As in `cross_validate`.
+    param_grid : dict of lists, or list of such dicts
+        The values to try for each parameter.
+    cv, scoring
+        As in `cross_validate`.
+    refit : bool, str or callable, default True
+        Fit the best candidate on all rows. With several scorers, the name of the one that decides.
+        A function gets ``cv_results_``, and returns the index of the best.
+    epochs : int, default 1
+        As in `cross_validate`. With `halving`, those of the last survivors.
+    halving : int, optional
+        Train in rounds. After each, one in this many candidates goes on, to this many times the
+        epochs.
+    return_train_score, shuffle, max_train_rows, random_state
+        As in `cross_validate`.
+
+    Attributes
+    ----------
+    cv_results_ : dict
+        scikit-learn's columns, with a row for each candidate. With `halving`, its scores are from
+        its last round, ``iter``, by when it had had ``n_resources`` epochs.
+    best_params_ : dict
+    best_score_ : float
+    best_index_ : int
+    best_estimator_ : estimator
+    n_splits_ : int
+    refit_time_ : float
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> df = dd.from_dict({"a": [1.0, 2, 3, 7, 8, 9], "y": [0, 0, 0, 1, 1, 1]}, npartitions=2)
+    >>> search = GridSearchCV(GaussianNB(), {"priors": [[0.5, 0.5]]}, cv=3).fit(df, "y")
+    >>> search.best_score_, search.predict(df).compute().tolist()
+    (1.0, [0, 0, 0, 1, 1, 1])
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: Any = True,
+        epochs: int = 1,
+        halving: int | None = None,
+        return_train_score: bool = False,
+        shuffle: bool = True,
+        max_train_rows: int | None = None,
+        random_state: RandomState = 0,
+    ) -> None:
+        self.estimator, self.param_grid = estimator, param_grid
+        self.cv, self.scoring, self.refit = cv, scoring, refit
+        self.epochs, self.halving, self.return_train_score = epochs, halving, return_train_score
+        self.shuffle, self.max_train_rows, self.random_state = shuffle, max_train_rows, random_state
+
+    def _settings(self) -> Any:
+        from sklearn.model_selection import ParameterGrid
+
+        return ParameterGrid(self.param_grid)
+
+
+class RandomizedSearchCV(Search):
+    """Try parameters that are drawn at random, without collecting the data.
+
+    Its methods and attributes are those of `GridSearchCV`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        As in `cross_validate`.
+    param_distributions : dict, or list of dicts
+        For each parameter a list, or a distribution with ``rvs``, such as SciPy's.
+    n_iter : int, default 10
+        The number of candidates.
+    cv, scoring, refit, epochs, halving, return_train_score, shuffle, max_train_rows
+        As in `GridSearchCV`.
+    random_state : int or RandomState, optional
+        Draws the candidates as scikit-learn does, and seeds the batches and the sample.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Any,
+        *,
+        n_iter: int = 10,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: Any = True,
+        epochs: int = 1,
+        halving: int | None = None,
+        return_train_score: bool = False,
+        shuffle: bool = True,
+        max_train_rows: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.estimator, self.param_distributions = estimator, param_distributions
+        self.n_iter, self.cv, self.scoring, self.refit = n_iter, cv, scoring, refit
+        self.epochs, self.halving, self.return_train_score = epochs, halving, return_train_score
+        self.shuffle, self.max_train_rows, self.random_state = shuffle, max_train_rows, random_state
+
+    def _settings(self) -> Any:
+        from sklearn.model_selection import ParameterSampler
+
+        n_iter = whole_number("n_iter", self.n_iter, 1)
+        return ParameterSampler(self.param_distributions, n_iter, random_state=self.random_state)

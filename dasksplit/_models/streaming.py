@@ -1,0 +1,152 @@
+"""One pass in which many models learn side by side, from one read of the rows."""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dasksplit._engine.progress import Pass
+from dasksplit._engine.running import unique_name
+from dasksplit._engine.tasks import Graph, List
+from dasksplit._models.adapters.stage import BatchStage
+from dasksplit._models.holding import Held, add_task, hold
+from dasksplit._models.mixing import Window, thread_count
+from dasksplit._models.model import Model, attempt, naming_nulls
+from dasksplit._models.rows import TRAINING, Rows, joined
+
+
+@dataclass(frozen=True, eq=False)
+class Batching:
+    """Cuts one split's train rows into batches, however they arrive."""
+
+    split: int
+    most_rows: int | None  # In a batch; None for all that arrive together.
+    total: int | None = None  # If given, batches are equal and span arrivals.
+    done: int = 0
+    waiting: Rows | None = None
+
+    def cut(self, rows: Rows) -> tuple[Iterator[Rows], Batching]:
+        """Return the batches that these rows complete, and the state after them."""
+        positions = rows.positions(self.split, TRAINING)
+        if not len(positions):
+            return iter([]), self
+        if self.total is None or self.most_rows is None:
+            count = math.ceil(len(positions) / (self.most_rows or len(positions)))
+            return map(rows.take, np.array_split(positions, count)), self
+
+        count, held = math.ceil(self.total / self.most_rows), [self.waiting] if self.waiting else []
+        arrived = self.done + sum(map(len, held))
+        # The k-th batch ends at row total * k // count.
+        first, last = (
+            ((n + 1) * count - 1) // self.total for n in (arrived, arrived + len(positions))
+        )
+        ends = [self.total * k // count for k in range(first + 1, last + 1)]
+        *whole, rest = np.split(positions, np.array(ends, np.intp) - arrived)
+        batches = (joined([*held * (at == 0), rows.take(part)]) for at, part in enumerate(whole))
+        waiting = joined([*held * (not whole), rows.take(rest)])
+        return batches, replace(self, done=ends[-1] if ends else self.done, waiting=waiting)
+
+
+@dataclass(frozen=True, eq=False)
+class Crew:
+    """Models of one split that differ only in their last stage, and so share their batches."""
+
+    models: list[Model]
+    batching: Batching
+    weighted: bool
+    tolerant: bool
+
+    def learn(self, rows: Rows, _turn: object = None) -> Crew:
+        """Return the crew after it has learned from these rows."""
+        batches, batching = self.batching.cut(rows)
+        return replace(self, models=self._taught(batches), batching=batching)
+
+    def finish(self) -> list[Model]:
+        """Return the models at the end of a pass."""
+        # Rows still wait only if the frame gave another number of them when it was counted.
+        models = self._taught([self.batching.waiting] if self.batching.waiting else [])
+        return [attempt(_end_pass, self.tolerant, model) for model in models]
+
+    def _taught(self, batches: Iterable[Rows]) -> list[Model]:
+        # A task that is tried again must find its input as it was.
+        models = [
+            replace(model, stages=(*model.stages[:-1], *copy.deepcopy(model.stages[-1:])))
+            for model in self.models
+        ]
+        for batch in batches:
+            prepared: list[Any] = []
+            models = [attempt(self._teach, self.tolerant, m, batch, prepared) for m in models]
+        return models
+
+    def _teach(self, model: Model, batch: Rows, prepared: list[Any]) -> Model:
+        start, stage = time.perf_counter(), model.stages[-1]
+        assert isinstance(stage, BatchStage)
+        if not prepared:
+            prepared.append(model.before_last.transform(batch.X))
+        # An estimator may change its input, as those with copy=False do.
+        X = prepared[0].copy() if len(self.models) > 1 and _writes(stage) else prepared[0]
+        with naming_nulls(stage, batch.X, X):
+            stage.learn(X, batch.y, batch.weights if self.weighted else None)
+        return replace(model, seconds=model.seconds + time.perf_counter() - start)
+
+
+def _writes(stage: BatchStage) -> bool:
+    return getattr(stage.estimator, "copy", True) is False
+
+
+def _end_pass(model: Model) -> Model:
+    stage = model.stages[-1]
+    assert isinstance(stage, BatchStage)
+    return replace(model, fitted=stage.end_pass())
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """The held models of a crew, and how it is to be fed."""
+
+    models: list[Held]
+    batching: Batching
+    weighted: bool
+
+
+def stream(
+    windows: Iterable[Window], enrolled: list[Enrolment], tolerant: bool, shown: Pass
+) -> list[list[Held]]:
+    """Run a pass, and return each crew's models. They stay on the workers throughout."""
+    graph: Graph = {}
+    name, threads = unique_name("enrol"), thread_count()
+    crews = hold(
+        graph,
+        [
+            add_task(graph, name, Crew, List(*each.models), each.batching, each.weighted, tolerant)
+            for each in enrolled
+        ],
+    )
+    for window in windows:
+        name = unique_name("learn")
+        turns: list[Any] = []
+        for part in window.parts:
+            for at, crew in enumerate(crews):
+                # Left alone, a scheduler finishes model after model, and the last one runs alone.
+                # Waiting for an earlier turn keeps them abreast, and every thread busy.
+                turn = turns[-threads] if threads <= len(turns) else None
+                crews[at] = add_task(window.graph, name, Crew.learn, crew, part, turn)
+                if threads < len(crews):
+                    turns.append(add_task(window.graph, f"turn-{name}", bool, crews[at]))
+        crews = hold(window.graph, crews)
+        shown.advance(window.rows)
+
+    graph, name, picked = {}, unique_name("finish"), []
+    for crew, each in zip(crews, enrolled, strict=True):
+        models = add_task(graph, name, Crew.finish, crew)
+        picked += [
+            add_task(graph, name, list.__getitem__, models, at) for at in range(len(each.models))
+        ]
+    held = iter(hold(graph, picked))
+    return [[next(held) for _ in each.models] for each in enrolled]
