@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ except ImportError as error:
 _UNITS = 150
 _CLASSES = 8
 _FEW_GAPS = 4
+_LETTERS_PER_INCH = 11
 _SIDE_COLOURS = {"train": "#4477aa", "test": "#ee7733", "not used": "#e4e4e4"}
 _PART_COLOURS = ("#66ccaa", "#aa3377", "#ddcc55", "#332288", "#88ccee", "#777777")
 
@@ -68,7 +70,10 @@ def draw(solution: Solution) -> Figure:
         )
         axes = grid[0]
         first = f"; the first {SHOWN} are shown" if scheme.n_splits > SHOWN else ""
-        figure.suptitle("\n".join(describe(solution)) + first, wrap=True)
+        # Matplotlib's own wrapping measures the text as mathematics.
+        letters = int(figure.get_figwidth() * _LETTERS_PER_INCH)
+        lines = [textwrap.fill(line, letters) for line in describe(solution)]
+        figure.suptitle("\n".join(lines) + first)
         _draw_units(axes[0], solution, units, cells, colours)
         shown = np.unique(np.append(cells, [0, 1] if sizes is None else range(sizes.shape[1])))
         _legend(axes[0], [sides[at] for at in shown], [colours[at] for at in shown])

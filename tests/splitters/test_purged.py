@@ -56,3 +56,23 @@ def test_refusals():
         ds.PurgedKFold("time", 3, n_test_folds=3)
     with pytest.raises(ds.SplitError, match="more than 10,000"):
         ds.PurgedKFold("time", 100, n_test_folds=50)
+
+
+def test_splits_equal_skfolios():
+    # From skfolio 1.12's CombinatorialPurgedCV(4, 2, purged_size=1, embargo_size=1) on 20 rows.
+    expected = [
+        "TTTTTTTTTT..rrrrrrrr",
+        "TTTTT..rr.TTTTT..rrr",
+        "TTTTT..rrrrrrr.TTTTT",
+        "rrrr.TTTTTTTTTT..rrr",
+        "rrrr.TTTTT..rr.TTTTT",
+        "rrrrrrrrr.TTTTTTTTTT",
+    ]
+    days = pd.date_range("2025-01-01", periods=20)
+    frame = pd.DataFrame({"time": days, "end": days + pd.Timedelta("1D")})
+    cv = ds.PurgedKFold("time", 4, n_test_folds=2, label_end="end", embargo="1D")
+    drawn = [
+        "".join("r" if row in train else "T" if row in test else "." for row in range(20))
+        for train, test in cv.split(frame)
+    ]
+    assert drawn == expected
