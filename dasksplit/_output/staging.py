@@ -22,6 +22,7 @@ from dasksplit._engine.source import Source
 from dasksplit._engine.tasks import Task
 from dasksplit._keys.blocks import ArrowBlock, Block
 from dasksplit._output.repeats import Fingerprint, file_fingerprint, sample_rows
+from dasksplit._output.scattering import take_in_turn, take_together
 from dasksplit._output.tables import Shape, stored_table, without_nanoseconds
 from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import TRAIN_TEST, LocatedRows, Rule
@@ -31,7 +32,7 @@ from dasksplit._storage.footers import for_some_rows, with_geometry_types
 from dasksplit._storage.layout import folder_name, part_name
 from dasksplit._storage.paths import FsPath
 from dasksplit._storage.schemas import SchemaUnion
-from dasksplit._storage.sinks import Sink, take_rows
+from dasksplit._storage.sinks import Sink
 
 _FEWEST_TASKS = 32
 
@@ -108,17 +109,26 @@ class Stager:
             table = for_some_rows(without_nanoseconds(table, self.coarsened))
             name = part_name(self.first_number + numbers[0], number, self.run, self.sink.extension)
             schema = table.schema.serialize().to_pybytes()
-            for fold, split, rows in _destinations(located, rule):
-                if fold is None:
-                    staged.rows["unused"] += len(rows)
-                    continue
-                folder = folder_name(self.column, fold, split)
-                if self.only is not None and str(fold) not in self.only:
-                    staged.unwritten[folder] += len(rows)
-                elif len(rows):
-                    part = take_rows(table, rows)
-                    staged.receipts.append(self._stage(part, f"{folder}/{name}", schema))
+            wanted = self._wanted(located, rule, staged)
+            # Folds share no row, so together they take no more memory than the block.
+            together = rule.scheme.folds is not None and self.sink.extension == "parquet"
+            for folder, part in (take_together if together else take_in_turn)(table, wanted):
+                staged.receipts.append(self._stage(part, f"{folder}/{name}", schema))
         return staged
+
+    def _wanted(
+        self, located: LocatedRows, rule: Rule, staged: Staged
+    ) -> Iterator[tuple[str, Array]]:
+        """Yield each folder that is to be written, with its rows, and count the other rows."""
+        for fold, split, rows in _destinations(located, rule):
+            if fold is None:
+                staged.rows["unused"] += len(rows)
+                continue
+            folder = folder_name(self.column, fold, split)
+            if self.only is not None and str(fold) not in self.only:
+                staged.unwritten[folder] += len(rows)
+            elif len(rows):
+                yield folder, rows
 
     def _located(
         self,

@@ -124,3 +124,29 @@ def test_small_files_share_the_files_of_an_output(splitter, keys, events, tmp_pa
     folder = tmp_path / "out" / ("split=1/fold=train" if resampled else "fold=1")
     assert pd.read_parquet(folder).row.tolist() == rows_of(train if resampled else test)
     assert len(list(folder.iterdir())) <= 34
+
+
+@pytest.mark.filterwarnings("ignore:The groups are too coarse")
+@pytest.mark.parametrize("only", [None, ["a", "c"]])
+def test_a_long_block_keeps_its_rows_their_order_and_their_types(only, tmp_path):
+    row = np.arange(150_000)
+    table = pa.table(
+        {
+            "row": row,
+            # Sorted runs leave some folds without a row in some stretches of the block.
+            "user": pa.array(row // 20_000 * 100 + row % 3, mask=row % 1001 == 0),
+            "text": pa.array(row.astype(str), mask=row % 7 == 0),
+            "kind": pa.DictionaryArray.from_arrays(row % 2 * 2, ["z", "unused", "a"], ordered=True),
+            "nested": pa.ListArray.from_arrays(np.arange(len(row) + 1), row),
+        }
+    )
+    pq.write_table(table, tmp_path / "source.parquet")
+    data, table = ds.open_dataset(tmp_path / "source.parquet"), pq.read_table(tmp_path)
+    splitter = ds.Holdout({"a": 0.5, "b": 0.25, "c": 0.25}, random_state=0)
+    plan = splitter.plan(data, groups="user", missing="drop")
+    plan.write(data, tmp_path / "out", only=only)
+    folds = plan.to_frame()
+    for part in only or "abc":
+        (file,) = (tmp_path / "out" / f"fold={part}").iterdir()
+        chosen = table["user"].to_pandas().isin(folds.user[folds.fold == part])
+        assert pq.ParquetFile(file).read().equals(table.filter(chosen.to_numpy()))
