@@ -36,6 +36,10 @@ class FsPath:
     @classmethod
     def of(cls, url: PathLike, storage_options: StorageOptions = None) -> FsPath:
         """Resolve a path or URL. Local links are followed, so that places can be compared."""
+        if not isinstance(url, str | os.PathLike):
+            raise TypeError(
+                f"The path must be text, a Path or a URL, not this {type(url).__name__}."
+            )
         text = os.fspath(url)
         if not text:
             raise SplitError("The path is empty. Name a file or folder.")

@@ -3,6 +3,7 @@
 import functools
 import http.server
 import ntpath
+import os
 import threading
 from types import SimpleNamespace
 
@@ -55,8 +56,17 @@ def test_azure_versions_go_by_the_etag_however_it_is_quoted():
 
 
 def test_windows_paths(monkeypatch):
-    monkeypatch.setattr(paths, "os", SimpleNamespace(path=ntpath, sep="\\", fspath=str))
+    monkeypatch.setattr(paths, "os", SimpleNamespace(**vars(os) | {"path": ntpath, "sep": "\\"}))
     source, out = FsPath.of(r"C:\data"), FsPath.of(r"C:\data\folds")
     assert (out.name, out.parent, source.parent.path) == ("folds", source, "C:/")
     assert source.holds(out)
     assert FsPath.of(r"\\server\share\data").parent.path == "//server/share"
+
+
+@pytest.mark.parametrize("wrong", [3, None, b"events", ["a.parquet", "b.parquet"]])
+def test_what_is_no_path_is_named(wrong, events_path):
+    data = ds.open_dataset(events_path)
+    plan = ds.KFold().plan(data)
+    for call in (ds.open_dataset, ds.load_plan, plan.save, lambda out: plan.write(data, out)):
+        with pytest.raises(TypeError, match=f"The path must be .* this {type(wrong).__name__}"):
+            call(wrong)
