@@ -1,4 +1,4 @@
-"""The plan file: a zip of JSON, NumPy arrays and Arrow keys. `docs/formats.md` describes it."""
+"""The plan file: a zip of JSON, NumPy arrays and Arrow keys. See `docs/plan-format.md`."""
 
 from __future__ import annotations
 
