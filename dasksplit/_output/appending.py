@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from urllib.parse import unquote
+
+import numpy as np
 
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._engine.running import Broadcast
@@ -12,19 +15,23 @@ from dasksplit._engine.source import Scan, Source
 from dasksplit._output import repeats, unsampled
 from dasksplit._output.journal import HeldOutput, commit_append
 from dasksplit._output.publishing import Publisher
+from dasksplit._output.staging import Staged
 from dasksplit._output.tables import Shape, other_schema
 from dasksplit._output.writer import (
     WriteOptions,
     checked_moves,
     make_stager,
     marked,
+    rows_by_folder,
     sink_of,
     stage,
 )
+from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.rule import TRAIN_TEST
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.files import refuse_inside_source
-from dasksplit._storage.layout import part_number
+from dasksplit._storage.layout import Mark, folder_name, part_number
 from dasksplit._storage.sinks import ParquetSink
 
 
@@ -68,11 +75,30 @@ def append_output(
                     break
                 raise SplitError("The new data is empty, or none of its rows is in the plan.")
             moves = checked_moves(publisher, source, staged)
-            commit_append(publisher, held, moves, encode(solution), marked(mark, source, staged))
+            plan = encode(_recounted(solution, mark, staged, options.column))
+            commit_append(publisher, held, moves, plan, marked(mark, source, staged))
         if known:
             warn(f"Skipped {_counted(source, known)} that {held.location} already holds.")
         return
     warn(f"Nothing was appended: {held.location} already holds these rows.")
+
+
+def _recounted(solution: Solution, mark: Mark, staged: Staged, column: str) -> Solution:
+    """Give a plan by time the sizes of the grown output. Extending a group plan counts its own."""
+    if not solution.rule.locator(TimeLocator):
+        return solution
+    rows, scheme = rows_by_folder(staged) + Counter(mark["unwritten"]), solution.rule.scheme
+    for file in mark["files"]:
+        rows[file["path"].rpartition("/")[0]] += file["rows"]
+    if scheme.folds is None:
+        splits = range(scheme.n_splits)
+        sizes = [[rows[folder_name(column, side, at)] for side in TRAIN_TEST] for at in splits]
+    else:
+        sizes = [[rows[folder_name(column, fold)] for fold in scheme.folds]]
+    about = dict(solution.about)
+    if "unused_rows" in about:
+        about["unused_rows"] = mark["unused_rows"] + staged.rows["unused"]
+    return replace(solution, measures=["rows"], sizes=np.array(sizes)[:, :, None], about=about)
 
 
 def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:

@@ -145,7 +145,7 @@ def stage(
     staged = stager.stage_source(source, rule, partitions)
     if staged.rows["newer"]:
         warn(rule.value.describe_newer(staged.rows["newer"]))
-    due, placed = staged.rows["kept"] - staged.rows["unused"], _by_folder(staged).total()
+    due, placed = staged.rows["kept"] - staged.rows["unused"], rows_by_folder(staged).total()
     if rule.value.scheme.folds is not None and placed != due:
         raise RuntimeError(f"{due:,} rows were to be written, but {placed:,} were.")
     return staged
@@ -185,7 +185,8 @@ def _shape(source: Source, stager: Stager, staged: Staged) -> Shape:
     return Shape(sink.extension, None, schema.names, schema, getattr(sink, "int96", False))
 
 
-def _by_folder(staged: Staged) -> Counter[str]:
+def rows_by_folder(staged: Staged) -> Counter[str]:
+    """Count the rows that belong in each folder, written or not."""
     rows = Counter(staged.unwritten)
     for receipt in staged.receipts:
         rows[receipt.folder] += receipt.rows
@@ -196,7 +197,7 @@ def _check_sizes(solution: Solution, source: Source, stager: Stager, staged: Sta
     # A plan may split another table, whose sizes it cannot know.
     if solution.sizes is None or source.identity(stager.inputs.required) != solution.data:
         return
-    scheme, column, found = solution.rule.scheme, stager.column, _by_folder(staged)
+    scheme, column, found = solution.rule.scheme, stager.column, rows_by_folder(staged)
     folds = solution.fold_table(len(scheme.folds or ()))
     if folds is not None:
         planned = {folder_name(column, fold): rows for fold, rows in folds["rows"].items()}

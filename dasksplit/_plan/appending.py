@@ -11,11 +11,12 @@ from dasksplit._engine.source import Source
 from dasksplit._output.appending import append_output
 from dasksplit._output.journal import open_for_append
 from dasksplit._output.writer import WriteOptions
-from dasksplit._plan import codec
+from dasksplit._plan import codec, first_periods
 from dasksplit._plan import file as plan_file
 from dasksplit._plan.extending import extended
 from dasksplit._rules.linked import LinkedLocator
 from dasksplit._rules.locators import GroupLocator
+from dasksplit._rules.over_time import CutoffLocator
 from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
@@ -32,6 +33,12 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
             f"{out} was split by row position ({solution.splitter}), which has no place for new "
             "rows. Split all the data again, or by a key, as GroupKFold and HashKFold do."
         )
+    first = solution.rule.locators[0]
+    if isinstance(first.inner if isinstance(first, LinkedLocator) else first, CutoffLocator):
+        raise SplitError(
+            f"{out} holds out each group's last rows ({solution.splitter}), and new rows change "
+            "which those are. Split all the data again."
+        )
     if _covers(given.rule, solution.rule) and not _covers(solution.rule, given.rule):
         # It was extended, and has told its user the folds of new groups.
         solution = replace(solution, rule=given.rule)
@@ -45,6 +52,9 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
         if options.unseen == "drop":
             return solution
         # No one table has the sizes of the sum.
+        if first_periods.tests_new_groups(solution.rule):
+            rule = first_periods.with_first_periods(solution.rule, new)
+            return replace(solution, rule=rule, data="")
         return replace(extended(solution, new, adding=True), data="")
 
     append_output(held, source, options, grow, plan_file.encode)
@@ -56,6 +66,9 @@ def _covers(rule: Rule, other: Rule) -> bool:
         return True
     if (rule.scheme.n_splits, rule.scheme.folds) != (other.scheme.n_splits, other.scheme.folds):
         return False
+    if all(map(first_periods.tests_new_groups, (rule, other))):
+        times, other_times = (_packed(first_periods.by_time_alone(r)) for r in (rule, other))
+        return times == other_times and first_periods.knows_first_periods(rule, other)
     if len(rule.locators) != 1 or len(other.locators) != 1:
         return False
     ours, theirs = rule.locators[0], other.locators[0]

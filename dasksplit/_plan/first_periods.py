@@ -1,0 +1,57 @@
+"""Teach a plan with `new_groups=True` the groups that appended rows bring."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from dasksplit._counting.groups import CountGroups
+from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.units import FindFirstPeriods
+from dasksplit._engine.source import Source
+from dasksplit._keys.table import KeyTable
+from dasksplit._rules.locators import GroupLocator
+from dasksplit._rules.over_time import NewGroups
+from dasksplit._rules.rule import Rule
+
+
+def tests_new_groups(rule: Rule) -> bool:
+    """Tell whether a rule by time lets only new groups test, and has their keys in a table."""
+    by_keys = isinstance(rule.locators[-1], GroupLocator)
+    return by_keys and isinstance(rule.conditions[-1].scheme, NewGroups)
+
+
+def by_time_alone(rule: Rule) -> Rule:
+    """Return such a rule without its groups."""
+    return Rule(rule.locators[:-1], rule.conditions[:-1])
+
+
+def _narrowing(rule: Rule) -> tuple[GroupLocator, NewGroups]:
+    groups, scheme = rule.locators[-1], rule.conditions[-1].scheme
+    assert isinstance(groups, GroupLocator)
+    assert isinstance(scheme, NewGroups)
+    return groups, scheme
+
+
+def with_first_periods(rule: Rule, source: Source) -> Rule:
+    """Add a source's groups. Known ones keep their periods, so earlier rows of them are refused."""
+    by_time, (groups, scheme) = by_time_alone(rule), _narrowing(rule)
+    found = source.count(CountGroups(groups.columns, groups.missing)).locator.table
+    both = [KeyCounts(table.keys, np.ones(len(table), np.int64)) for table in (groups.table, found)]
+    table = KeyTable(KeyCounts.merge(both).in_order().keys)
+    locators = [*by_time.locators, replace(groups, table=table)]
+    periods = source.count(FindFirstPeriods(Rule(locators, []), scheme.starts, len(table)))
+    periods[table.find(groups.table.keys)] = scheme.first_periods
+    return by_time & Rule.of(replace(scheme, first_periods=periods), *locators)
+
+
+def knows_first_periods(rule: Rule, other: Rule) -> bool:
+    """Tell whether a rule has all groups of another, each with the same first period."""
+    (groups, scheme), (others, other_scheme) = _narrowing(rule), _narrowing(other)
+    if groups.columns != others.columns:
+        return False
+    found = groups.table.find(others.table.keys)
+    return found.min() >= 0 and np.array_equal(
+        scheme.first_periods[found], other_scheme.first_periods
+    )
