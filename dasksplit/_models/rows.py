@@ -84,7 +84,8 @@ def joined(parts: Sequence[Rows]) -> Rows:
         columns = [getattr(part, name) for part in parts]
         return None if columns[0] is None else np.concatenate(columns)
 
-    return Rows(first.names, values, *map(column, ("y", "weights", "roles")), first.first_split)
+    y, weights, roles = map(column, ("y", "weights", "roles"))
+    return Rows(first.names, values, y, weights, roles, first.first_split)
 
 
 def _joined_frames(frames: list[pd.DataFrame]) -> pd.DataFrame:

@@ -176,8 +176,9 @@ class Confusion(Summary):
             )
         labels = pd.unique(np.concatenate([had, got]))
         given, size = _positions(labels, got)[given], len(labels)
-        sums = [(actual, size, actual == given), (actual, size), (given, size)]
-        return cls(labels, np.stack([answers.count(*each) for each in sums], axis=1))
+        hits = answers.count(actual, size, actual == given)
+        sums = [hits, answers.count(actual, size), answers.count(given, size)]
+        return cls(labels, np.stack(sums, axis=1))
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
