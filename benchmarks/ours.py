@@ -15,6 +15,7 @@ import dasksplit
 from benchmarks.events import FEATURES
 from dasksplit._cli.commands import main
 
+ALPHAS = [10 ** (-step / 3) for step in range(6, 18)]
 SPLITTERS = {
     "group": (dasksplit.GroupKFold(5), {"groups": "user_id"}),
     "group by name": (dasksplit.GroupKFold(5), {"groups": "user_name"}),
@@ -54,6 +55,23 @@ def cross_validate(data: Path) -> str:
     model, df = SGDClassifier(random_state=0), dd.read_parquet(data)
     scores = dasksplit.cross_val_score(model, df, "label", features=FEATURES, groups="user_id")
     return f"accuracy {scores.mean():.4f}"
+
+
+def loop_over_candidates(data: Path) -> str:
+    from sklearn.linear_model import SGDClassifier
+
+    df, options = dd.read_parquet(data), {"features": FEATURES, "groups": "user_id"}
+    models = [SGDClassifier(alpha=alpha, random_state=0) for alpha in ALPHAS]
+    best = max(dasksplit.cross_val_score(model, df, "label", **options).mean() for model in models)
+    return f"best accuracy {best:.4f}"
+
+
+def search(data: Path) -> str:
+    from sklearn.linear_model import SGDClassifier
+
+    grid = dasksplit.GridSearchCV(SGDClassifier(random_state=0), {"alpha": ALPHAS}, refit=False)
+    grid.fit(dd.read_parquet(data), "label", features=FEATURES, groups="user_id")
+    return f"best accuracy {grid.best_score_:.4f}"
 
 
 @contextlib.contextmanager

@@ -120,8 +120,13 @@ SUITES = {
     ],
     "sgd": [
         Job("dasksplit cross_val_score", "ours.cross_validate"),
-        Job("the same, on the cluster", "ours.cross_validate", worker_memory="2GB"),
+        Job("the same, on 900 MB workers", "ours.cross_validate", worker_memory="900MB"),
+        Job("the same, on 2 GB workers", "ours.cross_validate", worker_memory="2GB"),
         Job("loop over folds with Incremental", "peers.incremental_loop"),
+    ],
+    "search": [
+        Job("12 calls to cross_val_score", "ours.loop_over_candidates", data=SMALL),
+        Job("GridSearchCV", "ours.search", data=SMALL),
     ],
     "audit": [
         Job("DuckDB, 64-bit row hash", "audits.duckdb_audit", prepare="audits.split"),
