@@ -10,7 +10,6 @@ import numpy as np
 from dasksplit._base.arrays import Array, run_starts
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._keys.blocks import Block
-from dasksplit._keys.conversions import as_numbers
 
 MAX_CELLS = 2**16
 _SIGN = np.uint64(2**63)
@@ -113,7 +112,7 @@ class CountValues(Aggregation[Histogram, Histogram]):
         return Histogram.of(np.zeros(0))
 
     def step(self, part: Histogram, block: Block) -> Histogram:
-        values = as_numbers(block.keys([self.column])[0], self.column).drop_null()
+        values = block.numbers(self.column).drop_null()
         return Histogram.merge([part, Histogram.of(np.asarray(values))])
 
     def merge(self, parts: Sequence[Histogram]) -> Histogram:

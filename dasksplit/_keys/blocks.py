@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dasksplit._base.errors import SplitError
 from dasksplit._keys.canonical import Keys, canonical
-from dasksplit._keys.conversions import as_times
+from dasksplit._keys.conversions import as_numbers, as_times
 
 INDEX = "<index>"  # The name by which the index is read, whether or not it has its own.
 
@@ -48,6 +48,10 @@ class Block(ABC):
     def times(self, names: Sequence[Hashable]) -> Keys:
         """Return columns as timestamps in microseconds."""
         return [as_times(self.keys([name])[0], name) for name in names]
+
+    def numbers(self, name: Hashable) -> pa.Array:
+        """Return a column as floats."""
+        return as_numbers(self.keys([name])[0], name)
 
     def hashable(self, name: Hashable) -> pa.Array:
         """Return any column in a form that can be hashed; lists and objects become text."""

@@ -42,10 +42,12 @@ def as_planned(column: pa.Array, planned: str | None, name: Hashable) -> pa.Arra
 
 
 def warn_of_twins(distinct: pa.Array, name: Hashable) -> None:
-    """Warn of texts that differ only in letter case, outer spaces or zeros after a point."""
+    """Warn of texts that differ only in case, outer spaces, Unicode form or zeros after a point."""
     if not pa.types.is_large_string(distinct.type):
         return
     plain = pc.utf8_lower(pc.utf8_trim_whitespace(distinct))
+    if pc.string_is_ascii(plain).false_count:  # macOS stores accents as characters of their own.
+        plain = pc.utf8_normalize(plain, "NFKD")
     if pc.any(pc.ends_with(plain, "0")).as_py() and pc.any(pc.match_substring(plain, ".")).as_py():
         plain = pc.replace_substring_regex(plain, r"^(-?\d+)\.0+$", r"\1")
     if plain.equals(distinct):

@@ -12,7 +12,6 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import ContinuousLabelError
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys
-from dasksplit._keys.conversions import as_numbers
 
 
 @dataclass(eq=False)
@@ -24,10 +23,9 @@ class Labels:
 
     def read(self, block: Block) -> Keys:
         """Return each row's class, null where its label is."""
-        keys = block.keys(self.columns)
         if self.edges is None:
-            return keys
-        values = as_numbers(keys[0], self.columns[0]).to_numpy(zero_copy_only=False)
+            return block.keys(self.columns)
+        values = block.numbers(self.columns[0]).to_numpy(zero_copy_only=False)
         return [pa.array(self.edges.searchsorted(values), pa.int64(), mask=np.isnan(values))]
 
     def names(self, classes: Sequence[object]) -> list[str]:

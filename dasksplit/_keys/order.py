@@ -13,7 +13,6 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, same_type
-from dasksplit._keys.conversions import as_numbers
 from dasksplit._keys.instants import read_instants
 
 
@@ -46,7 +45,7 @@ class Order:
             try:
                 return pc.utf8_trim_whitespace(column).cast(pa.int64())
             except pa.ArrowInvalid:
-                return as_numbers(column, name)
+                return block.numbers(name)
         if at == 0 and not (pa.types.is_null(column.type) or _is_number(column.type)):
             raise SplitError(
                 f"Column {name!r} holds {column.type} values, not times or numbers. Convert it "

@@ -20,9 +20,10 @@ from dasksplit._engine.running import run_each
 from dasksplit._engine.source import Scan, Source
 from dasksplit._keys.blocks import ArrowBlock, Block
 from dasksplit._keys.canonical import Keys, canonical
-from dasksplit._keys.conversions import date_orders
+from dasksplit._keys.conversions import as_numbers, date_orders
 from dasksplit._rules.locators import Inputs, TableInfo
 from dasksplit._rules.rule import Rule
+from dasksplit._sources.decimal_commas import with_decimal_points
 from dasksplit._sources.files import DataFile, source_changed
 from dasksplit._sources.formats import data_files
 from dasksplit._sources.times import read_times
@@ -66,6 +67,11 @@ class FileBlock(ArrowBlock):
 
     def times(self, names: Sequence[Hashable]) -> Keys:
         return [self.notes.times(self.keys([name])[0], name) for name in names]
+
+    def numbers(self, name: Hashable) -> pa.Array:
+        (column,) = self.keys([name])
+        has_commas = self.notes.spelled.get(name, name) in self.notes.decimal_commas
+        return as_numbers(with_decimal_points(column) if has_commas else column, name)
 
     def to_arrow(self) -> pa.Table:
         return self.table if self.stored is None else self.stored
