@@ -96,10 +96,11 @@ class PandasBlock(Block):
         values = _column(self.frame, name)
         if values.dtype.kind == "f" and _column(self.meta, name).dtype.kind in "iu":
             return _restore_integers(values, name)
-        if isinstance(values.dtype, pd.CategoricalDtype) and isinstance(
-            values.dtype.categories, pd.IntervalIndex
-        ):
+        categories = getattr(values.dtype, "categories", None)
+        if isinstance(categories, pd.IntervalIndex):
             values = values.array.rename_categories(str)
+        elif isinstance(categories, pd.PeriodIndex):  # pyarrow 17 cannot convert those.
+            values = values.astype(categories.dtype)
         try:
             return pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError) as error:

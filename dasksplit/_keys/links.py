@@ -84,5 +84,8 @@ class LinkedBlock(Block):
     def times(self, names: Sequence[Hashable]) -> Keys:
         return self.block.times(names)
 
+    def numbers(self, name: Hashable) -> pa.Array:
+        return self.block.numbers(name)
+
     def to_arrow(self) -> pa.Table:
         return self.block.to_arrow()

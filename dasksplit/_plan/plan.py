@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Hashable, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import dask.dataframe as dd
@@ -152,9 +152,13 @@ class Plan:
         DataFrame, LazyFrame or Arrow table
             All rows once, but for those that ``missing="drop"`` or ``unseen="drop"`` leave out.
         """
+        if not isinstance(column, Hashable):
+            raise TypeError(f"column must be the name of one column, not {column!r}.")
         if split is None:
             self._folds()
-        elif not -self.n_splits <= operator.index(split) < self.n_splits:
+        elif not isinstance(split, Integral):
+            raise TypeError(f"split must be the number of a split, not {split!r}.")
+        elif not -self.n_splits <= int(split) < self.n_splits:
             raise SplitError(
                 f"split={split} is out of range: the plan has {self.n_splits:,} splits."
             )

@@ -48,6 +48,10 @@ class Splits(Sequence[Split]):
             return Splits(self._applied, self._numbers[at])
         try:
             number = self._numbers[at]
+        except TypeError:
+            raise TypeError(
+                f"Splits go by number, not {at!r}. For names, use plan.parts."
+            ) from None
         except IndexError:
             raise IndexError(f"There is no split {at} among {self._numbers}.") from None
         return self._make(number)

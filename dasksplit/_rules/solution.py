@@ -41,6 +41,17 @@ class Solution:
         if by_hash := self.rule.locator(HashLocator):
             by_hash.kinds = self.about.get("key_kinds")
 
+    def order_classes(self, names: dict[str, str]) -> None:
+        """List the classes in this order and under these names; any others come after them."""
+        if self.sizes is None:
+            return
+        ranks = {f"class_{name}": at for at, name in enumerate(names)}
+        places = [ranks.get(m, len(ranks)) if m.startswith("class_") else -1 for m in self.measures]
+        order = np.argsort(places, kind="stable")
+        shown = {f"class_{name}": f"class_{new}" for name, new in names.items()}
+        self.measures = [shown.get(self.measures[at], self.measures[at]) for at in order]
+        self.sizes = self.sizes[..., order]
+
     def split_table(self, splits: range) -> pd.DataFrame:
         """Return the sizes of some splits, one row each."""
         scheme = self.rule.scheme

@@ -209,6 +209,8 @@ class Splitter(AsInScikitLearn, ABC):
         solution.splitter, solution.groups = " ".join(repr(self).split()), keys
         solution.seed = int(state) if self._is_random and isinstance(state, Integral) else None
         solution.data = source.identity(columns)
+        if solution.labels and solution.labels.edges is None:
+            solution.order_classes(data.category_names(solution.labels))
         if about := getattr(source, "about", None):
             solution.note({"source": about})
         return Plan(solution, attached)

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dasksplit._base.errors import SplitError
@@ -16,6 +17,7 @@ from dasksplit._counting.rows import CountRows, RowSummary, wider_watch
 from dasksplit._engine.linked import with_linked_groups
 from dasksplit._engine.source import MemorySource, Source
 from dasksplit._frames.source import FrameSource
+from dasksplit._keys.blocks import PandasBlock
 from dasksplit._keys.key_kinds import warn_of_twins
 from dasksplit._keys.labels import Labels
 from dasksplit._keys.linked import Linked
@@ -53,6 +55,20 @@ class DataToSplit:
         """Return the columns that a splitter's parameters mean."""
         source = self.unlinked or self.source
         return list(map(source.resolve, names)) if isinstance(source, FileSource) else names
+
+    def category_names(self, labels: Labels) -> dict[str, str]:
+        """Map the classes of a categorical label to their names, in the categories' order."""
+        if not isinstance(self.source, FrameSource) or len(self.y) != 1:
+            return {}
+        meta = self.source.joined_meta
+        if self.y[0] not in meta or not isinstance(meta[self.y[0]].dtype, pd.CategoricalDtype):
+            return {}
+        every = meta[self.y[0]].cat.categories
+        frame = pd.DataFrame({"y": pd.Categorical(every, every)})
+        names = labels.names(PandasBlock(frame, frame).keys(["y"])[0].to_pylist())
+        # Periods are counted by their ordinal numbers.
+        shown = every.astype(str) if isinstance(every, pd.PeriodIndex) else names
+        return dict(zip(names, shown, strict=True))
 
     def earlier_rules(self) -> list[Rule]:
         """Return the rules that have chosen these rows, as far as they are known."""

@@ -209,3 +209,34 @@ def test_folds_are_never_matched_by_a_repeating_index(df, events_path):
         with pytest.raises(ValueError, match="index that may repeat"):
             combined.compute()
     assert (dropping.row - dropping.row.shift(1)).compute().tolist()[1:] == [1] * 599
+
+
+def test_a_wrong_kind_of_argument_is_named():
+    df = dd.from_dict({"row": range(6)}, npartitions=2)
+    plan = ds.KFold(2).plan(df)
+    with pytest.raises(TypeError, match="column must"):
+        plan.assign(df, column=["a"])
+    with pytest.raises(TypeError, match="split must"):
+        plan.assign(df, split="a")
+    with pytest.raises(TypeError, match=r"plan\.parts"):
+        plan.split(df)["test"]
+
+
+@pytest.mark.parametrize("groups", [None, "row"])
+@pytest.mark.parametrize(
+    ("categories", "names"),
+    [
+        ([2, 0, 1], ["2", "0", "1"]),
+        (["low", "mid", "high"], ["low", "mid", "high"]),
+        (pd.IntervalIndex.from_breaks([0, 5, 10, 20]), ["(0, 5]", "(5, 10]", "(10, 20]"]),
+        (pd.period_range("2025-01", periods=3, freq="M")[::-1], ["2025-03", "2025-02", "2025-01"]),
+    ],
+)
+def test_a_summary_lists_classes_in_the_order_of_their_categories(categories, names, groups):
+    y = pd.Categorical.from_codes(np.repeat([0, 1, 2], [4, 8, 12]), categories, ordered=True)
+    df = dd.from_pandas(pd.DataFrame({"row": range(24), "y": y}), npartitions=3)
+    splitter = ds.StratifiedGroupKFold(2) if groups else ds.StratifiedKFold(2)
+    tested = splitter.plan(df, "y", groups).summary().filter(like="test_class_").sum()
+    assert list(tested.items()) == [
+        (f"test_class_{name}", rows) for name, rows in zip(names, [4, 8, 12], strict=True)
+    ]
