@@ -23,7 +23,11 @@ def read_batches(
     remote: bool,
 ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch | None]]:
     """Yield batches of the named columns, each with its `old_times` again in microseconds."""
-    parquet = pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
+    # With a buffer, the reader holds a page of each column and not the whole row group.
+    buffer = 0 if remote else _BUFFER // 16
+    parquet = pq.ParquetFile(
+        stream, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True
+    )
     metadata, present = parquet.metadata, set(parquet.schema_arrow.names)
     held = [name for name in names if name in present]
     paths, wanted = parquet.reader.column_paths, set(held)

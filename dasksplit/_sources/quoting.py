@@ -15,6 +15,7 @@ import numpy as np
 from dasksplit._base.arrays import Array, run_starts
 
 _QUOTE, _BACKSLASH, _LF, _CR = b'"\\\n\r'
+_STRETCH = 2**18
 _NONE: Array = np.zeros(0, np.int64)
 
 
@@ -30,7 +31,7 @@ class Cuts:
 def cut(text: bytes, separator: str, quotes: str) -> Cuts:
     """Cut text that starts with a record. What follows the last end is numbered as one more."""
     data = np.frombuffer(text, np.uint8)
-    breaks = np.flatnonzero(data == _LF)
+    breaks = _find(data, _LF)
     if b"\r" in text:
         returns = np.flatnonzero(data[:-1] == _CR)  # A last one may yet be followed by \n.
         if len(alone := returns[data[returns + 1] != _LF]):
@@ -53,6 +54,13 @@ def without_backslashes(text: bytes, separator: str) -> bytes:
     escaped = data[escapes + 1]
     data[escapes[escaped == _QUOTE]] = _QUOTE
     return np.delete(data, escapes[escaped == _BACKSLASH]).tobytes()
+
+
+def _find(data: Array, byte: int) -> Array:
+    """Return where a byte stands, a stretch at a time, so that the mask stays in the cache."""
+    starts = range(0, len(data), _STRETCH)
+    found = (at + np.flatnonzero(data[at : at + _STRETCH] == byte) for at in starts)
+    return np.concatenate([_NONE, *found])
 
 
 def _escapes(data: Array) -> Array:

@@ -45,13 +45,16 @@ def check_encoding(encoding: str | None) -> None:
 
 def can_seek(location: FsPath, encoding: str) -> bool:
     """Tell whether a file can be read from any offset."""
-    return _is_utf8(encoding) and not location.name.lower().endswith(COMPRESSED)
+    is_compressed = location.name.lower().endswith(COMPRESSED)
+    return _is_utf8(encoding) and not is_compressed and not _is_on_the_web(location)
 
 
 def read_head(location: FsPath, encoding: str | None, lines_above: int = 0) -> Head:
     """Read the start of a file. Without an encoding, its byte-order mark decides."""
     with open_bytes(location) as stream:
-        start = stream.read(_HEAD_BYTES)
+        start = b""
+        while more := stream.read(_HEAD_BYTES - len(start)):  # A stream may give less at a time.
+            start += more
         encoding = encoding or json.detect_encoding(start)
         text, is_all = b"", True
         for chunk in _as_utf8(location, _chunks(stream, _HEAD_BYTES, start), encoding):
@@ -103,8 +106,17 @@ def not_text(location: FsPath, encoding: str, reason: object) -> SplitError:
 @contextmanager
 def open_bytes(location: FsPath) -> Iterator[Any]:
     """Open a file, and undo the compression that its name tells."""
-    with location.open("rb") as file, _decompressed(location, file) as stream:
+    if _is_on_the_web(location) and not location.name.lower().endswith(".zip"):
+        opened = location.fs.open(location.path, "rb", block_size=0)  # As one stream.
+    else:
+        opened = location.open("rb")
+    with opened as file, _decompressed(location, file) as stream:
         yield stream
+
+
+def _is_on_the_web(location: FsPath) -> bool:
+    # Not every web server can send a part of a file.
+    return location.path.startswith(("http://", "https://"))
 
 
 def _is_utf8(encoding: str) -> bool:
