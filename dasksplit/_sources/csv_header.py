@@ -41,7 +41,7 @@ def judge_header(rows: Rows, notes: list[str]) -> bool:
     if _numerals(first) or recurring:
         unlike_rest, typed = sniff_types([first, *below])
         is_data = not unlike_rest if any(typed) else recurring + comes_again > 1
-        if is_data and not _are_labels(first, below[0]):
+        if is_data and not _has_name(first, below) and not _are_labels(first, below[0]):
             notes.append(
                 "Its first line looks like data, so it is read without a header, as column_1, "
                 "column_2 and so on. If that line is the header, pass --skip-rows 0."
@@ -110,6 +110,12 @@ def _is_text_above_values(rows: Rows) -> bool:
     unlike_rest, typed = sniff_types(rows)
     cells = (cell.strip() for cell, is_typed in zip(rows[0], typed, strict=True) if is_typed)
     return unlike_rest and any(cell not in NO_NUMBER for cell in cells)
+
+
+def _has_name(first: list[str], below: Rows) -> bool:
+    """Tell whether a row may be a header such as sample,400.5,410.2: its words stand only there."""
+    words = ["" if any(map(str.isdigit, cell)) else cell for cell in first]
+    return bool(_filled(words)) and not _recurring(words, below)
 
 
 def _are_labels(first: list[str], second: list[str]) -> bool:

@@ -54,6 +54,7 @@ def test_the_table_is_found(text, names, note, read):
         ("0,1,2\n5,6,7\n4,3,2\n", "--no-header"),
         ("name,2020,2021\nx,3,4\ny,5,6\n", "--no-header"),
         ("400,402,404,406\n0.5,1,2,3\n0.25,4,5,6\n", "--no-header"),
+        ("sample,400.5,433.1\ns1,0.5,0.25\ns2,0.75,0.5\n", "--no-header"),
         ("id,2020\n1,3\n2,5\n", ""),
         ("tags\na;b\nc;d\n", "--sep ';'"),
         ("word\nword\nother\n", "--no-header"),
