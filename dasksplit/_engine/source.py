@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, unknown_column
 from dasksplit._counting.aggregation import Aggregation, Aggregations, merge_all, step_all
 from dasksplit._counting.keyed import Bounded, KeyedAggregation
 from dasksplit._counting.pooled import PooledAggregation, pooled
-from dasksplit._counting.sizes import count_train_test
 from dasksplit._engine.cluster import check_local_source
 from dasksplit._engine.exchange import by_bucket
 from dasksplit._engine.memory import Memory, refuse_large_broadcast
@@ -158,12 +155,6 @@ class Source(ABC):
         graph, keys = tasks("count", step_all, columns, shared)
         with named_pass(activity(type(aggregations[0]).__name__)):
             return list(run_merged(graph, keys, merge_all, shared.add_to(graph)))
-
-    def count_train_test(self, rule: Rule) -> Array:
-        """Apply a rule, and count the train and test rows of each split."""
-        inputs = self.inputs(rule, [], "error")
-        step = partial(count_train_test, inputs)
-        return self.reduce(step, partial(np.sum, axis=0), inputs.columns, Broadcast(rule))
 
     def tasks(
         self,
