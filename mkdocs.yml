@@ -41,6 +41,7 @@ nav:
       - recipes/recommender.md
       - recipes/fraud.md
       - recipes/forecast.md
+      - recipes/tuning.md
       - recipes/growing.md
       - recipes/delta.md
   - Guides:
