@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksplit._base.arrays import Array, run_starts
-from dasksplit._counting.key_counts import hash_order
+from dasksplit._keys.hashing import hash_order
 
 EXAMPLES = 5
 
@@ -25,6 +25,9 @@ class Piece:
     task: int
     rows: int
     digests: Array | tuple[str, int]
+
+    def __sizeof__(self) -> int:  # By this, a worker knows when to spill.
+        return self.digests.nbytes if isinstance(self.digests, np.ndarray) else 0
 
     def load(self) -> Array:
         """Return the digests."""

@@ -64,6 +64,9 @@ class GroupCounts:
     null_rows: int = 0
     null_columns: frozenset[Hashable] = frozenset()
 
+    def __sizeof__(self) -> int:  # By this, a worker knows when to spill.
+        return sum(counts.nbytes for counts in self.by_class.values())
+
 
 @dataclass(frozen=True)
 class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
@@ -122,7 +125,7 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
         )
 
     def size(self, part: GroupCounts) -> int:
-        return sum(counts.nbytes for counts in part.by_class.values())
+        return part.__sizeof__()
 
     def extent(self, part: GroupCounts) -> Extent:
         if not part.by_class:

@@ -19,10 +19,11 @@ from dasksplit._keys.canonical import (
     sort_order,
     take_keys,
 )
-from dasksplit._keys.hashing import hash_rows
+from dasksplit._keys.hashing import hash_order, hash_rows
 from dasksplit._keys.text_words import WINDOW_ROWS, as_words, from_words, is_plain_text
 
 _MERGED_AT_ONCE = 2**17
+_HASHED_AT_ONCE = 2**16
 _MARK_EVERY = 2**9
 
 
@@ -47,10 +48,18 @@ class KeyCounts:
 
     def cut(self, bits: int, buckets: int) -> Iterator[tuple[int, KeyCounts]]:
         """Cut by the high bits of the keys' hashes, and yield those of the first buckets."""
-        codes = (hash_rows(self.keys) >> np.uint64(64 - bits)).view(np.int64)
-        for bucket, rows in rows_by_code(np.minimum(codes, buckets)):
-            if bucket < buckets:
-                yield bucket, self._take(rows)
+        codes = np.empty(len(self), code_type(buckets))
+        for start in range(0, len(self), _HASHED_AT_ONCE):
+            window = slice(start, start + _HASHED_AT_ONCE)
+            high_bits = hash_rows(self._keys_in(window)) >> np.uint64(64 - bits)
+            codes[window] = np.minimum(high_bits, buckets)
+        for bucket, rows in rows_by_code(codes):
+            if bucket >= buckets:
+                break
+            yield bucket, self._take(rows)
+
+    def _keys_in(self, window: slice) -> Keys:
+        return [column[window] for column in self._keys]
 
     def _take(self, rows: Array) -> KeyCounts:
         return KeyCounts(take_keys(self._keys, rows), self.counts[rows])
@@ -112,6 +121,9 @@ class _WordCounts(KeyCounts):
     @property
     def nbytes(self) -> int:
         return int(self.words.nbytes + self.counts.nbytes)
+
+    def _keys_in(self, window: slice) -> Keys:
+        return [from_words(self.words[window], self.kind)]
 
     def _take(self, rows: Array) -> KeyCounts:
         return _WordCounts(self.words.take(rows, axis=0), self.counts[rows], self.kind)
@@ -188,20 +200,6 @@ def _hash_words(words: Array) -> Array:
             window ^= column
             window *= np.uint64(0x9E3779B97F4A7C15)
     return hashes
-
-
-def hash_order(hashes: Array) -> Array:
-    """Bring equal keys together, several times faster than sorting them by value.
-
-    Each row's number replaces the low bits of its hash, so a plain sort gives the order. Keys
-    whose shortened hashes collide may interleave, which only leaves them for a later merge.
-    """
-    number_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
-    hashes &= ~number_bits
-    hashes |= np.arange(len(hashes), dtype=np.uint64)
-    hashes.sort()
-    hashes &= number_bits
-    return hashes.view(np.int64)
 
 
 def _sum_neighbours(keys: Keys, counts: Array | None, order: Array) -> KeyCounts:

@@ -39,7 +39,7 @@ class KeyedAggregation(PooledAggregation[Part, Summary]):
 
     @abstractmethod
     def packed(self, part: Part) -> Part:
-        """Return a part in its smallest form, to be sent to the client."""
+        """Return a part in its smallest form, to be held or sent."""
 
     @abstractmethod
     def refuse_extent(self, estimate: Extent) -> None:
@@ -73,8 +73,13 @@ class Bounded(PooledAggregation[Sample, Sample]):
 
     def merge(self, parts: Sequence[Sample]) -> Sample:
         bits = max(part.bits for part in parts)
-        merged = self.whole.merge([self._thinned(part, bits).part for part in parts])
-        return self._shrunk(Sample(merged, bits))
+        parts = [self._thinned(part, bits) for part in parts]
+        if not self.fits(sum(self.whole.size(part.part) for part in parts) // 2):
+            # A sample tells whether the total would fit, without the memory that it would take.
+            sample = self.merge([self._thinned(part, bits + _BITS_AT_A_TIME) for part in parts])
+            if not self.fits(self.whole.size(sample.part) << sample.bits - bits):
+                return sample
+        return self._shrunk(Sample(self.whole.merge([part.part for part in parts]), bits))
 
     def finish(self, total: Sample) -> Sample:
         return total

@@ -20,6 +20,7 @@ _WORKING_BYTES = 150 * 10**6  # One block of rows, and its copies.
 # A merge holds many parts and its result, beside those that wait for the next merge.
 _PARTS_PER_THREAD = 24
 _ANY_MACHINE_HOLDS = 2**25
+_ANY_CLIENT_HOLDS = 2**27
 _NO_TABLE = "or use HashKFold or Holdout(stable=True), which need no table"
 
 
@@ -54,7 +55,7 @@ class Memory:
     def fits(self, size: int) -> bool:
         """Tell whether one task may return so many bytes."""
         # Asking for the client's memory imports `distributed`, which small jobs are spared.
-        return (not self.thread and size <= _ANY_MACHINE_HOLDS) or size <= self.largest_part
+        return (not self.thread and size <= _ANY_CLIENT_HOLDS) or size <= self.largest_part
 
     def refuse_groups(self, estimate: Extent) -> None:
         """Refuse groups that the client cannot deal, or whose table a worker cannot hold."""

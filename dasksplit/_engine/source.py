@@ -35,6 +35,7 @@ from dasksplit._rules.rule import Rule
 
 T = TypeVar("T")
 _STORED_BYTES_PER_TASK = 2**26
+_SMALL_PARTITION_BYTES = 2**22  # As stored.
 _FEWEST_TASKS = 8
 
 
@@ -141,10 +142,8 @@ class Source(ABC):
         bits = (estimate.bytes // memory.largest_part).bit_length()
         step = partial(_step_and_cut, aggregation, bits)
         graph, keys = self.pooled_tasks("count", step, aggregation.reads())
-        send = partial(_merge_and_pack, aggregation)
-        return aggregation.merge(
-            run(graph, by_bucket(graph, keys, 2**bits, send, aggregation.merge))
-        )
+        merge = partial(_merge_and_pack, aggregation)
+        return aggregation.merge(run(graph, by_bucket(graph, keys, 2**bits, merge, merge)))
 
     def _merged_totals(self, aggregations: Aggregations) -> list[Any]:
         columns = list(dict.fromkeys(name for each in aggregations for name in each.reads()))
@@ -169,7 +168,7 @@ class Source(ABC):
     def runs(self) -> list[slice]:
         """Return the partitions that each of `pooled_tasks` reads."""
         size, length = self.stored_bytes(), 1
-        if size is not None:
+        if size is not None and size < self.npartitions * _SMALL_PARTITION_BYTES:
             length = self.npartitions // max(size // _STORED_BYTES_PER_TASK, _FEWEST_TASKS) or 1
         return [slice(at, at + length) for at in range(0, self.npartitions, length)]
 
@@ -233,7 +232,7 @@ def _step_and_cut(
     aggregation: KeyedAggregation[T, Any], bits: int, blocks: Iterable[Block], task: int
 ) -> list[list[T]]:
     (part,) = step_all(blocks, task, [aggregation])
-    return [[piece] for piece in aggregation.cut(part, bits, 2**bits)]
+    return [[piece] for piece in aggregation.cut(aggregation.packed(part), bits, 2**bits)]
 
 
 def _merge_and_pack(aggregation: KeyedAggregation[T, Any], pieces: list[T]) -> T:

@@ -47,6 +47,20 @@ def hash_rows(columns: Sequence[pa.Array], salt: int = 0) -> Array:
     return hashes
 
 
+def hash_order(hashes: Array) -> Array:
+    """Bring equal keys together, several times faster than sorting them by value.
+
+    Each row's number replaces the low bits of its hash, so a plain sort gives the order. Keys
+    whose shortened hashes collide may interleave, which only leaves them for a later merge.
+    """
+    number_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
+    hashes &= ~number_bits
+    hashes |= np.arange(len(hashes), dtype=np.uint64)
+    hashes.sort()
+    hashes &= number_bits
+    return hashes.view(np.int64)
+
+
 def fingerprint(column: pa.Array, first_row: int) -> int:
     """Digest values and their order. The digests of consecutive slices add up, modulo 2**64."""
     weights = np.arange(2 * first_row + 1, 2 * (first_row + len(column)), 2, dtype=np.uint64)

@@ -10,7 +10,7 @@ import numpy as np
 
 from dasksplit._base.arrays import Array, code_type
 from dasksplit._keys.canonical import Keys, equal_rows, plain_integers, take_keys
-from dasksplit._keys.hashing import hash_rows, random_words
+from dasksplit._keys.hashing import hash_order, hash_rows, random_words
 
 _SALTS = 8
 _MOST_HASHED = 3 * 2**20  # A hash table is faster, but takes several times the keys' memory.
@@ -75,13 +75,22 @@ class _SortedIndex:
     def find(self, words: Array) -> Array:
         words = words.view(self.words.dtype)
         # Searches in ascending order find most of their path in the cache.
-        order = words.argsort()
+        order = _rough_order(words)
         wanted = words.take(order)
         places = np.minimum(self.words.searchsorted(wanted), len(self.words) - 1)
         found = places if self.numbers is None else self.numbers.take(places)
         numbers = np.empty(len(words), np.intp)
         numbers[order] = np.where(self.words.take(places) == wanted, found, -1)
         return numbers
+
+
+def _rough_order(words: Array) -> Array:
+    """Order words by the high bits of their range, several times faster than `argsort`."""
+    if not len(words):
+        return np.zeros(0, np.int64)
+    offsets = (words - words.min()).view(np.uint64)
+    offsets <<= np.uint64(64 - max(int(offsets.max()).bit_length(), 1))
+    return hash_order(offsets)
 
 
 class _WordIndex:

@@ -32,6 +32,7 @@ def frame():
 def small_parts(monkeypatch):
     monkeypatch.setattr(Memory, "largest_part", 4000)
     monkeypatch.setattr(memory, "_ANY_MACHINE_HOLDS", 0)
+    monkeypatch.setattr(memory, "_ANY_CLIENT_HOLDS", 0)
 
 
 @pytest.mark.parametrize("key", ["id", "name"])
