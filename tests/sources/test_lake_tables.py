@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dasksplit as ds
+from dasksplit._storage.layout import MARK
 from tests.cluster.conftest import endpoint, environment, nowhere, options  # noqa: F401
 from tests.helpers import cli
 
@@ -49,6 +50,10 @@ def test_only_live_rows_are_written(settings, tmp_path):
     deltalake.DeltaTable(path).delete("row < 25")
     assert written(path, tmp_path / "now") == TABLE[25:].to_pylist()
     assert written(path, tmp_path / "then", "--table-version", 0) == TABLE.to_pylist()
+    for out, version in (("now", 1), ("then", 0)):
+        recorded = {"format": "delta", "version": version}
+        assert ds.load_plan(tmp_path / out)._solution.about["source"] == recorded
+        assert json.loads((tmp_path / out / MARK).read_text())["sources"] == [recorded]
     sites = ds.open_dataset(path).to_dask()["site"].compute()
     assert sites.value_counts().to_dict() == {"007": 11, "a b/%": 12}
 
@@ -121,6 +126,9 @@ def test_a_table_on_s3(options, tmp_path):  # noqa: F811
     store.put(str(tmp_path / "t"), "lake/t", recursive=True)
     rows = ds.open_dataset("s3://lake/t", storage_options=options).to_dask()["row"].compute()
     assert sorted(rows) == list(range(25, 60))
+    flags = [f"--storage-option={key}={value}" for key, value in options.items()]
+    first = written("s3://lake/t", tmp_path / "out", "--table-version", 0, *flags)
+    assert first == TABLE.to_pylist()
     with pytest.raises(ds.SplitError, match="Delta table"):
         ds.open_dataset("s3://lake/t/*/*.parquet", storage_options=options)
 
