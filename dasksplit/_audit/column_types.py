@@ -57,7 +57,7 @@ def family(kind: pa.DataType) -> str:
 
 def clashes(types: Mapping[str, Types]) -> dict[Hashable, str]:
     """Describe each column whose values are of other families on one side than on another."""
-    found = {}
+    found: dict[Hashable, str] = {}
     for path in dict.fromkeys(path for side in types.values() for path in side):
         families = {
             " and ".join(sorted({family(kind) for kind in side[path]})): name

@@ -131,7 +131,7 @@ def _examples(
         return []
     names, wanted = list(sides), [match.digest for match in matches.examples]
     graph: Graph = {}
-    keys = []
+    keys: list[Any] = []
     for side in {match.sides[0] for match in matches.examples}:
         fetch = partial(_fetch, columns, forms, wanted)
         tasks, each = sides[names[side]].pooled_tasks("fetch", fetch, columns)

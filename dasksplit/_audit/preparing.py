@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from dasksplit._audit.checks import Checks
@@ -33,7 +33,7 @@ def period_finder(sides: Mapping[str, Source], checks: Checks) -> FindPeriods:
     return FindPeriods(order, checks.within, checks.label_end, links)
 
 
-def _count_all(sources: list[Source], aggregation: Aggregation[Any, T]) -> T:
+def _count_all(sources: Sequence[Source], aggregation: Aggregation[Any, T]) -> T:
     return aggregation.finish(aggregation.merge([s.totals(aggregation)[0] for s in sources]))
 
 

@@ -102,7 +102,8 @@ def _parse_spellings(distinct: pa.Array, name: Hashable, day_first: bool | None)
             "Write them all in one way."
         )
     day_first = next(iter(orders - {None}), None)
-    left, parts = distinct.to_pandas(), []
+    left = distinct.to_pandas()
+    parts: list[pd.Series] = []
     while len(left):
         value, times = left.iloc[0], None
         pattern = _pattern(value, name, day_first) if len(parts) < _MOST_SPELLINGS else None

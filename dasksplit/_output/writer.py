@@ -90,7 +90,7 @@ def write_output(
     with publisher.staging():
         staged = stage(stager, source, rule, list(range(source.npartitions)), publisher)
         if not staged.receipts:
-            some = f"in {listed(options.only)}" if staged.unwritten else "in the plan"
+            some = f"in {listed(options.only or [])}" if staged.unwritten else "in the plan"
             raise SplitError(f"The data is empty, or none of its rows is {some}.")
         if stager.from_pandas or stager.coarsened:
             staged.receipts = stager.to_one_schema(staged.receipts)

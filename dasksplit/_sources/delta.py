@@ -204,7 +204,7 @@ def _read_piece(
     in_files = [name for name in stored if name not in values]
     names = [name for name in schema.names if name not in values] or in_files[:1]
     physical = pa.schema(stored[name] for name in names)
-    live = piece.live and np.unpackbits(np.frombuffer(piece.live, np.uint8)).view(bool)
+    live = np.unpackbits(np.frombuffer(piece.live or b"", np.uint8)).view(bool)
     for table, _ in read_row_groups(physical, True, block_size, piece.row_groups):
         columns = []
         for field in schema:

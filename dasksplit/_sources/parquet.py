@@ -57,7 +57,8 @@ class ParquetSource(FileSource):
         time_format: str | None,
     ) -> None:
         super().__init__(location, files, given_format, time_format)
-        schemas, all_int96 = [], True
+        schemas: list[tuple[pa.Schema, bool]] = []
+        all_int96 = True
         for footer in self._for_each_file(partial(read_footer, setting("block-size"))):
             same = schemas and footer.schema.equals(schemas[-1][0], check_metadata=True)
             schemas.append((schemas[-1][0] if same else footer.schema, footer.pieces[0].rows > 0))

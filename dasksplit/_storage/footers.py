@@ -67,7 +67,7 @@ def _json(schema: pa.Schema, key: bytes) -> dict[str, Any]:
         return {}
 
 
-class _Geometry(pa.ExtensionType):  # type: ignore[misc]
+class _Geometry(pa.ExtensionType):
     """Arrow writes a type of this name as a geometry. Unregistered, it leaves GeoArrow's alone."""
 
     def __init__(self, storage: pa.DataType, described: bytes) -> None:
