@@ -29,5 +29,8 @@ def _register(kind: type) -> None:
         return
     exported = [base for base in kind.__mro__ if base.__module__.startswith("dasksplit.")]
     name = exported[0].__name__
+    if name == "PredefinedSplit":
+        # dask-ml would read its namesake's `unique_folds`, which for a column take the data.
+        name = "BaseCrossValidator"
     if not name.startswith("_") and not name.endswith("Splitter"):
         getattr(selection, name, getattr(selection, "BaseCrossValidator")).register(kind)  # noqa: B009

@@ -106,6 +106,8 @@ except ImportError as error:
 def test_a_splitter_is_what_its_namesake_is(case):
     splitter = CASES[case][0]
     namesake = getattr(sk, type(splitter).__name__, sk.BaseCrossValidator)
+    if namesake is sk.PredefinedSplit:
+        namesake = sk.BaseCrossValidator
     for base in (namesake, sk.BaseCrossValidator, sk.BaseShuffleSplit, sk.KFold, sk.GroupKFold):
         assert isinstance(splitter, base) == issubclass(namesake, base)
     assert _yields_constant_splits(splitter)
