@@ -19,6 +19,10 @@ from tests.cluster.support import METHOD, command, finish, process, rows, wait_u
 from tests.helpers import cli
 
 
+def local_workers(count, limit):
+    return session.scheduler({"scheduler": None, "workers": count, "memory_limit": limit})
+
+
 def test_on_a_running_cluster(client, address, src, out, calm):
     def tasks_done():
         return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
@@ -52,7 +56,7 @@ def test_on_local_workers(src, out, calm):
 
 @pytest.mark.slow
 def test_local_workers_have_the_limit_and_the_dashboard_answers(capsys):
-    with session.scheduler(None, 3, "700MB"):
+    with local_workers(3, "700MB"):
         limits = default_client().run(lambda dask_worker: dask_worker.memory_manager.memory_limit)
         assert list(limits.values()) == [700_000_000] * 3
         assert all(worker.startswith("tcp://127.0.0.1:") for worker in limits)
@@ -65,7 +69,7 @@ def test_local_workers_have_the_limit_and_the_dashboard_answers(capsys):
 @pytest.mark.slow
 def test_a_local_worker_that_is_slow_to_restart_is_not_given_up():
     impatient = dask.config.set({"distributed.deploy.lost-worker-timeout": "10ms"})
-    with impatient, session.scheduler(None, 1, None):
+    with impatient, local_workers(1, None):
         client = default_client()
         ((worker, pid),) = client.run(os.getpid).items()
         os.kill(pid, signal.SIGKILL)
