@@ -21,6 +21,7 @@ import pandas as pd
 from distributed import Client
 
 import dasksplit as ds
+from dasksplit._frames.collections import private_api
 from tests.helpers import write_files
 
 ROWS, FILES = 300, 6
@@ -171,16 +172,12 @@ def check_train_test_split(df, whole, rng):
     assert (x_train.row * 2).tolist() == y_train.tolist()
 
 
-def on_a_cluster():
-    return dask.config.get("scheduler", None) == "dask.distributed"
-
-
 def own_rows(df):
     """Return Dask's rows of a frame; for a frame that has no rows of its own, None."""
     whole = df.compute()
     if len(whole) < 40 or not whole.row.is_unique:
         return None
-    if on_a_cluster():
+    if dask.config.get("scheduler", None) == "dask.distributed":
         return whole
     # On threads, a shuffle on disk puts rows in the order in which its tasks happened to finish.
     steps = {type(node).__name__ for node in df.optimize(fuse=False).expr.walk()}
@@ -198,9 +195,7 @@ def run_chain(seed, folder):
     steps = rng.choices(list(STEPS), k=rng.randint(1, 4))
     check = rng.choice([check_split, check_split, check_moved_fold, check_train_test_split])
     chain = f"{seed}: {' > '.join([reader, *steps, check.__name__])}"
-    if "partitions by size" in steps and on_a_cluster():
-        # Plain df.compute() deadlocks with a scheduler in this process; docs/frames.md says why.
-        return "void", chain
+    private_api()  # Until then, plain df.compute() can deadlock with a scheduler in this process.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         whole = None

@@ -227,14 +227,15 @@ def test_a_large_table_works_with_any_scheduler(many_groups, client):
 @pytest.mark.slow
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_boosting_on_a_side(library, many_groups, client):
-    from lightgbm import DaskLGBMRegressor
-    from xgboost.dask import DaskXGBRegressor
+    from lightgbm import DaskLGBMClassifier
+    from xgboost.dask import DaskXGBClassifier
 
-    # Regressors, since LightGBM misnumbers the classes where a worker holds just one of them.
-    model = (DaskXGBRegressor if library == "xgboost" else DaskLGBMRegressor)(n_estimators=20)
-    for train, test in (by_user(many_groups.sort_values("a")), ds.KFold(2).split(many_groups)[0]):
+    model = (DaskXGBClassifier if library == "xgboost" else DaskLGBMClassifier)(n_estimators=10)
+    # LightGBM needs rows of each class on each worker, so the sort must not follow the label.
+    with_ties = many_groups.assign(tie=many_groups.user % 1000).sort_values("tie")
+    for train, test in (by_user(with_ties), ds.KFold(2).split(many_groups)[0]):
         predicted = model.fit(train[["a"]], train.y).predict(test[["a"]])
-        assert np.array_equal(predicted.compute().round(), test.y.compute())
+        assert np.array_equal(predicted.compute(), test.y.compute())
 
 
 @pytest.mark.slow
@@ -250,3 +251,10 @@ ds.KFold(2).split(dd.from_dict({{"a": range(4)}}, 2))
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "3 2\n"
     assert "SplitError: Lazy frames need Dask 2025.2.0 to" in done.stderr
+
+
+@pytest.mark.timeout(60)
+def test_a_scheduler_in_this_process_does_not_deadlock(events_path, client):
+    df = dd.read_parquet(events_path).repartition(partition_size="9kB")[["user", "a", "y"]]
+    sides = ds.train_test_split(df[["a"]], df.y, random_state=0)
+    assert len(sides[0].compute()) + len(sides[1].compute()) == len(df.compute())

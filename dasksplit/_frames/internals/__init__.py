@@ -4,6 +4,7 @@ Only `_frames.collections` imports it, and not before a Dask frame is used.
 """
 
 from dasksplit._frames.internals.alignment import with_columns
+from dasksplit._frames.internals.deadlock import unlock_divisions
 from dasksplit._frames.internals.leaves import graph_frame
 from dasksplit._frames.internals.lineage import columns_used, identity, is_plain_column, row_origin
 from dasksplit._frames.internals.persisting import derived_frame
@@ -20,3 +21,5 @@ __all__ = [
     "row_origin",
     "with_columns",
 ]
+
+unlock_divisions()
