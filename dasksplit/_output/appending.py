@@ -27,7 +27,7 @@ from dasksplit._output.writer import (
     stage,
 )
 from dasksplit._rules.locators import TimeLocator
-from dasksplit._rules.rule import TRAIN_TEST
+from dasksplit._rules.rule import TRAIN_TEST, Rule
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.files import refuse_inside_source
@@ -38,6 +38,7 @@ from dasksplit._storage.sinks import ParquetSink
 def append_output(
     held: HeldOutput,
     source: Source,
+    rule: Rule,
     options: WriteOptions,
     grow: Callable[[Source], Solution],
     encode: Callable[[Solution], bytes],
@@ -45,10 +46,11 @@ def append_output(
     """Append what is new in a source. `grow` returns the plan that also covers given rows."""
     mark = held.mark if "shape" in held.mark else unsampled.upgraded(held)
     shape, options = Shape.from_json(mark["shape"]), _held_options(held, options)
-    source = _in_shape(source, shape, options)
+    source = _in_shape(source, rule, shape, options)
     source.refuse_column(options.column)
     refuse_inside_source(source.locations(), held.location, "output")
 
+    repeats.refuse_rewritten_table(source, mark["partitions"])
     known = repeats.unchanged_files(source, mark["partitions"])
     # Copies of known rows show only once they are read. That is rare, so it costs a second try.
     while new := [at for at in range(source.npartitions) if at not in known]:
@@ -116,17 +118,17 @@ def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:
     return replace(given, column=column, only=only)
 
 
-def _in_shape(source: Source, shape: Shape, options: WriteOptions) -> Source:
+def _in_shape(source: Source, rule: Rule, shape: Shape, options: WriteOptions) -> Source:
     """Refuse a source that is known not to fit, before a row is read."""
     if isinstance(source, FileSource) and "parquet" in (shape.extension, options.format):
-        source = source.written_as_parquet()
+        source = source.written_as_parquet(rule, shape.schema)
     sink = sink_of(source)
     if sink.extension != shape.extension:
         raise other_schema(f"it would be written as {sink.extension}, not as {shape.extension}")
     if sink.separator != shape.separator:
         raise other_schema(f"its separator is {sink.separator!r}, not {shape.separator!r}")
     shape.require_columns(list(dict.fromkeys(map(str, source.stored_columns))))
-    for field in source.declared:
+    for field in source.written_fields() if isinstance(source, FileSource) else source.declared:
         shape.require_type(field)
     return source
 

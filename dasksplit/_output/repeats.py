@@ -13,6 +13,7 @@ import pyarrow as pa
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._engine.source import Source
 from dasksplit._output.tables import UNNAMED_INDEX
+from dasksplit._sources.delta import DeltaSource
 from dasksplit._sources.file_source import FileSource
 from dasksplit._storage.sinks import take_rows
 
@@ -49,14 +50,32 @@ def file_fingerprint(source: Source, partition: int) -> Fingerprint:
     if not isinstance(source, FileSource):
         return {}
     file = source.pieces[partition].file
-    return {"path": _digest(file.location), "version": _digest(file.version)}
+    known = {"path": _digest(file.location), "version": _digest(file.version)}
+    if isinstance(source, DeltaSource):
+        known |= {"table": _digest(source.location), "live": _digest(source.live_rows(partition))}
+    return known
+
+
+def refuse_rewritten_table(source: Source, held: list[Fingerprint]) -> None:
+    """Refuse a Delta table that has lost or moved rows of an earlier write."""
+    if not isinstance(source, DeltaSource):
+        return
+    table = _digest(source.location)
+    then = {(each["path"], each["live"]) for each in held if each.get("table") == table}
+    now = (file_fingerprint(source, at) for at in range(source.npartitions))
+    if then - {(each["path"], each["live"]) for each in now}:
+        raise SplitError(
+            f"Rows of {source.location} that the output holds have since been deleted, updated or "
+            "compacted, so appending the table would double them. Append a frame of just the new "
+            "rows, or split all the data again with overwrite=True (--overwrite)."
+        )
 
 
 def unchanged_files(source: Source, held: list[Fingerprint]) -> set[int]:
     """Return the partitions of files that were written before, and have not been touched since."""
     known = {(each["path"], each["version"]) for each in held if "path" in each}
     found = (file_fingerprint(source, at) for at in range(source.npartitions))
-    return {at for at, each in enumerate(found) if tuple(each.values()) in known}
+    return {at for at, each in enumerate(found) if (each.get("path"), each.get("version")) in known}
 
 
 def same_rows(source: Source, new: Mapping[int, Fingerprint], held: list[Fingerprint]) -> set[int]:

@@ -83,7 +83,7 @@ def write_output(
 ) -> None:
     """Write the folds of a source."""
     if options.format and isinstance(source, FileSource):
-        source = source.written_as_parquet()
+        source = source.written_as_parquet(rule.value)
     check_output(source, out, options.column, overwrite)
     publisher = Publisher.to(out, overwrite)
     stager = make_stager(rule.value, source, options, publisher)

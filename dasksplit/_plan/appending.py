@@ -57,7 +57,7 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
             return replace(solution, rule=rule, data="")
         return replace(extended(solution, new, adding=True), data="")
 
-    append_output(held, source, options, grow, plan_file.encode)
+    append_output(held, source, solution.rule, options, grow, plan_file.encode)
 
 
 def _covers(rule: Rule, other: Rule) -> bool:

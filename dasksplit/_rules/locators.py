@@ -63,6 +63,11 @@ class Locator(ABC):
     def required(self) -> list[Hashable]:
         """The columns that the units come from."""
 
+    @property
+    def key_columns(self) -> list[Hashable]:
+        """Those of the required columns whose equal values must stay together."""
+        return []
+
     def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
         """Choose further columns to read, in order to deliver the `wanted` ones safely."""
         return []
@@ -83,6 +88,10 @@ class ValueLocator(Locator):
 
     @property
     def required(self) -> list[Hashable]:
+        return self.columns
+
+    @property
+    def key_columns(self) -> list[Hashable]:
         return self.columns
 
     def open(self, partition: int, inputs: Inputs) -> AbstractContextManager[Locate]:
@@ -178,6 +187,10 @@ class TimeLocator(ValueLocator):
     last: int
     zone: str | None
     missing: str
+
+    @property
+    def key_columns(self) -> list[Hashable]:
+        return []
 
     def read(self, block: Block) -> Keys:
         """Return the columns in the ticks that `first` and `last` count: microseconds."""

@@ -151,6 +151,10 @@ class CutoffLocator(ValueLocator):
     def __post_init__(self) -> None:
         self.columns, self.missing = self.rows.columns, self.rows.groups.missing
 
+    @property
+    def key_columns(self) -> list[Hashable]:
+        return self.rows.groups.columns
+
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
         groups, order, kept = self.rows.read(_unchecked(inputs), block, rows)
         reached = np.zeros(len(groups), np.int8)

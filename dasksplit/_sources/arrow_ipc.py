@@ -12,10 +12,12 @@ from typing import Any, Self
 import pyarrow as pa
 
 from dasksplit._base.settings import setting
+from dasksplit._rules.rule import Rule
 from dasksplit._sources.file_source import FileSource, Reader
 from dasksplit._sources.files import DataFile
 from dasksplit._sources.pandas_index import RangeColumn, without_range
 from dasksplit._sources.typed_tables import common_schema, conform, in_blocks
+from dasksplit._sources.view_types import without_views
 from dasksplit._storage.paths import FsPath
 from dasksplit._storage.sinks import ArrowSink, ParquetSink
 
@@ -48,9 +50,9 @@ class ArrowSource(FileSource):
         self.sink = ArrowSink()
         self._describe(common_schema(files, schemas))
 
-    def written_as_parquet(self) -> Self:
+    def written_as_parquet(self, rule: Rule, like: pa.Schema | None = None) -> Self:
         converted = copy.copy(self)
-        converted.sink = ParquetSink()
+        converted.sink, converted.declared = ParquetSink(), without_views(self.declared)
         return converted
 
     def _reader(self, columns: list[str] | None, block_size: int) -> Reader:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._base.settings import setting
 from dasksplit._engine.source import Scan
+from dasksplit._rules.rule import Rule
 from dasksplit._sources.csv_header import column_names
 from dasksplit._sources.csv_layout import CsvOptions, Layout, find_layout
 from dasksplit._sources.csv_rows import CsvPiece, CsvReader, ragged
@@ -109,13 +110,18 @@ class CsvSource(TextSource):
             warn(f"{file.location}: {note}")
         return layouts
 
-    def written_as_parquet(self) -> Self:
-        converted = super().written_as_parquet()
-        if self._options.infer_types:
+    def written_as_parquet(self, rule: Rule, like: pa.Schema | None = None) -> Self:
+        converted = super().written_as_parquet(rule, like)
+        held = {f.name: f.type for f in like or () if f.name in self.declared.names}
+        if set(held.values()) - {pa.string()} if held else self._options.infer_types:
             commas = self.notes.decimal_commas
-            fitting = partial(_fitting_types, converted.reader(None), commas)
-            converted._types = ColumnTypes.common(self.each_piece("types", fitting), commas)
+            keys = {str(self.resolve(n)) for each in rule.locators for n in each.key_columns}
+            fitting = partial(_fitting_types, converted.reader(None), commas, keys)
+            converted._types = ColumnTypes.common(self.each_piece("types", fitting), commas, held)
         return converted
+
+    def written_fields(self) -> list[pa.Field]:
+        return [f.with_type(self._types.types.get(f.name, f.type)) for f in self.declared]
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         if columns is None and self._options.infer_types and not self.to_parquet:
@@ -173,5 +179,7 @@ def _note_totals(file: DataFile, head: Head) -> list[str]:
     return [f"Its last row starts with {found[0][1].decode()!r}. If it holds totals, remove it."]
 
 
-def _fitting_types(read: Reader, commas: set[str], piece: Any) -> dict[str, list[pa.DataType]]:
-    return fitting_types((table for table, _ in read(piece)), commas)
+def _fitting_types(
+    read: Reader, commas: set[str], keys: set[str], piece: Any
+) -> dict[str, list[pa.DataType]]:
+    return fitting_types((table for table, _ in read(piece)), commas, keys)

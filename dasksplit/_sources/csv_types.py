@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dasksplit._keys.canonical import canonical
 from dasksplit._sources.decimal_commas import with_decimal_points
 
 _WHOLE = r"-?(0|[1-9]\d*)"
@@ -42,14 +43,22 @@ class ColumnTypes:
     decimal_commas: set[str]
 
     @classmethod
-    def common(cls, parts: list[dict[str, list[pa.DataType]]], commas: set[str]) -> ColumnTypes:
-        """Choose a type for each column that one fits in all parts."""
+    def common(
+        cls,
+        parts: list[dict[str, list[pa.DataType]]],
+        commas: set[str],
+        held: Mapping[str, pa.DataType],
+    ) -> ColumnTypes:
+        """Choose a type for each column that one fits in all parts, if possible the `held` one."""
         chosen = {}
-        for name in {name for part in parts for name in part}:
-            for kind in _SPELLINGS:
-                if all(kind in part[name] for part in parts if name in part):
-                    chosen[name] = kind
-                    break
+        for name in {name for part in parts for name in part} | set(held):
+            if name in held and canonical(pa.nulls(0, held[name])).type == pa.large_string():
+                continue
+            fitting = [k for k in _SPELLINGS if all(k in part.get(name, [k]) for part in parts)]
+            if not any(name in part for part in parts):
+                chosen[name] = held[name] if held[name] in _SPELLINGS else pa.null()
+            elif fitting:
+                chosen[name] = held[name] if held.get(name) in fitting else fitting[0]
         return cls(chosen, commas)
 
     def convert(self, table: pa.Table) -> pa.Table:
@@ -57,18 +66,29 @@ class ColumnTypes:
         for at, name in enumerate(table.column_names):
             if name in self.types:
                 values = _plain(table[name], name in self.decimal_commas)
-                table = table.set_column(at, name, values.cast(self.types[name]))
+                kind = self.types[name]
+                typed = pa.nulls(len(table)) if kind == pa.null() else values.cast(kind)
+                table = table.set_column(at, name, typed)
         return table
 
 
-def fitting_types(tables: Iterable[pa.Table], commas: set[str]) -> dict[str, list[pa.DataType]]:
-    """List, for each column that has a value, the types that fit all its values."""
+def fitting_types(
+    tables: Iterable[pa.Table], commas: set[str], keys: Collection[str]
+) -> dict[str, list[pa.DataType]]:
+    """List, for each column that has a value, the types that fit all its values.
+
+    A key must keep its spelling, or groups such as 1.1 and 1.10 would become one in two folds.
+    """
     fitting: dict[str, list[pa.DataType]] = {}
     for table in tables:
         for name in table.column_names:
             kinds = fitting.get(name, list(_SPELLINGS))
             if kinds and len(values := _plain(table[name], name in commas).drop_null()):
-                fitting[name] = [kind for kind in kinds if _fits(values, kind)]
+                kinds = [kind for kind in kinds if _fits(values, kind)]
+                if name in keys:
+                    cells = table[name].drop_null()
+                    kinds = [kind for kind in kinds if _spells_alike(values.cast(kind), cells)]
+                fitting[name] = kinds
     return fitting
 
 
@@ -76,6 +96,10 @@ def _plain(column: pa.ChunkedArray, has_commas: bool) -> pa.ChunkedArray:
     column = with_decimal_points(column) if has_commas else column
     trimmed = pc.ascii_trim_whitespace(column)
     return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+
+
+def _spells_alike(typed: pa.ChunkedArray, cells: pa.ChunkedArray) -> bool:
+    return bool(canonical(typed).cast(pa.large_string()).equals(canonical(cells)))
 
 
 def _fits(values: pa.ChunkedArray, kind: pa.DataType) -> bool:

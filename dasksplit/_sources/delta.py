@@ -80,6 +80,11 @@ class DeltaSource(FileSource):
         schema = self._schema_of(columns)
         return partial(_read_piece, schema, self._stored, block_size)
 
+    def live_rows(self, partition: int) -> bytes | None:
+        """Return a bit for each row of a partition, if its file has a deletion vector."""
+        piece: _Piece = self.pieces[partition]
+        return piece.live
+
     def check_unchanged(self) -> None:
         """Accept later commits, which leave this version as it is."""
 

@@ -150,9 +150,13 @@ class FileSource(Source):
         self.check_reachable()
         return run_each(label, function, [(piece,) for piece in self.pieces])
 
-    def written_as_parquet(self) -> Self:
-        """Return the same rows, to be written as Parquet."""
+    def written_as_parquet(self, rule: Rule, like: pa.Schema | None = None) -> Self:
+        """Return the same rows, to be written as Parquet by a rule, beside files `like` these."""
         return self
+
+    def written_fields(self) -> list[pa.Field]:
+        """Return the columns in the types that they are written in."""
+        return list(self.declared)
 
     def in_partitions(self, count: int) -> Self:
         """Return the rows in as many partitions as a plan by position has, if that can be done."""

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from dasksplit._rules.rule import Rule
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.files import DataFile
 from dasksplit._sources.text_records import Dialect, Span, read_records
@@ -37,7 +38,7 @@ class TextSource(FileSource):
 
     to_parquet = False
 
-    def written_as_parquet(self) -> Self:
+    def written_as_parquet(self, rule: Rule, like: pa.Schema | None = None) -> Self:
         self.settle_columns()
         converted = copy.copy(self)
         converted.to_parquet, converted.sink = True, ParquetSink()

@@ -16,6 +16,7 @@ from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.rule import Rule
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.times import by_pattern, is_epoch
+from dasksplit._sources.view_types import without_views
 
 
 def lazy_frame(source: FileSource, rule: Rule | None = None) -> dd.DataFrame:
@@ -76,6 +77,8 @@ class _PartitionReader:
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
+    if (plain_text := without_views(table.schema)) != table.schema:
+        table = table.cast(plain_text)
     # Each file numbers its own categories, so they are read as their values.
     plain = [f.with_type(f.type.value_type) if _is_coded(f) else f for f in table.schema]
     if any(map(_is_coded, table.schema)):

@@ -147,3 +147,56 @@ def test_an_inferred_type_holds_for_the_whole_column(tmp_path, scheduler):
     )
     found = table.to_pylist()[-1].values()
     assert [(value, type(value)) for value in found] == [(value, type(value)) for value in expected]
+
+
+TYPED = "--groups", "key", "--n-splits", 2, "--format", "parquet", "--infer-types"
+
+
+@pytest.mark.parametrize(
+    ("keys", "kind"),
+    [
+        (["1.1", "1.10"], pa.string()),
+        (["0", "-0"], pa.string()),
+        (["true", "TRUE"], pa.string()),
+        (["1", " 1"], pa.string()),
+        (["1", "2"], pa.int64()),
+    ],
+)
+def test_inferred_types_merge_no_groups(keys, kind, tmp_path):
+    rows = "".join(f"{key},{row}.10\n" for row, key in enumerate(keys * 3))
+    (tmp_path / "in.csv").write_text("key,x\n" + rows)
+    cli("split", tmp_path / "in.csv", tmp_path / "out", *TYPED)
+    table = pq.read_table(tmp_path / "out")
+    assert table.schema.types[:2] == [kind, pa.float64()]
+    assert table.to_pandas().groupby("key").fold.nunique().tolist() == [1, 1]
+
+
+def test_csv_is_appended_in_the_types_of_the_output(tmp_path):
+    def split(name, rows, *options, status=0):
+        (tmp_path / name).write_text("key,x,code,day\n" + rows)
+        return cli("split", tmp_path / name, tmp_path / "out", *options, status=status)
+
+    split("a.csv", "1,0.5,007,2025-01-01\n2,1.5,008,2025-01-02\n", *TYPED)
+    split("b.csv", "3,2,9,\n1,3,10,\n", "--append")
+    assert "'x' is string" in split("c.csv", "4,high,9,\n", "--append", status=2)
+    table = pq.read_table(tmp_path / "out").sort_by("x")
+    assert table.schema.types[:4] == [pa.int64(), pa.float64(), pa.string(), pa.date32()]
+    assert table["code"].to_pylist() == ["007", "008", "9", "10"]
+
+
+def test_arrow_files_of_polars(tmp_path):
+    pl = pytest.importorskip("polars")
+    text = pl.Series(["a", "b", None, "a"])
+    columns = {"text": text, "coded": text.cast(pl.Categorical), "bytes": text.cast(pl.Binary)}
+    columns |= {
+        "enum": text.cast(pl.Enum(["b", "a"])),
+        "list": [["a"]] * 4,
+        "pair": [{"a": "b"}] * 4,
+    }
+    frame = pl.DataFrame({"key": range(4), **columns})
+    frame.write_ipc(tmp_path / "in.arrow")
+    lazy = ds.open_dataset(tmp_path / "in.arrow").to_dask()
+    assert pa.table(lazy.compute().reset_index(drop=True)).to_pylist() == frame.to_dicts()
+    cli("split", tmp_path / "in.arrow", tmp_path / "out", *TYPED[:-1])
+    found = pq.read_table(tmp_path / "out").drop_columns("fold").sort_by("key")
+    assert found.to_pylist() == frame.to_dicts()

@@ -150,3 +150,17 @@ def test_loose_files_of_a_table_are_refused(kind, source, tmp_path):
     with pytest.raises(ds.SplitError, match=f"{kind} table"):
         ds.open_dataset(tmp_path / source)
     assert ds.open_dataset(tmp_path / "*/0.parquet").columns == TABLE.column_names
+
+
+@pytest.mark.parametrize("change", ["delete", "compact"])
+def test_an_append_takes_new_files_and_refuses_rewritten_ones(change, tmp_path):
+    path, out = tmp_path / "table", tmp_path / "out"
+    deltalake.write_deltalake(path, TABLE[:40])
+    written(path, out)
+    deltalake.write_deltalake(path, TABLE[40:], mode="append")
+    assert written(path, out, "--append") == TABLE.to_pylist()
+
+    table = deltalake.DeltaTable(path)
+    table.delete("row = 1") if change == "delete" else table.optimize.compact()
+    assert "deleted, updated or compacted" in cli("split", path, out, "--append", status=2)
+    assert len(pd.read_parquet(out)) == len(TABLE)
