@@ -30,7 +30,8 @@ _HELP = {
     "gap": "What is left out between train and test: rows, a duration such as 1D, or periods.",
     "n_splits": "The number of folds or splits.",
     "random_state": "The seed. Without it, one is drawn and shown.",
-    "test_size": "A fraction, a number of rows or groups, or for time windows a duration.",
+    "test_size": "A fraction, a number of rows or groups, or a window's duration or periods.",
+    "max_train_size": "The most that trains: rows, or a window's duration or periods.",
     "train_size": "A fraction, or a number of rows or groups.",
 }
 

@@ -40,7 +40,7 @@ from dasksplit._cli.renaming import on_option, renamed_columns
     help="What happens to keys that a saved plan lacks. Default: error.",
 )
 @click.option("--column", default="fold", show_default=True, help="The name of the fold column.")
-@click.option("--format", type=click.Choice(["parquet"]), help="Convert CSV.")
+@click.option("--format", type=click.Choice(["parquet"]), help="Convert CSV, JSON Lines or Arrow.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
 @click.option("--append", is_flag=True, help="Add new rows to OUT, by the plan that it holds.")
 @click.option("--only", multiple=True, metavar="FOLD", help="Write just this fold; may repeat.")

@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import pandas as pd
 import pytest
 
+from dasksplit._cli.commands import main
 from dasksplit._cli.methods import METHODS, flag
 from tests.cases import CASES, TOO_MANY_TO_WRITE
 from tests.helpers import cli, tree, write_files
@@ -147,3 +148,9 @@ def test_bad_input_gets_one_message_and_changes_nothing(
     (line,) = cli(*arguments.split(), status=2).splitlines()
     assert message in line
     assert tree(tmp_path) == before
+
+
+def test_no_parameter_of_a_splitter_hides_an_option():
+    for command in main.commands.values():
+        names = [parameter.name for parameter in command.params]
+        assert len(set(names)) == len(names)
