@@ -131,15 +131,17 @@ def stream(
     for window in windows:
         name = unique_name("learn")
         turns: list[Any] = []
+        # The tasks of Dask 2025.2 keep only a future's key, so `crews` must hold the futures.
+        latest = list(crews)
         for part in window.parts:
-            for at, crew in enumerate(crews):
+            for at, crew in enumerate(latest):
                 # Left alone, a scheduler finishes model after model, and the last one runs alone.
                 # Waiting for an earlier turn keeps them abreast, and every thread busy.
                 turn = turns[-threads] if threads <= len(turns) else None
-                crews[at] = add_task(window.graph, name, Crew.learn, crew, part, turn)
+                latest[at] = add_task(window.graph, name, Crew.learn, crew, part, turn)
                 if threads < len(crews):
-                    turns.append(add_task(window.graph, f"turn-{name}", bool, crews[at]))
-        crews = hold(window.graph, crews)
+                    turns.append(add_task(window.graph, f"turn-{name}", bool, latest[at]))
+        crews = hold(window.graph, latest)
         shown.advance(window.rows)
 
     graph, name, picked = {}, unique_name("finish"), []
