@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,8 @@ from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._engine.cluster import check_versions
 from dasksplit._frames.collections import has_unknown_categories
 from dasksplit._frames.source import FrameSource
-from dasksplit._models.adapters.choosing import needs_sample, stages_of
+from dasksplit._models.adapters.choosing import check_cross_fitting, needs_sample, stages_of
+from dasksplit._models.adapters.columns import warn_of_missed_text
 from dasksplit._models.adapters.pipelines import rebuilt
 from dasksplit._models.adapters.stage import Feeding, Stage
 from dasksplit._models.arrays import matrix_type
@@ -32,6 +33,9 @@ from dasksplit._models.splits import (
 )
 from dasksplit._models.training import Trainer
 
+# Where a fitted clone notes its features: scikit-learn records only labels that are text.
+FEATURES = "_dasksplit_features"
+
 
 @dataclass
 class Candidate:
@@ -40,11 +44,13 @@ class Candidate:
     estimator: Any
     stages: list[Stage]
     scorers: dict[str, Scorer] = field(default_factory=dict)
+    features: list[Hashable] | None = None  # Known once the columns are checked.
 
     @classmethod
     def of(cls, estimator: Any, options: FitOptions) -> Candidate:
         """Take an estimator apart, and refuse what cannot be fitted."""
         stages = stages_of(estimator)
+        check_cross_fitting(stages)
         for stage in stages:
             if stage.feeding is Feeding.SAMPLE and options.max_train_rows is None:
                 raise needs_sample(stage)
@@ -67,6 +73,8 @@ class Candidate:
             self.last.check_weights()
         features = FrameSource(given.df).meta[given.columns.features]
         check_categories(self.stages, features)
+        warn_of_missed_text(self.stages[0].estimator, features)
+        self.features = given.columns.features
         if len(self.stages) == 1 and self.last.needs_numbers:
             matrix_type(features)
 
@@ -78,7 +86,9 @@ class Candidate:
 
     def as_given(self, model: Model) -> Any:
         """Return a fitted clone of the estimator."""
-        return rebuilt(self.estimator, model.stages)
+        fitted = rebuilt(self.estimator, model.stages)
+        setattr(fitted, FEATURES, self.features)
+        return fitted
 
 
 def check_label(last: Stage, scorers: dict[str, Scorer], columns: Columns) -> None:
@@ -102,7 +112,10 @@ def check_options(candidates: Sequence[Candidate], options: FitOptions) -> None:
     """Refuse, or warn of, arguments that no candidate has a use for."""
     name = candidates[0].last.name
     if options.epochs > 1 and not any(each.last.takes_epochs for each in candidates):
-        raise SplitError(f"epochs is for estimators with partial_fit. Set {name}'s own limit.")
+        raise SplitError(
+            f"epochs is for estimators with partial_fit that learn in batches, and {name} does "
+            "not here. Leave it out, or set the estimator's own limit."
+        )
     feedings = {stage.feeding for each in candidates for stage in each.stages}
     if options.max_train_rows is not None and Feeding.SAMPLE not in feedings:
         warn(f"max_train_rows has no effect: {name} can learn from all train rows, and does.")

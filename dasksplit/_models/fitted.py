@@ -6,9 +6,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from dasksplit._base.errors import SplitError
 from dasksplit._frames.source import FrameSource
 from dasksplit._models.adapters.choosing import fitted_stages
-from dasksplit._models.candidates import check_categories, check_label
+from dasksplit._models.adapters.nesting import named_scoring
+from dasksplit._models.adapters.stage import comes_from
+from dasksplit._models.candidates import FEATURES, check_categories, check_label
 from dasksplit._models.columns import Given
 from dasksplit._models.metrics import Scorer
 from dasksplit._models.model import Model
@@ -21,18 +24,40 @@ class Fitted:
 
     model: Model
     features: list[Hashable] | None
+    scoring: Any = None  # That of a search, whose best estimator the model is.
 
     @classmethod
     def of(cls, estimator: Any) -> Fitted:
         """Take a fitted estimator or search apart."""
         if isinstance(estimator, Search):
-            return cls(cls.of(estimator._best()).model, estimator._features)
+            best = cls.of(estimator._best())
+            return cls(best.model, estimator._features, estimator._own_scoring() or best.scoring)
         stages = fitted_stages(estimator)
-        names = getattr(stages[0].estimator, "feature_names_in_", None)
         model = Model(tuple(stages), stages[-1].classes if stages[-1].is_classifier else None)
-        return cls(model, None if names is None else [str(name) for name in names])
+        wraps = hasattr(estimator, "best_estimator_") or comes_from(estimator, "dask_ml.wrappers")
+        scoring = named_scoring(estimator) if wraps else None
+        return cls(model, _features(estimator, stages[0].estimator), scoring)
+
+    def check_order(self, features: list[Hashable]) -> None:
+        """Refuse to guess the order of features whose labels scikit-learn does not record."""
+        unrecorded = len(features) > 1 and not all(isinstance(name, str) for name in features)
+        if self.features is None and unrecorded:
+            raise SplitError(
+                f"This {self.model.stages[-1].name} does not know its columns, whose labels are "
+                "not text. Pass features=[...], in the order in which it was fitted."
+            )
 
     def check_columns(self, given: Given, scorers: dict[str, Scorer]) -> None:
         """Refuse columns that the model would misread."""
         check_label(self.model.stages[-1], scorers, given.columns)
         check_categories(self.model.stages, FrameSource(given.df).meta[given.columns.features])
+
+
+def _features(estimator: Any, first: Any) -> list[Hashable] | None:
+    noted: list[Hashable] | None = getattr(estimator, FEATURES, None)
+    names = getattr(first, "feature_names_in_", None)
+    if names is None:
+        return noted
+    own: list[Hashable] = [str(name) for name in names]
+    # They differ if the estimator was fitted again, by its own fit.
+    return noted if noted is not None and list(map(str, noted)) == own else own

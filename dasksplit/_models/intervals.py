@@ -56,7 +56,7 @@ def score(
     df : dask.dataframe.DataFrame or Dataset
     y : str or dask.dataframe.Series
     features : list of str, optional
-        By default each model's ``feature_names_in_``, or else as in `cross_validate`.
+        By default those that each model was fitted on, or else as in `cross_validate`.
     scoring : str, Metric, or a list or dict of them, optional
         By default what the estimator's ``score`` measures.
     groups : str, list of str, dask.dataframe.Series or linked columns, optional
@@ -88,13 +88,15 @@ def score(
     if not named:
         raise SplitError("model is an empty dict. Give it a fitted estimator under a name.")
     fitted = [Fitted.of(each) for each in named.values()]
-    scorers = [_by_metric(scoring, each.model.stages[-1]) for each in fitted]
+    scorers = [_by_metric(scoring, each.model.stages[-1], each.scoring) for each in fitted]
     if any(list(each) != list(scorers[0]) for each in scorers):
         raise SplitError("The models' own scores differ, so they cannot be compared. Pass scoring.")
 
     wanted = [each.features if features is None else features for each in fitted]
     givens = [Given.of(df, y, names, groups) for names in wanted]
     for each, given, chosen in zip(fitted, givens, scorers, strict=True):
+        if features is None:
+            each.check_order(given.columns.features)
         each.check_columns(given, chosen)
         check_binary(chosen, each.model.classes)
     exams = [
@@ -112,8 +114,8 @@ def score(
     return _table(list(named), scorers, outcomes, bootstrap)
 
 
-def _by_metric(scoring: Any, last: Any) -> dict[str, Scorer]:
-    scorers = chosen_scorers(scoring, last)
+def _by_metric(scoring: Any, last: Any, default: Any) -> dict[str, Scorer]:
+    scorers = chosen_scorers(scoring, last, default)
     return scorers if is_several(scoring) else {each.name: each for each in scorers.values()}
 
 

@@ -223,16 +223,26 @@ def named_scorings(scoring: Any) -> dict[str, Any]:
     return named
 
 
-def chosen_scorers(scoring: Any, last: Stage) -> dict[str, Scorer]:
-    """Resolve `scoring` for an estimator whose last stage is this."""
+def chosen_scorers(scoring: Any, last: Stage, default: Any = None) -> dict[str, Scorer]:
+    """Resolve `scoring` for an estimator whose last stage is this. A search has a `default`."""
     scorers = {}
     for key, given in named_scorings(scoring).items():
-        given = last.default_scoring() if given is None else given
+        given = _default(last, default) if given is None else given
         scorers[key] = scorer = _scorer(given, key)
         if scorer.statistic.needs_classes and not last.is_classifier:
             raise SplitError(f"scoring={given!r} is for classifiers. Use 'r2' or an error measure.")
         last.method(scorer.statistic.methods)
     return scorers
+
+
+def _default(last: Stage, given: Any) -> Any:
+    own = last.default_scoring() if given is None else given
+    if isinstance(own, Metric) or (isinstance(own, str) and own in (*SCORERS, _NEG_INERTIA.name)):
+        return own
+    raise SplitError(
+        f"{last.name if given is None else 'The search'} has no score that can be merged from "
+        "partitions. Pass scoring=..., with a scorer's name or a dasksplit.Metric."
+    )
 
 
 def _scorer(given: Any, key: str = "") -> Scorer:

@@ -63,7 +63,7 @@ class Search(ABC):
         df, y, features, groups
             As in `cross_validate`.
         sample_weight : str or dask.dataframe.Series, optional
-            Weights for the fit of the last step and, as in scikit-learn's searches, for the scores.
+            Weights for the fit of the last step, and for the scores.
 
         Returns
         -------
@@ -207,9 +207,11 @@ class Search(ABC):
         """
         from dasksplit._models.intervals import score
 
+        return float(score(self, df, y)["score"].iloc[0])
+
+    def _own_scoring(self) -> Any:
         scorings = named_scorings(self.scoring)
-        scoring = scorings[self._deciding_key() or next(iter(scorings))]
-        return float(score(self, df, y, scoring=scoring)["score"].iloc[0])
+        return scorings[self._deciding_key() or next(iter(scorings))]
 
     def _answer(self, method: str, df: Any) -> Any:
         from dasksplit._models.candidates import check_categories

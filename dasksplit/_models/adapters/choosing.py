@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils.validation import check_is_fitted
@@ -13,12 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 from dasksplit._base.errors import SplitError
 from dasksplit._models.adapters.columns import ByColumn, branches_of
 from dasksplit._models.adapters.encoders import Encoder
+from dasksplit._models.adapters.frozen import Frozen
 from dasksplit._models.adapters.imputers import FILLERS, Imputer
 from dasksplit._models.adapters.in_memory import InMemory
 from dasksplit._models.adapters.incremental import Incremental, PartialFit, Stateless
+from dasksplit._models.adapters.nesting import cross_fitter, parts_of
 from dasksplit._models.adapters.on_dask import DaskLightGBM, DaskLinear, DaskXGBoost, OnDask
 from dasksplit._models.adapters.pipelines import steps_of
-from dasksplit._models.adapters.stage import BatchStage, Stage, comes_from
+from dasksplit._models.adapters.stage import BatchStage, Feeding, Stage, comes_from
 
 _ON_DASK: dict[str, type[Stage]] = {
     "xgboost.dask": DaskXGBoost,
@@ -38,14 +41,36 @@ def stages_of(estimator: Any) -> list[Stage]:
             f"estimator must be an estimator, as SGDClassifier() is, not {estimator!r}."
         )
     stages = [_stage(step) for step in steps]
-    if isinstance(stages[-1], InMemory):
+    if isinstance(stages[-1], InMemory) or (_cross_fitter(stages) and _fits_in_memory(stages[-1])):
         # From the first step that needs the sample, all are fitted on it, as one pipeline.
         first = next(at for at, stage in enumerate(stages) if isinstance(stage, InMemory))
         stages[first:] = map(InMemory, steps[first:])
     return stages
 
 
+def _cross_fitter(stages: list[Stage]) -> str | None:
+    """Name a transformer whose output can train the next step only on the rows that it saw."""
+    parts = (cross_fitter(each.estimator) for each in stages[:-1] if isinstance(each, InMemory))
+    return next((type(part).__name__ for part in parts if part is not None), None)
+
+
+def _fits_in_memory(stage: Stage) -> bool:
+    return stage.feeding is not Feeding.DASK and not isinstance(stage, Incremental)
+
+
+def check_cross_fitting(stages: list[Stage]) -> None:
+    """Refuse a last stage that would learn from features which hold their own row's label."""
+    if (name := _cross_fitter(stages)) and not isinstance(stages[-1], InMemory):
+        raise SplitError(
+            f"{name} may leak the label unless the steps after it are fitted in memory on the same "
+            "rows, which an estimator for Dask cannot be. End the pipeline with a plain estimator, "
+            "and pass max_train_rows=N."
+        )
+
+
 def _stage(step: Any) -> Stage:
+    if isinstance(step, FrozenEstimator):
+        return Frozen(step, _stage(steps_of(step.estimator)[0]).reads_values)
     if comes_from(step, "dask_ml.wrappers"):
         streams = hasattr(step, "shuffle_blocks") and hasattr(step.estimator, "partial_fit")
         return Incremental(step) if streams else InMemory(step)
@@ -62,7 +87,9 @@ def _stage(step: Any) -> Stage:
     if hasattr(step, "__sklearn_tags__"):
         if Stateless.suits(step):
             return Stateless(step)
-        if hasattr(step, "partial_fit"):
+        # A wrapper's partial_fit would reach through a frozen estimator, and train it.
+        holds_frozen = any(isinstance(part, FrozenEstimator) for part in parts_of(step))
+        if hasattr(step, "partial_fit") and not holds_frozen:
             return PartialFit(step)
     return InMemory(step)
 

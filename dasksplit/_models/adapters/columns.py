@@ -6,11 +6,14 @@ from collections import UserList
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing  # Public, despite its name.
 
 from dasksplit._base.arrays import Array
+from dasksplit._base.errors import listed, warn
 from dasksplit._models.adapters.pipelines import rebuilt
 from dasksplit._models.adapters.stage import BatchStage, Feeding, Lesson, with_plain_nulls
 
@@ -46,6 +49,40 @@ def branches_of(transformer: Any) -> dict[str, Any]:
     return {name: step for name, step in named.items() if not isinstance(step, str)}
 
 
+def resolved(transformer: Any, X: Any) -> list[tuple[str, Any, Any]]:
+    """Return the branches with their selectors applied, before plain nulls change the types."""
+    return [
+        (name, step, columns(X) if callable(columns) else columns)
+        for name, step, columns in transformer.transformers
+    ]
+
+
+def warn_of_missed_text(step: Any, features: pd.DataFrame) -> None:
+    """Warn of a selector that finds no column while text columns are dropped."""
+    if not isinstance(step, ColumnTransformer) or step.remainder != "drop":
+        return
+    empty = [
+        name
+        for name, _, columns in step.transformers
+        if isinstance(columns, make_column_selector) and not columns(features)
+    ]
+    if not empty:
+        return
+    unused = [name for name, t in features.dtypes.items() if isinstance(t, pd.StringDtype)]
+    try:
+        for _, _, columns in resolved(step, features):
+            used = pd.DataFrame(_safe_indexing(features, columns, axis=1)).columns
+            unused = [name for name in unused if name not in used]
+    except (ValueError, LookupError):
+        return  # The fit says what is wrong with the columns.
+    if unused:
+        warn(
+            f"The selector of {listed(empty)} finds no column, and the text in {listed(unused)} "
+            "goes unused. Dask holds text as 'string', not as object: pass "
+            "dtype_include=['string', 'object'], or name the columns."
+        )
+
+
 class ByColumn(BatchStage):
     """A `ColumnTransformer`. In each pass, every branch fits its next stage."""
 
@@ -57,6 +94,7 @@ class ByColumn(BatchStage):
         needs = {stage.feeding for stages in branches.values() for stage in stages}
         self.feeding = max(needs | {Feeding.ANY_ROWS}, key=lambda feeding: feeding.value)
         self._example: tuple[Any, Array] | None = None
+        self._resolved: list[tuple[str, Any, Any]] = []
 
     def check_ready(self) -> None:
         for branch in self._branches.values():
@@ -84,6 +122,7 @@ class ByColumn(BatchStage):
 
     def _select_columns(self, X: Any) -> None:
         """Let scikit-learn resolve the selectors, and drop the branches that get no column."""
+        self._resolved = resolved(self.estimator, X)
         probe = self._with(dict.fromkeys(self._branches, "drop")).fit(X)
         chosen = {
             name: columns.data if isinstance(columns, UserList) else columns
@@ -116,4 +155,6 @@ class ByColumn(BatchStage):
         return True
 
     def _with(self, steps: dict[str, Any]) -> Any:
-        return clone(self.estimator).set_params(**steps)
+        return clone(clone(self.estimator).set_params(transformers=self._resolved)).set_params(
+            **steps
+        )

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from sklearn.compose import ColumnTransformer
+
 from dasksplit._base.arrays import Array
 from dasksplit._models.adapters.boosters import early_stopping, evaluation_arguments
+from dasksplit._models.adapters.columns import resolved
+from dasksplit._models.adapters.nesting import squeezed_if_text
 from dasksplit._models.adapters.stage import Feeding, Stage, weight_argument, with_plain_nulls
 
 
@@ -15,7 +19,7 @@ class InMemory(Stage):
     feeding = Feeding.SAMPLE
 
     def prepare(self, X: Any) -> Any:
-        return with_plain_nulls(X)
+        return squeezed_if_text(self.estimator, with_plain_nulls(X))
 
     def fit(
         self, X: Any, y: Array, weights: Array | None, held_out: tuple[Any, Any] | None
@@ -30,6 +34,8 @@ class InMemory(Stage):
 
     def fit_transform(self, X: Any, y: Array) -> Any:
         """Fit an earlier stage as a pipeline does, which lets `TargetEncoder` cross-fit."""
+        if type(self.estimator) is ColumnTransformer:
+            self._replace(transformers=resolved(self.estimator, X))
         X = self.prepare(X)
         if hasattr(self.estimator, "fit_transform"):
             return self.estimator.fit_transform(X, y)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import copy
+from numbers import Real
 from typing import Any
 
-import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, StandardScaler
 from sklearn.utils import check_random_state, get_tags
 
 from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._models.adapters.nesting import squeezed_if_text
 from dasksplit._models.adapters.stage import (
     BatchStage,
     Feeding,
@@ -37,11 +40,31 @@ class Stateless(BatchStage):
         return known or not get_tags(estimator).requires_fit
 
     def prepare(self, X: Any) -> Any:
-        takes_text = not get_tags(self.estimator).input_tags.two_d_array
-        return X.squeeze("columns") if takes_text and isinstance(X, pd.DataFrame) else X
+        return squeezed_if_text(self.estimator, X)
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
         self.estimator.fit(self.prepare(X), y)
+
+
+class _Smoothing:
+    """Smooths a `GaussianNB` by the variance of all rows, where it would take one batch's."""
+
+    def __init__(self, share: float) -> None:
+        self._share, self._spread = share, StandardScaler()
+        self._unsmoothed: Array | None = None
+
+    def remove(self, estimator: Any) -> None:
+        if self._unsmoothed is not None:
+            estimator.var_, self._unsmoothed = self._unsmoothed, None
+
+    def observe(self, X: Any) -> None:
+        self._spread.partial_fit(X)
+
+    def apply(self, estimator: Any) -> None:
+        self.remove(estimator)
+        self._unsmoothed = estimator.var_
+        estimator.epsilon_ = float(self._share * self._spread.var_.max())
+        estimator.var_ = estimator.var_ + estimator.epsilon_
 
 
 class PartialFit(BatchStage):
@@ -55,6 +78,8 @@ class PartialFit(BatchStage):
         exact = adds_up or comes_from(estimator, "sklearn.naive_bayes")
         self.feeding = Feeding.ANY_ORDER if exact else Feeding.MIXED
         self._first_call: dict[str, Any] = {}
+        self._smoothing: _Smoothing | None = None
+        self._skipped = self._learned = False
 
     def _start(self, lesson: Lesson) -> None:
         inner = getattr(self.estimator, "estimator", None)  # As in SelectFromModel.
@@ -62,13 +87,31 @@ class PartialFit(BatchStage):
         if classifies and lesson.classes is not None:
             self._first_call = {"classes": lesson.classes}
         self._balance_classes(lesson)
+        share = self.estimator.var_smoothing if type(self.estimator) is GaussianNB else None
+        if isinstance(share, Real) and float(share) > 0:
+            self._smoothing = _Smoothing(float(share))
+            self._replace(var_smoothing=0.0)
         if lesson.shuffled and comes_from(self.estimator, "sklearn.linear_model"):
             # Shuffling a batch once more would take as long as learning from it.
             self._replace(shuffle=False)
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
-        self.estimator.partial_fit(X, y, **self._first_call, **weight_argument(weights))
-        self._first_call = {}
+        if self._smoothing:
+            self._smoothing.remove(self.estimator)
+        if weights is not None and not weights.any():
+            self._skipped = True  # It teaches nothing, and scikit-learn refuses it.
+        else:
+            self.estimator.partial_fit(X, y, **self._first_call, **weight_argument(weights))
+            self._first_call, self._learned = {}, True
+        if self._smoothing:
+            self._smoothing.observe(X)
+
+    def end_pass(self) -> bool:
+        if self._skipped and not self._learned:
+            raise SplitError("The sample_weight of every train row is 0. Give some rows more.")
+        if self._smoothing and self._learned:
+            self._smoothing.apply(self.estimator)
+        return True
 
 
 class Incremental(PartialFit):

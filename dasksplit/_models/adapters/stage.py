@@ -12,10 +12,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
+from dasksplit._models.adapters.nesting import own_scoring
 
 
 class Feeding(Enum):
@@ -86,21 +87,8 @@ class Stage:
         return bool(getattr(self.estimator, "enable_categorical", False))
 
     def default_scoring(self) -> Any:
-        """Name what the estimator's own `score` measures."""
-        own = getattr(type(self.estimator), "score", None)
-        if own is ClassifierMixin.score or (own is None and self.is_classifier):
-            return "accuracy"
-        if own is RegressorMixin.score or (own is None and self._is_regressor):
-            return "r2"
-        if own is not None and own.__module__ == "sklearn.cluster._kmeans":
-            return "neg_inertia"
-        # These only change the docstring, or hand over to the mixin.
-        if own is not None and own.__module__.startswith("sklearn.") and self.is_classifier:
-            return "accuracy"
-        raise SplitError(
-            f"{self.name} has no score that can be merged from partitions. Pass scoring=..., "
-            "with a scorer's name or a dasksplit.Metric."
-        )
+        """Return what the estimator's own `score` measures, or None if that is unknown."""
+        return own_scoring(self.estimator)
 
     def method(self, choices: Sequence[str]) -> str:
         """Return the first of the methods that the estimator has."""

@@ -1,0 +1,34 @@
+"""scikit-learn's `FrozenEstimator`, which shows the `partial_fit` of what it holds."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._models.adapters.nesting import squeezed_if_text
+from dasksplit._models.adapters.stage import BatchStage, Feeding, with_plain_nulls
+
+
+class Frozen(BatchStage):
+    """An estimator that is fitted already, and stays as it is."""
+
+    feeding = Feeding.ANY_ROWS
+
+    def __init__(self, estimator: Any, reads_values: bool) -> None:
+        super().__init__(estimator)
+        self.reads_values = reads_values
+
+    def check_classes(self, classes: Array) -> None:
+        known = getattr(self.estimator, "classes_", classes[:0]).tolist()
+        if absent := [each for each in known if each not in classes.tolist()]:
+            raise SplitError(
+                f"The frozen estimator knows the classes {listed(absent)}, which the label lacks. "
+                "Score it with dasksplit.score."
+            )
+
+    def prepare(self, X: Any) -> Any:
+        return squeezed_if_text(self.estimator, with_plain_nulls(X))
+
+    def learn(self, X: Any, y: Array, weights: Array | None) -> None:
+        self.estimator.fit(X, y)  # This only checks that it is fitted.

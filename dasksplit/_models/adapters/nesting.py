@@ -1,0 +1,101 @@
+"""What an estimator does because of the estimators that it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import TargetEncoder
+from sklearn.utils import get_tags
+
+# The classes of scikit-learn that define `score` anew, by what it then measures.
+_FIXED_SCORES = {
+    "DummyClassifier": "accuracy",
+    "DummyRegressor": "r2",
+    "KNeighborsClassifier": "accuracy",
+    "RadiusNeighborsClassifier": "accuracy",
+    "_BaseKMeans": "neg_inertia",
+}
+_SCORED_BY_ARGUMENT = ("BaseSearchCV", "LogisticRegressionCV", "RFECV")
+_SCORED_BY_INNER = ("BaseSearchCV", "RANSACRegressor", "RFE", "RFECV", "SelfTrainingClassifier")
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """Yield an estimator and all that it holds, but not the inside of a frozen one."""
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from parts_of(each)
+    elif hasattr(value, "fit") and not isinstance(value, type):
+        yield value
+        if hasattr(value, "get_params") and not isinstance(value, FrozenEstimator):
+            yield from parts_of(list(value.get_params(deep=False).values()))
+
+
+def cross_fitter(step: Any) -> Any:
+    """Return a part whose `fit_transform` may hide each row's label from it, or None."""
+    for part in parts_of(step):
+        # Of other libraries' own `fit_transform` nothing is known.
+        own = getattr(type(part), "fit_transform", None)
+        foreign = own is not None and not own.__module__.startswith(("sklearn.", "dask_ml."))
+        if foreign or isinstance(part, TargetEncoder):
+            return part
+    return None
+
+
+def squeezed_if_text(estimator: Any, X: Any) -> Any:
+    """Give a vectorizer its one column as a series."""
+    return X.squeeze("columns") if isinstance(X, pd.DataFrame) and _takes_text(estimator) else X
+
+
+def _takes_text(estimator: Any) -> bool:
+    if isinstance(estimator, Pipeline):
+        steps = [step for _, step in estimator.steps if hasattr(step, "fit")]
+        return bool(steps) and _takes_text(steps[0])
+    if isinstance(estimator, FeatureUnion):
+        return any(_takes_text(step) for _, step in estimator.transformer_list)
+    if isinstance(estimator, FrozenEstimator) or _score_owner(estimator) == "BaseSearchCV":
+        return _takes_text(estimator.estimator)
+    return hasattr(estimator, "__sklearn_tags__") and not get_tags(estimator).input_tags.two_d_array
+
+
+def _score_owner(estimator: Any) -> str | None:
+    """Name the class that defines `score`, if it is one of scikit-learn's."""
+    owner = next((kind for kind in type(estimator).__mro__ if "score" in vars(kind)), object)
+    return owner.__name__ if owner.__module__.startswith("sklearn.") else None
+
+
+def named_scoring(estimator: Any) -> Any:
+    """Return an estimator's `scoring` argument; of several, the one that decides its refit."""
+    scoring, refit = getattr(estimator, "scoring", None), getattr(estimator, "refit", None)
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    if isinstance(scoring, Mapping):
+        return scoring.get(refit, scoring)
+    # LogisticRegressionCV marks its default in this way while that is deprecated.
+    return None if scoring == "warn" else scoring
+
+
+def own_scoring(estimator: Any) -> Any:
+    """Return what an estimator's `score` measures, or None if that is unknown."""
+    if isinstance(estimator, FrozenEstimator):
+        return own_scoring(estimator.estimator)
+    own, owner = getattr(type(estimator), "score", None), _score_owner(estimator)
+    by_kind = own is None and hasattr(estimator, "__sklearn_tags__")
+    if own is ClassifierMixin.score or (by_kind and is_classifier(estimator)):
+        return "accuracy"
+    if own is RegressorMixin.score or (by_kind and is_regressor(estimator)):
+        return "r2"
+    if owner == "Pipeline":
+        return own_scoring(estimator.steps[-1][1])
+    if owner in _SCORED_BY_ARGUMENT and (named := named_scoring(estimator)) is not None:
+        return named
+    if owner == "LogisticRegressionCV":
+        return "accuracy"
+    if owner in _SCORED_BY_INNER:
+        inner = getattr(estimator, "best_estimator_", estimator.estimator)
+        return "r2" if inner is None and owner == "RANSACRegressor" else own_scoring(inner)
+    return _FIXED_SCORES.get(owner or "")
