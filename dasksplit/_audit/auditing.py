@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
-
-import dask.dataframe as dd
-import pandas as pd
+from typing import Any
 
 from dasksplit._audit.checks import Checks, Columns
 from dasksplit._audit.classes import CountClasses, check_classes
@@ -15,18 +12,16 @@ from dasksplit._audit.groups import CountLinkingValues, check_groups, check_link
 from dasksplit._audit.identical import compare_rows
 from dasksplit._audit.preparing import period_finder
 from dasksplit._audit.report import AuditReport
+from dasksplit._audit.sides import Side, side_source
 from dasksplit._audit.times import check_times
 from dasksplit._base.errors import SplitError
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.groups import CountGroups
 from dasksplit._engine.cluster import check_versions
-from dasksplit._engine.source import MemorySource, Source
+from dasksplit._engine.source import Source
 from dasksplit._keys.linked import Linked
 from dasksplit._rules.rule import TRAIN_TEST
-from dasksplit._sources.dataset import Dataset, as_source
 from dasksplit._sources.file_source import FileSource
-
-Side: TypeAlias = dd.DataFrame | pd.DataFrame | Dataset
 
 
 def audit(
@@ -44,7 +39,8 @@ def audit(
     Parameters
     ----------
     sides : Split, or dict of str to DataFrame or Dataset
-        A pair of train and test, or two or more named sides, the earliest first.
+        A pair of train and test, or two or more named sides, the earliest first. A side may also
+        be a Polars DataFrame or LazyFrame, or an Arrow table.
     groups : str, list of str or Linked, optional
         The key, no value of which may be on two sides. With `linked`, that holds for each column.
     y : str or list of str, optional
@@ -65,6 +61,7 @@ def audit(
 
     Examples
     --------
+    >>> import dask.dataframe as dd
     >>> a = dd.from_dict({"user": [1, 2], "x": [0.1, 0.2]}, npartitions=1)
     >>> b = dd.from_dict({"user": [2, 3], "x": [0.3, 0.4]}, npartitions=1)
     >>> report = audit({"train": a, "test": b}, groups="user")
@@ -77,23 +74,10 @@ def audit(
         raise TypeError(
             'sides must be a Split, or a dict of frames such as {"train": train, "test": test}.'
         )
-    sources = {str(name): _side_source(name, side) for name, side in sides.items()}
+    sources = {str(name): side_source(name, side) for name, side in sides.items()}
     if len(sources) < len(sides):
         raise SplitError("Two sides have the same name as text. Rename one.")
     return audit_sources(sources, Checks.of(groups, y, time, within, label_end, ignore))
-
-
-def _side_source(name: object, side: Any) -> Source:
-    if isinstance(side, pd.DataFrame):
-        if not side.columns.is_unique:
-            raise SplitError(f"Side {name!r} has several columns of one name. Rename them.")
-        named = [level for level in side.index.names if level not in (None, *side.columns)]
-        return MemorySource(side.reset_index(named) if named else side)
-    if not isinstance(side, dd.DataFrame | Dataset):
-        raise TypeError(
-            f"In sides, {name!r} must be a DataFrame or a Dataset, not a {type(side).__name__}."
-        )
-    return as_source(side)
 
 
 def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:

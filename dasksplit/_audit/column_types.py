@@ -8,12 +8,15 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dasksplit._audit.spellings import Spelling
 from dasksplit._keys.canonical import canonical
 
 # A column's name, followed by the fields that lead to values nested in it.
 Path: TypeAlias = tuple[Hashable, ...]
 Types: TypeAlias = dict[Path, set[pa.DataType]]
-Forms: TypeAlias = dict[Path, pa.DataType]
+Forms: TypeAlias = dict[Path, pa.DataType | Spelling]
+
+EDGES = "<edges>"  # The field that leads from intervals in text to their edges.
 
 _UNITS = ["s", "ms", "us", "ns"]
 
@@ -72,31 +75,43 @@ def clashes(types: Mapping[str, Types]) -> dict[Hashable, str]:
 
 def common_forms(types: Mapping[str, Types]) -> Forms:
     """Choose the least precise type wherever a copy may have lost precision."""
-    forms = {}
+    forms: Forms = {}
     for path in {path for side in types.values() for path in side}:
         kinds = {kind for side in types.values() for kind in side.get(path, ())}
         numbers = {kind for kind in kinds if is_number(kind)}
         floats = [kind for kind in numbers if pa.types.is_floating(kind)]
         decimals = {kind for kind in numbers if pa.types.is_decimal(kind)}
-        units = {kind.unit for kind in kinds if pa.types.is_timestamp(kind)}
-        if floats and len(numbers) > 1:
+        ticking = [kind for kind in kinds if pa.types.is_temporal(kind) and hasattr(kind, "unit")]
+        if path[-1] == EDGES and len(numbers) > 1:
+            forms[path[:-1]] = Spelling.EDGES
+        elif floats and len(numbers) > 1:
             forms[path] = min(floats, key=lambda kind: kind.bit_width)
         elif decimals and decimals != numbers:
             forms[path] = pa.decimal256(76, max(kind.scale for kind in decimals))
-        elif len(units) > 1:
-            forms[path] = pa.timestamp(min(units, key=_UNITS.index))
+        elif len({kind.unit for kind in ticking}) > 1:
+            forms[path] = min(ticking, key=lambda kind: _UNITS.index(kind.unit))
     return forms
 
 
-def in_form(values: pa.Array, form: pa.DataType | None) -> pa.Array:
+def _floored(values: pa.Array, unit: str) -> pa.Array:
+    name = {"s": "second", "ms": "millisecond", "us": "microsecond"}[unit]
+    ticks = values.view(pa.timestamp(values.type.unit))
+    return pc.floor_temporal(ticks, unit=name).cast(pa.timestamp(unit))
+
+
+def in_form(values: pa.Array, form: pa.DataType | Spelling | None) -> pa.Array:
     """Round values as a copy in that type would have."""
     kind = values.type
     if form is None:
         return values
+    if isinstance(form, Spelling):
+        return form.apply(values) if is_text(kind) else values
     if pa.types.is_timestamp(form) and pa.types.is_timestamp(kind):
-        unit = {"s": "second", "ms": "millisecond", "us": "microsecond"}[form.unit]
-        floored = pc.floor_temporal(values.cast(pa.timestamp(kind.unit)), unit=unit)
-        return floored.cast(pa.timestamp(form.unit, kind.tz))
+        return _floored(values, form.unit).cast(pa.timestamp(form.unit, kind.tz))
+    if pa.types.is_duration(form) and pa.types.is_duration(kind):
+        return _floored(values, form.unit).view(form)
+    if pa.types.is_time(form) and pa.types.is_time(kind):
+        return values.cast(form, safe=False)
     if not (is_number(form) and is_number(kind)):
         return values
     if pa.types.is_decimal(form):

@@ -19,7 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dask.tokenize import tokenize
 
-from dasksplit._audit.column_types import Forms, Path, Types, in_form, is_list, is_text
+from dasksplit._audit.column_types import EDGES, Forms, Path, Types, in_form, is_list, is_text
+from dasksplit._audit.spellings import edge_type
 from dasksplit._base.arrays import Array, starts_of
 from dasksplit._base.errors import SplitError
 from dasksplit._keys.blocks import Block
@@ -82,6 +83,8 @@ class Digester:
             self._add(digests, pa.array(values.to_numpy(), from_pandas=True), path)
         else:
             self.types.setdefault(path, set()).add(kind)
+            if is_text(kind) and (edges := edge_type(values)):
+                self.types.setdefault((*path, EDGES), set()).add(edges)
             self._add_present(digests, in_form(values, self.forms.get(path)), path)
 
     def _add_present(self, digests: Array, values: pa.Array, path: Path) -> None:

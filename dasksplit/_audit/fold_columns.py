@@ -18,6 +18,7 @@ from dasksplit._keys.canonical import canonical
 FewValues: TypeAlias = dict[Hashable, set[Any]]
 
 _FEW = 100
+_USUAL_FOLDS = 10
 _FOLD_NAME = re.compile(r"(cv|k)?_?fold(_?(\d+|id))?", re.IGNORECASE)
 _SPLIT_NAME = re.compile(
     r"(.*[\W_])?(k?folds?|split|cv|train|test|holdout)([\W_\d].*)?|side|part|partition|(sub|data)?set",
@@ -57,12 +58,15 @@ def _few_values(column: pa.Array | list[Any]) -> set[Any] | None:
     if isinstance(column, list):
         return None
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if not (is_number(kind) or is_text(kind) or kind in (pa.bool_(), pa.null())):
+    is_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    if not (is_number(kind) or is_text(kind) or is_time or kind in (pa.bool_(), pa.null())):
         return None
     # The first rows settle most columns.
     for rows in (column[: 10 * _FEW], column):
         if len(values := canonical(rows).unique()) > _FEW:
             return None
+    if is_time:
+        values = values.cast(pa.string())
     return {_as_parsed(value) for value in values.to_pylist()}
 
 
@@ -90,13 +94,15 @@ def telling_columns(
         every = set().union(*each)
         if len(every) < sum(map(len, each)):
             continue
-        # One side holds several folds, or each holds one. An id has a value for every row.
-        is_shaped = sum(len(side) > 1 for side in each) <= 1 and rows >= 2 * len(every)
+        repeats = rows >= 2 * len(every)  # An id has a value for every row.
+        # One side holds several folds, or each holds one.
+        is_shaped = repeats and sum(len(side) > 1 for side in each) <= 1
         every.discard(None)
+        counts_up = any(every == set(range(n, n + len(every))) for n in (-1, 0, 1))
         if (
             _SPLIT_NAME.fullmatch(str(name))
             or all(value in values or _SIDE_WORD.fullmatch(str(value)) for value in every)
-            or (is_shaped and any(every == set(range(n, n + len(every))) for n in (-1, 0, 1)))
+            or (counts_up and (is_shaped or (repeats and len(every) <= _USUAL_FOLDS)))
         ):
             folds.append(name)
         elif is_shaped:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from dasksplit._audit.buckets import EXAMPLES
 from dasksplit._audit.column_types import Forms, in_form
 from dasksplit._audit.report import AuditReport, plain
+from dasksplit._audit.spellings import Spelling, mixes_whole_numbers
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._counting.groups import CountGroups, GroupCounts
 from dasksplit._counting.key_counts import KeyCounts
@@ -76,15 +77,19 @@ def _in_order(
     totals: Mapping[str, GroupCounts], columns: list[Hashable], forms: Forms
 ) -> dict[str, KeyCounts]:
     counted = {name: total.by_class[None] for name, total in totals.items() if total.by_class}
-    return {
-        name: KeyCounts(keys_in_form(counts.keys, columns, forms), counts.counts).in_order()
-        for name, counts in counted.items()
-    }
+    keys = keys_in_form({name: counts.keys for name, counts in counted.items()}, columns, forms)
+    return {name: KeyCounts(keys[name], each.counts).in_order() for name, each in counted.items()}
 
 
-def keys_in_form(keys: Keys, columns: list[Hashable], forms: Forms) -> Keys:
-    """Round keys to the precision that all sides have."""
-    return [in_form(values, forms.get((name,))) for values, name in zip(keys, columns, strict=True)]
+def keys_in_form(
+    sides: Mapping[str, Keys], columns: list[Hashable], forms: Forms
+) -> dict[str, Keys]:
+    """Bring each side's keys to the precision and the spelling that all sides have."""
+    chosen = [forms.get((name,)) for name in columns]
+    for at, form in enumerate(chosen):
+        if form is Spelling.NUMBERS and any(mixes_whole_numbers(k[at]) for k in sides.values()):
+            chosen[at] = None
+    return {name: list(map(in_form, keys, chosen)) for name, keys in sides.items()}
 
 
 def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable]) -> _Overlap:

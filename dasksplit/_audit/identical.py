@@ -15,6 +15,7 @@ from dasksplit._audit.digests import Digester, stored_values
 from dasksplit._audit.fold_columns import ListFewValues, is_named_fold, telling_columns
 from dasksplit._audit.report import AuditReport, plain
 from dasksplit._audit.scanning import scan_sides
+from dasksplit._audit.spellings import csv_forms, unlike_spellings
 from dasksplit._base.errors import SplitError, listed, unknown_column
 from dasksplit._counting.aggregation import Aggregations
 from dasksplit._engine.progress import named_pass
@@ -42,7 +43,8 @@ def compare_rows(
     columns = _common_columns(sides, ignore, report)
     columns = _without_folds(columns, [n for n in columns if is_named_fold(n)], kept, report)
     listing = ListFewValues([name for name in columns if name not in kept])
-    findings = scan_sides(sides, columns, {}, [*aggregations, listing])
+    spelled = csv_forms(sides, [*columns, *kept])
+    findings = scan_sides(sides, columns, {**spelled}, [*aggregations, listing])
     found = {name: findings.sides[at] for at, name in enumerate(sides)}
     report.rows = {name: side.rows for name, side in found.items()}
 
@@ -55,12 +57,13 @@ def compare_rows(
             "only marks the side, leave it out with ignore= (--ignore)."
         )
     types = {name: side.types for name, side in found.items()}
-    forms, matches = common_forms(types), findings.matches
-    if forms or compared != columns:
+    forms, matches = spelled | common_forms(types), findings.matches
+    if forms != spelled or compared != columns:
         matches = scan_sides(sides, compared, forms).matches
     clashing = {name: text for name, text in clashes(types).items() if name in compared}
     if clashing:
         _settle_clashes(sides, compared, forms, clashing, matches, report)
+    report.warnings += unlike_spellings(sides, compared)
 
     report.identical_rows = matches.count
     report.row_examples = _examples(sides, compared, forms, matches)

@@ -58,10 +58,9 @@ def check_times(
     if not finder.within:
         _check_whole_sides(sides, finder.time, whole, report, in_order)
         return
-    for name, each in periods.items():
-        if not finder.links and any((column,) in forms for column in finder.within):
-            rounded = keys_in_form(each.keys, finder.within, forms)
-            periods[name] = replace(each, keys=rounded).reduced()
+    if not finder.links and any((column,) in forms for column in finder.within):
+        keys = keys_in_form({n: each.keys for n, each in periods.items()}, finder.within, forms)
+        periods = {n: replace(each, keys=keys[n]).reduced() for n, each in periods.items()}
     _check_each_group(periods, finder.within, report)
     if finder.links:
         for example in (*report.order_examples, *(report.label_overlaps or ())):

@@ -22,6 +22,7 @@ def twice(events):
         ("fold", [1, 2, 3], [0]),
         ("fold", [0, 1, 2], [1, 2, 0]),
         ("bucket", [0, 2, 3], [1]),
+        ("bucket", [0, 2, 3], [1, 4]),
         ("cv_index", [7, 8], [3, 4]),
         ("held", [False], [True]),
         ("which", ["Training"], ["validation"]),
@@ -39,6 +40,11 @@ def test_the_column_that_a_plan_assigns(twice):
     marked = ds.KFold(2).plan(df).assign(df, "where", split=0)
     sides = {name: marked[marked["where"] == name] for name in ("train", "test")}
     assert ds.audit(sides).identical_rows == 100
+
+
+def test_a_load_time_gets_a_warning(events):
+    sides = [events.assign(loaded=pd.Timestamp(day)) for day in ("2025-01-01", "2025-01-02")]
+    assert "No value of 'loaded'" in ds.audit(sides).warnings[0]
 
 
 def test_data_that_the_sides_were_split_by_is_compared(events):
