@@ -99,7 +99,7 @@ class PandasBlock(Block):
         categories = getattr(values.dtype, "categories", None)
         if isinstance(categories, pd.IntervalIndex):
             values = values.array.rename_categories(str)
-        elif isinstance(categories, pd.PeriodIndex):  # pyarrow 17 cannot convert those.
+        elif isinstance(categories, pd.PeriodIndex):  # Older pyarrow cannot convert those.
             values = values.astype(categories.dtype)
         try:
             return pa.array(values, from_pandas=True)

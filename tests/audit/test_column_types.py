@@ -105,7 +105,7 @@ def test_keys_are_matched_in_the_lower_precision():
         ((N > 2).astype(str), N > 2),
         (DAYS, DAYS.dt.tz_localize("Europe/Paris")),
         (DAYS, DAYS.dt.to_period("D")),
-        (DAYS, DAYS.astype("int64")),
+        (DAYS, DAYS.dt.as_unit("s").astype("int64")),
         (objects([n] for n in N), objects([str(n)] for n in N)),
     ],
 )

@@ -5,6 +5,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from dask.dataframe.io.parquet.core import ParquetFunctionWrapper
 from dask_ml import decomposition, impute, linear_model, preprocessing
 from dask_ml.wrappers import Incremental, ParallelPostFit
@@ -35,6 +36,8 @@ FEATURES = ["a", "b"]
 REGRESSION = [name for name, scorer in SCORERS.items() if not scorer.statistic.needs_classes]
 BINARY = [name for name in SCORERS if name not in REGRESSION]
 MULTICLASS = [name for name in BINARY if name not in ("precision", "recall", "f1", "roc_auc")]
+if sklearn.__version__.startswith("1.6."):  # Its Brier score takes only two classes.
+    MULTICLASS.remove("neg_brier_score")
 
 
 def sgd():

@@ -41,7 +41,8 @@ READERS = {
 def test_others_read_the_output(reader, df, plan, tmp_path):
     plan.write(df, tmp_path / "out")
     found = READERS[reader](tmp_path / "out").astype({"fold": int}).sort_values("row")
-    assert found.to_dict("list") == plan.assign(df).compute().to_dict("list")
+    expected, unit = plan.assign(df).compute(), {"time": "datetime64[us]"}
+    assert found.astype(unit).to_dict("list") == expected.astype(unit).to_dict("list")
 
 
 def test_the_plan_and_the_mark_are_stored(df, plan, tmp_path, scheduler):

@@ -90,7 +90,6 @@ def test_pandas_keeps_its_attrs_and_levels_of_columns(by_user, events):
     assert marked["fold"].tolist() == by_user.assign(events).fold.tolist()
 
 
-@pytest.mark.skipif(pa.__version__.startswith("17."), reason="Arrow 17 cannot cast views")
 def test_arrow_text_as_views_and_a_name_like_a_pattern(events):
     plan = ds.GroupKFold(3).plan(lazily(events), groups="name")
     frame, expected = pl.from_pandas(events), values(plan.parts(events)[1])
