@@ -36,8 +36,8 @@ FEATURES = ["a", "b"]
 REGRESSION = [name for name, scorer in SCORERS.items() if not scorer.statistic.needs_classes]
 BINARY = [name for name in SCORERS if name not in REGRESSION]
 MULTICLASS = [name for name in BINARY if name not in ("precision", "recall", "f1", "roc_auc")]
-if sklearn.__version__.startswith("1.6."):  # Its Brier score takes only two classes.
-    MULTICLASS.remove("neg_brier_score")
+if sklearn.__version__.startswith("1.6."):  # These take only two classes there.
+    MULTICLASS = [n for n in MULTICLASS if n not in ("neg_brier_score", "average_precision")]
 
 
 def sgd():
