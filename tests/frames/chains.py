@@ -30,6 +30,10 @@ NEEDED = ["row", "user", "day", "a", "y"]
 USERS = pd.DataFrame({"user": range(45), "age": np.arange(45) % 7})
 
 
+class DaskFailsAloneError(Exception):
+    """The same query fails with a constant in the place of the fold, as after categorize."""
+
+
 def write_table(folder):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
@@ -161,7 +165,14 @@ def check_moved_fold(df, whole, rng):
     assert_same_rows(expected.drop(columns="fold"), whole)
     target = rng.choice([df, df[["row", "a"]]])
     fold = marked.fold if rng.random() < 0.8 else marked.fold + 0
-    found = target.assign(fold=fold)[["row", "fold"]].compute()
+    try:
+        found = target.assign(fold=fold)[["row", "fold"]].compute()
+    except KeyError:
+        try:
+            target.assign(fold=0)[["row", "fold"]].compute()
+        except KeyError as error:
+            raise DaskFailsAloneError from error
+        raise
     assert_same_rows(found, expected[["row", "fold"]])
 
 
@@ -214,6 +225,8 @@ def run_chain(seed, folder):
             check(df, wholes[-1], rng)
         except ds.SplitError as error:
             return "refused", f"{chain}: {error}"
+        except DaskFailsAloneError:
+            return "void", chain
         except Exception as error:
             return "wrong" if wholes else "void", f"{chain}: {error!r}"
     return "right", chain
