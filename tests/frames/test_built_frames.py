@@ -231,9 +231,10 @@ def test_boosting_on_a_side(library, many_groups, client):
     from xgboost.dask import DaskXGBClassifier
 
     model = (DaskXGBClassifier if library == "xgboost" else DaskLGBMClassifier)(n_estimators=10)
-    # LightGBM needs rows of each class on each worker, so the sort must not follow the label.
+    # LightGBM needs rows of each class on each worker, so every partition must have them.
     with_ties = many_groups.assign(tie=many_groups.user % 1000).sort_values("tie")
-    for train, test in (by_user(with_ties), ds.KFold(2).split(many_groups)[0]):
+    by_position = ds.KFold(2, shuffle=True, random_state=0).split(many_groups)[0]
+    for train, test in (by_user(with_ties), by_position):
         predicted = model.fit(train[["a"]], train.y).predict(test[["a"]])
         assert np.array_equal(predicted.compute(), test.y.compute())
 

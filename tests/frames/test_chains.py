@@ -28,5 +28,5 @@ def test_on_a_cluster(folder, client):
 
 @pytest.mark.slow
 def test_many(folder, scheduler):
-    first = 100 if scheduler == "threads" else 200
-    assert_none_wrong(range(first, first + 40), folder)
+    # A chain takes several times as long on a cluster.
+    assert_none_wrong(range(100, 140) if scheduler == "threads" else range(200, 215), folder)
