@@ -31,7 +31,7 @@ def measure(job: Job, data: Path) -> tuple[float, int, str]:
     function = getattr(module, name)
     with tempfile.TemporaryDirectory(dir=data.parent) as scratch:
         out = [Path(scratch) / "out"] if "out" in inspect.signature(function).parameters else []
-        with module.small_cluster(job.worker_memory) if job.worker_memory else nullcontext():
+        with call("ours.small_cluster", job.worker_memory) if job.worker_memory else nullcontext():
             start = time.perf_counter()
             result = function(data, *out, *job.arguments)
             seconds = time.perf_counter() - start

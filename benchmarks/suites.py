@@ -82,6 +82,15 @@ SUITES = {
         Job("DuckDB", "peers.duckdb_write"),
         Job("Dask merge + partition_on", "peers.dask_write"),
     ],
+    "append": [
+        _split("split anew", GROUP),
+        Job("first append of 1%", "appends.append", prepare="appends.output"),
+        Job("later append of 1%", "appends.append", prepare="appends.output_with_digests"),
+    ],
+    "growth-append": [
+        Job(title, "appends.append", (), data, "900MB", prepare="appends.output_with_digests")
+        for title, data in (("to 4 million rows", TENTH), ("to 40 million rows", EVENTS))
+    ],
     "csv": [
         Job("Polars", "csv_files.polars_split", (), ONE_CSV, prepare="csv_files.one_file"),
         _split("dasksplit split (CLI)", GROUP, ONE_CSV, prepare="csv_files.one_file"),

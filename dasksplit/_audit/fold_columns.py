@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from dasksplit._audit.column_types import is_number, is_text
-from dasksplit._audit.digests import stored_values
 from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._digests.column_types import is_number, is_text
+from dasksplit._digests.rows import stored_values
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import canonical
 

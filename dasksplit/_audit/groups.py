@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dasksplit._audit.buckets import EXAMPLES
-from dasksplit._audit.column_types import Forms, in_form
 from dasksplit._audit.report import AuditReport, plain
-from dasksplit._audit.spellings import Spelling, mixes_whole_numbers
+from dasksplit._audit.spellings import mixes_whole_numbers
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._counting.groups import CountGroups, GroupCounts
 from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._digests.column_types import Forms, in_form
+from dasksplit._digests.spellings import Spelling
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, complete_rows, factorize, key_values, take_keys
+from dasksplit._keys.key_kinds import folded
 from dasksplit._keys.linked import Linked
 from dasksplit._keys.table import KeyTable
 
@@ -129,17 +130,11 @@ def _warn_of_shared_columns(
         )
 
 
-def _folded(text: pa.Array) -> pa.Array:
-    trimmed = pc.utf8_lower(pc.utf8_trim_whitespace(text))
-    # pandas writes whole numbers as 1.0 once a column has a null.
-    return pc.replace_substring_regex(trimmed, r"^(-?\d+)\.0+$", r"\1")
-
-
 def _warn_of_lookalikes(keys: Keys, report: AuditReport) -> None:
-    folded = [_folded(column) if column.type == pa.large_string() else column for column in keys]
-    if all(a.equals(b) for a, b in zip(folded, keys, strict=True)):
+    loose = [folded(column) if column.type == pa.large_string() else column for column in keys]
+    if all(a.equals(b) for a, b in zip(loose, keys, strict=True)):
         return
-    codes, _ = factorize(folded)
+    codes, _ = factorize(loose)
     alike = np.flatnonzero(np.bincount(codes) > 1)
     if len(alike):
         examples = [

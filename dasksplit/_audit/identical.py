@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from dasksplit._audit.buckets import Matches
-from dasksplit._audit.column_types import Forms, clashes, common_forms
-from dasksplit._audit.digests import Digester, stored_values
 from dasksplit._audit.fold_columns import ListFewValues, is_named_fold, telling_columns
 from dasksplit._audit.report import AuditReport, plain
 from dasksplit._audit.scanning import scan_sides
 from dasksplit._audit.spellings import csv_forms, unlike_spellings
 from dasksplit._base.errors import SplitError, listed, unknown_column
 from dasksplit._counting.aggregation import Aggregations
+from dasksplit._digests.column_types import Forms, clashes, common_forms
+from dasksplit._digests.rows import Digester, stored_values
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import run
 from dasksplit._engine.source import Source

@@ -18,7 +18,7 @@ from dasksplit._plan.file import load_with_mark
 from dasksplit._rules.rule import TRAIN_TEST
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.dataset import as_source, open_dataset
-from dasksplit._storage.layout import Mark
+from dasksplit._storage.layout import Mark, split_number
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
 
 
@@ -57,6 +57,11 @@ def audit_output(
     # Outputs are in UTF-8 and start with their header, whatever the source was like.
     csv_options |= {"sep": mark["separator"], "encoding": "utf-8", "skip_rows": 0}
     csv_options |= {"no_header": False, "format": None, "version": None, "infer_types": False}
+    if quotes := mark.get("shape", {}).get("quotes"):
+        csv_options |= {
+            "no_quotes": quotes == "none",
+            "quotes": None if quotes == "none" else quotes,
+        }
 
     reports = {}
     for split, folders in _side_folders(solution, mark).items():
@@ -75,17 +80,13 @@ def audit_output(
         first.require([])  # Some formats find their columns here.
         checks, notes = planned_checks(solution, given, first.stored_columns)
         report = reports[split] = audit_sources(sides, checks)
-        if split and (purge := planned_purge(solution, _split_number(split))):
+        if split and (purge := planned_purge(solution, split_number(split))):
             settle_dates(sides, purge.columns)
             check_purge(sides, purge, report)
         report.warnings += notes
         if only := mark.get("only"):
             report.warnings.append(f"The output is partial: it holds only {listed(only)}.")
     return reports
-
-
-def _split_number(split: str) -> int:
-    return int(split.partition("=")[2] or 0)
 
 
 def _side_folders(solution: Solution, mark: Mark) -> dict[str, dict[str, str]]:
@@ -95,7 +96,7 @@ def _side_folders(solution: Solution, mark: Mark) -> dict[str, dict[str, str]]:
         split, _, fold = folder.rpartition("/")
         splits.setdefault(split, {})[fold] = folder
     ordered = {}
-    for split in sorted(splits, key=_split_number):
+    for split in sorted(splits, key=split_number):
         order = TRAIN_TEST if split else part_order(solution)
         parts = {unquote(fold.partition("=")[2]): fold for fold in splits[split]}
         names = [*(name for name in order if name in parts), *parts]

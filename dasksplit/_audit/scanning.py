@@ -12,9 +12,9 @@ from typing import Any
 import dask.config
 
 from dasksplit._audit.buckets import Cutter, Matches, Piece, find_matches
-from dasksplit._audit.column_types import Forms, Types
-from dasksplit._audit.digests import Digester
 from dasksplit._counting.aggregation import Aggregations, merge_all
+from dasksplit._digests.column_types import Forms, Types
+from dasksplit._digests.rows import Digester
 from dasksplit._engine.exchange import add_task, by_bucket
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import Broadcast, active_client, run_merged, unique_name

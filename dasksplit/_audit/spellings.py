@@ -1,59 +1,25 @@
-"""Text that stands for numbers, truth values or times, and can spell one value in several ways."""
+"""Decide how the text of CSV sides is compared."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable, Mapping
-from enum import Enum
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from dasksplit._digests.spellings import Spelling
 from dasksplit._engine.source import Source
-from dasksplit._keys.canonical import canonical
+from dasksplit._keys.whole_numbers import suffixes_in
 from dasksplit._sources.csv import CsvSource
 
 _SAMPLE_ROWS = 200
-_EDGE = rb"-?(?:inf|[\d.]+(?:e[-+]\d+)?)"
-_INTERVAL = re.compile(rb"[(\[]%b, %b[)\]]" % (_EDGE, _EDGE))
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+ ?(Z|UTC|[+-][\d:]+)?)?")
 _NUMBER = re.compile(r"-?\d+(?:([.,])(\d+))?")
 
 
-class Spelling(Enum):
-    """Where text is compared without a final .0."""
-
-    NUMBERS = r"^(-?\d+)\.0+($)"
-    EDGES = r"(\d)\.0(, |[)\]]$)"
-
-    def apply(self, text: pa.Array) -> pa.Array:
-        """Drop each such .0."""
-        text = canonical(text)
-        if self is Spelling.EDGES:
-            return pc.replace_substring_regex(text, self.value, r"\1\2")
-        # The regular expression is slow, and few cells need it.
-        chosen = pc.ends_with(text, "0").fill_null(False)
-        cells = text.filter(chosen)
-        if not pc.match_substring(cells, ".0").true_count:
-            return text
-        cells = pc.replace_substring_regex(cells, self.value, r"\1")
-        return pc.replace_with_mask(text, chosen, cells)
-
-
-def edge_type(text: pa.Array) -> pa.DataType | None:
-    """Return the type of the edges if text holds intervals, as the bins of `pd.cut` are read."""
-    first = text[0].as_buffer()
-    if first.size > 64 or not _INTERVAL.fullmatch(cell := first.to_pybytes()):
-        return None
-    return pa.float64() if b"." in cell else pa.int64()
-
-
 def mixes_whole_numbers(keys: pa.Array) -> bool:
     """Tell whether keys have both 7 and 8.0, so that they may be codes and not numbers."""
-    return keys.type == pa.large_string() and all(
-        pc.match_substring_regex(keys, pattern).true_count
-        for pattern in (Spelling.NUMBERS.value, r"^-?\d+$")
-    )
+    return suffixes_in(keys) > {""}
 
 
 def csv_forms(

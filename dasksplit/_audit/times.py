@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksplit._audit.buckets import EXAMPLES
-from dasksplit._audit.column_types import Forms
 from dasksplit._audit.groups import keys_in_form
 from dasksplit._audit.periods import (
     FindPeriods,
@@ -25,6 +24,7 @@ from dasksplit._audit.periods import (
 from dasksplit._audit.report import AuditReport, plain
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
+from dasksplit._digests.column_types import Forms
 from dasksplit._engine.running import run_merged
 from dasksplit._engine.source import Source
 from dasksplit._keys.blocks import Block

@@ -43,7 +43,7 @@ _OTHER = "Options"
 _SECTIONS: dict[str, set[str | None]] = {
     "The method's parameters": _names(method_options),
     "What to split by": _names(planning_options),
-    "A saved plan": {"plan_path", "unseen", "on"},
+    "A saved plan": {"plan_path", "unseen", "conflicts", "on"},
     "Reading files": _names(csv_options) | _names(common_options) - {"as_json"},
     "Where it runs": _names(cluster_options),
 }

@@ -18,7 +18,7 @@ from dasksplit._cli.methods import (
 )
 from dasksplit._cli.options import storage_options, together
 
-_DECIDED_BY_PLAN = ("method", "groups", "linked", "linked_ignore", "y", "missing")
+_DECIDED_BY_PLAN = ("method", "groups", "linked", "linked_ignore", "y")
 
 key_options = together(
     click.option("--groups", multiple=True, metavar="COLUMN", help="The group key; may repeat."),

@@ -39,10 +39,22 @@ from dasksplit._cli.renaming import on_option, renamed_columns
     default="error",
     help="What happens to keys that a saved plan lacks. Default: error.",
 )
+@click.option(
+    "--conflicts",
+    type=click.Choice(["error", "drop"]),
+    default="error",
+    help="What happens to rows that link two folds of a saved plan. Default: error.",
+)
 @click.option("--column", default="fold", show_default=True, help="The name of the fold column.")
 @click.option("--format", type=click.Choice(["parquet"]), help="Convert CSV, JSON Lines or Arrow.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
 @click.option("--append", is_flag=True, help="Add new rows to OUT, by the plan that it holds.")
+@click.option(
+    "--repeats",
+    type=click.Choice(["error", "skip", "keep"]),
+    default="error",
+    help="With --append, what happens to rows that equal rows of OUT. Default: error.",
+)
 @click.option("--only", multiple=True, metavar="FOLD", help="Write just this fold; may repeat.")
 @csv_options
 @cluster_options
@@ -54,6 +66,8 @@ def split(src: str, out: str, plan_path: str | None, **options: Any) -> None:
             raise ds.SplitError(
                 "--on renames the key of a saved plan. Add --plan, or name the key with --groups."
             )
+        if options["repeats"] != "error" and not options["append"]:
+            raise ds.SplitError("--repeats compares new rows with those of OUT. Add --append.")
         splitter = None if plan_path or options["append"] else chosen_splitter(options)
         data, storage = ds.open_dataset(src, **file_options(options)), storage_options(options)
         where = {name: options[name] for name in ("column", "overwrite", "append")}
@@ -67,6 +81,9 @@ def split(src: str, out: str, plan_path: str | None, **options: Any) -> None:
                 data,
                 out,
                 unseen=options["unseen"],
+                missing=options["missing"] if saved else None,
+                conflicts=options["conflicts"],
+                repeats=options["repeats"],
                 format=options["format"],
                 only=options["only"] or None,
                 on=renamed_columns(options, data.columns),
@@ -89,8 +106,6 @@ def _require_same_method(
     given = [name for name in ("method", *PARAMETERS) if options[name] not in (None, False, ())]
     if given and repr(chosen_splitter(options)) != described["splitter"]:
         clashing += map(flag, given)
-    if options["missing"]:
-        click.echo("Warning: --append treats nulls as the plan does, not by --missing.", err=True)
     if clashing:
         raise ds.SplitError(
             f"{out} was split by {described['splitter']}, and --append goes by that plan: "

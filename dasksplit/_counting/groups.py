@@ -154,8 +154,9 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
         per_class = [total.by_class[label] for label in classes]
         groups = KeyCounts.merge(per_class).in_order()
         dropping = self.labels if total.null_columns - set(self.groups) else None
-        locator = GroupLocator(self.groups, KeyTable(groups.keys), self.missing, dropping)
-        class_rows, names = np.zeros((len(groups), 0), np.int64), []
+        table = KeyTable(groups.keys).without_twins()
+        locator = GroupLocator(self.groups, table, self.missing, dropping)
+        class_rows, names = np.zeros((len(table), 0), np.int64), []
         if self.labels:
             refuse_large_table(
                 8 * len(groups) * len(classes),
@@ -164,6 +165,8 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
             )
             class_rows, names = class_matrix(locator.table, per_class), self.labels.names(classes)
         rows = groups.counts.astype(np.int64, copy=False)
+        if len(table) < len(groups):
+            rows = class_matrix(table, [groups])[:, 0]
         return GroupSummary(locator, rows, class_rows, names, self.labels, nulls)
 
 

@@ -20,6 +20,7 @@ from dasksplit._keys.canonical import (
     take_keys,
 )
 from dasksplit._keys.hashing import hash_order, hash_rows
+from dasksplit._keys.table import KeyTable
 from dasksplit._keys.text_words import WINDOW_ROWS, as_words, from_words, is_plain_text
 
 _MERGED_AT_ONCE = 2**17
@@ -106,6 +107,15 @@ class KeyCounts:
         if _ascending_integers(keys) is not None:
             return self
         return _sum_neighbours(keys, self.counts, sort_order(keys))
+
+
+def grown_table(known: KeyTable, found: KeyTable) -> KeyTable:
+    """Return a table with the keys of both. A key that is known keeps its spelling."""
+    new = take_keys(found.keys, np.flatnonzero(known.find(found.keys) < 0))
+    if not len(new[0]):
+        return known
+    both = [KeyCounts(keys, np.zeros(len(keys[0]), np.int64)) for keys in (known.keys, new)]
+    return KeyTable(KeyCounts.merge(both).in_order().keys)
 
 
 class _WordCounts(KeyCounts):

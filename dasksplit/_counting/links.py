@@ -11,13 +11,13 @@ import pyarrow as pa
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._base.settings import setting
-from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.key_counts import KeyCounts, grown_table
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.linked import Linked
-from dasksplit._keys.links import Links
+from dasksplit._keys.links import Links, crosses_sides
 from dasksplit._keys.table import KeyTable
-from dasksplit._solvers.components import linked_groups
+from dasksplit._solvers.components import linked_groups, nearest_known
 
 _LARGE_SHARE = 0.1
 
@@ -78,22 +78,32 @@ class CountLinks(PooledAggregation[KeyCounts | None, LinkSummary]):
             )
         return merged
 
-    def finish(self, total: KeyCounts | None, known: Links | None = None) -> LinkSummary:
-        """Find the groups. What `known` has linked stays linked."""
+    def finish(
+        self, total: KeyCounts | None, known: Links | None = None, apart: Array | None = None
+    ) -> LinkSummary:
+        """Find the groups. What `known` has linked stays linked.
+
+        `apart` gives each known group a number. Links that would join groups of different numbers,
+        directly or through new values, are not followed.
+        """
         if total is None:
             raise SplitError("The data is empty: there are no rows to split.")
         tables, nodes, first = [], [], [0]
         for at, column in enumerate(total.keys):
-            earlier = [known.tables[at].keys[0]] if known else []
-            tables.append(_distinct([column.drop_null(), *earlier]))
+            tables.append(_distinct(column.drop_null(), known.tables[at] if known else None))
             nodes.append(_nodes(tables[-1], column, first[-1]))
             first.append(first[-1] + len(tables[-1]))
         links = np.stack(nodes)
         pairs = [(links.max(axis=0), column) for column in links]
         if known:
-            pairs.append(_known_pairs(known, tables, first))
+            anchors, known_nodes = _known_pairs(known, tables, first)
+            if apart is not None:
+                sides = np.full(first[-1], -1, np.int64)
+                sides[known_nodes] = apart[np.concatenate(known.groups)]
+                pairs = _without_conflicts(links, total.counts, sides)
+            pairs.append((anchors, known_nodes))
         groups = linked_groups(first[-1], pairs)
-        anchors = pairs[0][0]
+        anchors = links.max(axis=0)
         valued = anchors >= 0
         rows = np.bincount(
             groups[anchors[valued]], total.counts[valued], groups.max(initial=-1) + 1
@@ -107,9 +117,20 @@ class CountLinks(PooledAggregation[KeyCounts | None, LinkSummary]):
         )
 
 
-def _distinct(columns: list[pa.Array]) -> KeyTable:
-    counts = [KeyCounts.of([column]) for column in columns if len(column)]
-    return KeyTable(KeyCounts.merge(counts).in_order().keys if counts else columns[:1])
+def _distinct(column: pa.Array, known: KeyTable | None) -> KeyTable:
+    keys = KeyCounts.of([column]).in_order().keys if len(column) else [column]
+    found = KeyTable(keys).without_twins()
+    if known is None or not len(known):
+        return found
+    return grown_table(known, found) if len(found) else known
+
+
+def _without_conflicts(links: Array, rows: Array, sides: Array) -> list[tuple[Array, Array]]:
+    """Tie each new value to the nearest known one, and keep the links that stay on one side."""
+    nearest = nearest_known(links, rows, sides)
+    found = np.append(np.where(nearest < 0, -1, sides[nearest]), -1)[links]
+    kept = links[:, ~crosses_sides(found)]
+    return [*((kept.max(axis=0), column) for column in kept), (np.arange(len(sides)), nearest)]
 
 
 def _nodes(table: KeyTable, column: pa.Array, first: int) -> Array:

@@ -18,7 +18,10 @@ from dasksplit._keys.links import Links
 
 
 def with_linked_groups(source: Source, links: Links) -> Source:
-    """Add the group column, whose name is ``links.linked``."""
+    """Add the group column, whose name is ``links.linked``.
+
+    Rows whose values are of several groups are left out: their links were not followed.
+    """
     if not isinstance(source, MemorySource):
         return _LinkedSource(source, links)
     groups = links.of_rows(source.block).groups

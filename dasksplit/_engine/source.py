@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -27,13 +27,14 @@ from dasksplit._engine.running import (
     run_merged,
     unique_name,
 )
-from dasksplit._engine.tasks import Graph, Task
+from dasksplit._engine.tasks import Graph, List, Task
 from dasksplit._keys.blocks import INDEX, Block, PandasBlock
 from dasksplit._rules.locators import Inputs, TableInfo
 from dasksplit._rules.positions import PositionLocator, not_planned
 from dasksplit._rules.rule import Rule
 
 T = TypeVar("T")
+Partitions: TypeAlias = Iterable[tuple[int, Iterable[Block]]]  # Numbers, each with its blocks.
 _STORED_BYTES_PER_TASK = 2**26
 _SMALL_PARTITION_BYTES = 2**22  # As stored.
 _FEWEST_TASKS = 8
@@ -59,6 +60,11 @@ class Source(ABC):
     @abstractmethod
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         """Read some columns, or with None all of them, in order to write them."""
+
+    def key_types(self, columns: list[Hashable]) -> list[pa.DataType | None]:
+        """Return the types of key columns, or None for one that is not known."""
+        types = dict(zip(self.declared.names, self.declared.types, strict=True))
+        return [types.get(str(name)) for name in columns]
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
         """Choose the columns whose fingerprints a plan by position keeps."""
@@ -186,6 +192,25 @@ class Source(ABC):
             scan = Scan(scan.graph, runs, partial(_pooled_blocks, scan.blocks))
         return _tasks(scan, label, step, broadcast)
 
+    def map_runs(
+        self,
+        label: str,
+        calls: Sequence[tuple[Callable[..., T], list[int]]],
+        broadcast: Broadcast | None = None,
+    ) -> list[T]:
+        """Call functions in tasks, each with all columns of its own partitions.
+
+        A function gets pairs of a partition and its blocks, and then any broadcast value.
+        """
+        scan, name = self.scan(None), unique_name(label)
+        read = reporting(scan.blocks, activity(label))
+        shared = List(*([broadcast.add_to(scan.graph)] if broadcast else []))
+        for at, (function, partitions) in enumerate(calls):
+            # Progress counts a partition for each reader among a task's arguments.
+            pairs = [each for number in partitions for each in (read, scan.parts[number])]
+            scan.graph[name, at] = Task((name, at), _call_run, function, shared, partitions, *pairs)
+        return run(scan.graph, [(name, at) for at in range(len(calls))]) if calls else []
+
     def reduce(
         self,
         step: Callable[..., T],
@@ -226,6 +251,13 @@ def _tasks(
     for at, part in enumerate(scan.parts):
         scan.graph[name, at] = Task((name, at), _step, step, blocks, part, at, *shared)
     return scan.graph, [(name, at) for at in range(len(scan.parts))]
+
+
+def _call_run(
+    function: Callable[..., T], shared: list[Any], partitions: list[int], *pairs: Any
+) -> T:
+    blocks = (read(part) for read, part in zip(pairs[::2], pairs[1::2], strict=True))
+    return function(zip(partitions, blocks, strict=True), *shared)
 
 
 def _step_and_cut(

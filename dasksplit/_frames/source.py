@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -18,6 +18,7 @@ from dasksplit._base.errors import SplitError, listed, unknown_column, warn
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._counting.rows import CountRows
+from dasksplit._engine.running import run
 from dasksplit._engine.source import Scan, Source, first_and_last
 from dasksplit._engine.tasks import TaskRef
 from dasksplit._frames.collections import Collection, private_api, with_columns
@@ -132,6 +133,17 @@ class FrameSource(Source):
         typed = self.meta.loc[:, [dtype != np.dtype(object) for dtype in self.meta.dtypes]]
         return pa.Schema.from_pandas(typed.rename(columns=str), preserve_index=False)
 
+    def key_types(self, columns: list[Hashable]) -> list[pa.DataType | None]:
+        empty = PandasBlock(self.joined_meta, self.joined_meta)
+        types = [empty._arrow(name).type for name in columns]
+        if pa.null() in types:  # pandas holds dates, decimals and bytes as objects.
+            graph, keys = self.tasks("types", partial(_key_types, columns), columns)
+            (found,) = run(graph, keys[:1])
+            types = [
+                own if kind == pa.null() else kind for kind, own in zip(types, found, strict=True)
+            ]
+        return types
+
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         if self._in_any_layout and columns is not None:
             graph, keys = self.pinned.any_layout(columns)
@@ -227,3 +239,7 @@ class FrameSource(Source):
 
 def _blocks(meta: pd.DataFrame, stored: list[Hashable], frame: pd.DataFrame) -> list[Block]:
     return [PandasBlock(frame, meta, stored)]
+
+
+def _key_types(columns: list[Hashable], blocks: Iterable[Block], task: int) -> list[pa.DataType]:
+    return [column.type for column in next(iter(blocks)).keys(columns)]

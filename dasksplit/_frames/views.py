@@ -134,7 +134,7 @@ class _ViewRecipe(Recipe):
         self.pinned = source.pinned
         self.row_wise = view.row_wise
         self.selects_by = None if view.row_wise else rule.value
-        self.may_drop = (unseen == "drop" or rule.value.drops_nulls) and not view.fills_dropped
+        self.may_drop = (unseen == "drop" or rule.value.drops_rows) and not view.fills_dropped
         self.meta = view.meta(source.meta, rule.value)
         # A rule by position lets no rows through but the planned ones.
         by_position = bool(rule.value.locator(PositionLocator))

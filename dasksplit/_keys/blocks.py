@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
+from dasksplit._base.tables import take_rows
 from dasksplit._keys.canonical import Keys, canonical
 from dasksplit._keys.conversions import as_numbers, as_times
 
@@ -33,6 +35,10 @@ class Block(ABC):
     @abstractmethod
     def to_arrow(self) -> pa.Table:
         """Return the rows as they are to be written."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> Self:
+        """Return some rows, given in ascending order."""
 
     def keys(self, names: Sequence[Hashable]) -> Keys:
         """Return columns in canonical form."""
@@ -80,6 +86,9 @@ class ArrowBlock(Block):
     def to_arrow(self) -> pa.Table:
         return self.table
 
+    def take(self, rows: Array) -> Self:
+        return replace(self, table=take_rows(self.table, rows))
+
 
 @dataclass(eq=False)
 class PandasBlock(Block):
@@ -111,6 +120,9 @@ class PandasBlock(Block):
 
     def _python(self, name: Hashable) -> list[Any]:
         return list(_column(self.frame, name))
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, frame=self.frame.take(rows))
 
     def to_arrow(self) -> pa.Table:
         index = self.meta.index

@@ -18,6 +18,11 @@ from dasksplit._keys.table import KeyTable
 NO_VALUE, UNSEEN = -1, -2
 
 
+def crosses_sides(sides: Array) -> Array:
+    """Tell which rows have two different numbers, given columns by rows. Negative is none."""
+    return np.asarray(((sides >= 0) & (sides != sides.max(axis=0))).any(axis=0))
+
+
 @dataclass(eq=False)
 class Links:
     """For each linked column: its distinct values, and the number of each one's group."""
@@ -58,8 +63,10 @@ class Links:
         )
 
     def of_rows(self, block: Block) -> LinkedBlock:
-        """Add the group column to rows that these links were made from."""
-        return LinkedBlock(block, self.linked, self.find(self.linked.read(block)).max(axis=0))
+        """Add the group column to rows that these links were made from, less any of two groups."""
+        found = self.find(self.linked.read(block))
+        rows, conflicts = LinkedBlock(block, self.linked, found.max(axis=0)), crosses_sides(found)
+        return rows.take(np.flatnonzero(~conflicts)) if conflicts.any() else rows
 
 
 @dataclass(eq=False)
@@ -89,3 +96,6 @@ class LinkedBlock(Block):
 
     def to_arrow(self) -> pa.Table:
         return self.block.to_arrow()
+
+    def take(self, rows: Array) -> LinkedBlock:
+        return LinkedBlock(self.block.take(rows), self.linked, self.groups[rows])

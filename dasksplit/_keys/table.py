@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dasksplit._base.arrays import Array, code_type
-from dasksplit._keys.canonical import Keys, equal_rows, plain_integers, take_keys
+from dasksplit._keys.canonical import Keys, equal_rows, factorize, plain_integers, take_keys
 from dasksplit._keys.hashing import hash_order, hash_rows, random_words
+from dasksplit._keys.whole_numbers import without_point_zero
 
 _SALTS = 8
 _MOST_HASHED = 3 * 2**20  # A hash table is faster, but takes several times the keys' memory.
@@ -29,7 +31,31 @@ class KeyTable:
         return len(self.keys[0])
 
     def find(self, keys: Keys) -> Array:
-        """Return the number of each key, or -1 for one that is not in the table."""
+        """Return the number of each key, or -1. Text finds a whole number in either spelling."""
+        numbers = self._find_exactly(keys)
+        is_text = any(pa.types.is_large_string(column.type) for column in keys)
+        if is_text and len(missed := np.flatnonzero(numbers < 0)):
+            table, places = self._respelled or (self, None)
+            found = table._find_exactly(list(map(without_point_zero, take_keys(keys, missed))))
+            numbers[missed] = found if places is None else np.where(found < 0, -1, places[found])
+        return numbers
+
+    def without_twins(self) -> KeyTable:
+        """Return the table with only the first spelling of a key such as 7 and 7.0."""
+        if self._respelled is None or len(self._respelled[1]) == len(self):
+            return self
+        return KeyTable(take_keys(self.keys, self._respelled[1]))
+
+    @cached_property
+    def _respelled(self) -> tuple[KeyTable, Array] | None:
+        """The keys with 7 for 7.0, and the first number of each; None if that changes none."""
+        plain = list(map(without_point_zero, self.keys))
+        if all(new is old for new, old in zip(plain, self.keys, strict=True)):
+            return None
+        codes, distinct = factorize(plain)
+        return KeyTable(distinct), np.unique(codes, return_index=True)[1]
+
+    def _find_exactly(self, keys: Keys) -> Array:
         integers = plain_integers(keys)
         if integers is not None and plain_integers(self.keys) is not None:
             return self._by_value.find(integers.view(np.uint64))

@@ -28,7 +28,7 @@ def out_of_fold(folds: Folds, models: list[Model], method: str) -> Any:
     rule = feed.rule.value
     # Only k folds promise a prediction for every row, whatever the data.
     whole = isinstance(rule.scheme.folds, range) and len(rule.conditions) == 1
-    gaps = rule.drops_nulls or not whole
+    gaps = rule.drops_rows or not whole
     view = Predictions(shared.token, method, feed.columns.features, gaps, shared, models[0].classes)
     return lazy_view(feed.source, feed.rule, view, "error")
 

@@ -3,86 +3,146 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._engine.running import Broadcast
-from dasksplit._engine.source import Scan, Source
-from dasksplit._output import repeats, unsampled
+from dasksplit._engine.source import Source
+from dasksplit._output.held_rows import digest_files, stored_shape
 from dasksplit._output.journal import HeldOutput, commit_append
+from dasksplit._output.new_rows import NewRows
 from dasksplit._output.publishing import Publisher
-from dasksplit._output.staging import Staged
+from dasksplit._output.repeats import Comparison
+from dasksplit._output.row_values import RowValues
+from dasksplit._output.staging import Staged, Stager
 from dasksplit._output.tables import Shape, other_schema
 from dasksplit._output.writer import (
     WriteOptions,
     checked_moves,
     make_stager,
-    marked,
     rows_by_folder,
     sink_of,
+    source_notes,
     stage,
+    tell_of_left_out,
 )
 from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.rule import TRAIN_TEST, Rule
 from dasksplit._rules.solution import Solution
+from dasksplit._sources.csv import CsvSource
+from dasksplit._sources.csv_writing import CsvForm
 from dasksplit._sources.file_source import FileSource
-from dasksplit._sources.files import refuse_inside_source
-from dasksplit._storage.layout import Mark, folder_name, part_number
+from dasksplit._sources.files import DataFile, refuse_inside_source
+from dasksplit._storage.layout import Mark, encode_mark, folder_name, names_its_fold, part_number
 from dasksplit._storage.sinks import ParquetSink
+
+_MOST_DRIFT = 0.05
 
 
 def append_output(
     held: HeldOutput,
     source: Source,
-    rule: Rule,
+    solution: Solution,
     options: WriteOptions,
     grow: Callable[[Source], Solution],
     encode: Callable[[Solution], bytes],
 ) -> None:
     """Append what is new in a source. `grow` returns the plan that also covers given rows."""
-    mark = held.mark if "shape" in held.mark else unsampled.upgraded(held)
-    shape, options = Shape.from_json(mark["shape"]), _held_options(held, options)
-    source = _in_shape(source, rule, shape, options)
+    out, options = held.location, _held_options(held, options)
+    source, shape = _in_shape(source, solution.rule, stored_shape(out, held.mark), options)
     source.refuse_column(options.column)
-    refuse_inside_source(source.locations(), held.location, "output")
-
-    repeats.refuse_rewritten_table(source, mark["partitions"])
-    known = repeats.unchanged_files(source, mark["partitions"])
-    # Copies of known rows show only once they are read. That is rare, so it costs a second try.
-    while new := [at for at in range(source.npartitions) if at not in known]:
-        solution = grow(_SomePartitions(source, new))
-        publisher = Publisher.to(held.location, overwrite=False)
-        stager = make_stager(solution.rule, source, options, publisher)
-        stager = replace(
-            stager,
-            sink=ParquetSink(shape.int96) if shape.extension == "parquet" else stager.sink,
-            shape=shape,
-            coarsened=(),
-            first_number=max(part_number(file["path"]) for file in mark["files"]) + 1,
-            pooled_bytes=0 if mark.get("unsampled") else stager.pooled_bytes,
-        )
+    refuse_inside_source(source.locations(), out, "output")
+    values = RowValues.of(shape, solution.rule, from_pandas=not isinstance(source, FileSource))
+    comparison = Comparison(held, source, solution.rule, options, values)
+    staged = Staged()
+    if comparison.new or comparison.resumed:
+        publisher = Publisher.to(out, overwrite=False)
+        stager = _stager(held, make_stager(solution.rule, source, options, publisher), shape)
         with publisher.staging():
-            staged = stage(stager, source, Broadcast(solution.rule), new, publisher)
-            repeated = repeats.same_rows(source, staged.fingerprints, mark["partitions"])
-            repeated |= unsampled.same_rows(held.location, mark, stager, staged)
-            if repeated:
-                known |= repeated | (set(new) - set(staged.fingerprints))
-                continue
-            if not (staged.receipts or staged.unwritten):
-                if known and not staged.fingerprints:
-                    break
-                raise SplitError("The new data is empty, or none of its rows is in the plan.")
-            moves = checked_moves(publisher, source, staged)
-            plan = encode(_recounted(solution, mark, staged, options.column))
-            commit_append(publisher, held, moves, plan, marked(mark, source, staged))
-        if known:
-            warn(f"Skipped {_counted(source, known)} that {held.location} already holds.")
-        return
-    warn(f"Nothing was appended: {held.location} already holds these rows.")
+            publisher.check_visible()
+            rows = comparison.new_rows(publisher.attempts)
+            if not (comparison.new or comparison.resumed or comparison.retried):
+                raise SplitError("The new data is empty, so there is nothing to append.")
+            if rows.npartitions:
+                solution = grow(rows)
+                staged = _stage(stager, rows, solution.rule, options)
+            # A retry changes nothing. New files are recorded even if none of their rows is added.
+            if comparison.new or staged.receipts:
+                solution = _recounted(solution, held.mark, staged, options.column)
+                _commit(publisher, comparison, rows, staged, encode(solution))
+    _tell(comparison, staged)
+
+
+def _stager(held: HeldOutput, stager: Stager, shape: Shape) -> Stager:
+    paths = [file["path"] for file in held.mark["files"]]
+    return replace(
+        stager,
+        sink=ParquetSink(shape.int96) if shape.extension == "parquet" else stager.sink,
+        shape=shape,
+        coarsened=(),
+        first_number=max(map(part_number, paths)) + 1,
+        # Beside files that lack such names, Hugging Face would load only those that have them.
+        names_folds=names_its_fold(paths[0]),
+    )
+
+
+def _stage(stager: Stager, rows: NewRows, rule: Rule, options: WriteOptions) -> Staged:
+    staged = stage(stager, rows, Broadcast(rule))
+    if staged.newer.total() and options.unseen != "drop":
+        raise SplitError(
+            f"{rule.describe_newer(staged.newer.total())} Nothing was appended. To append the "
+            'other rows without them, pass unseen="drop" (--unseen drop).'
+        )
+    tell_of_left_out(staged, rule, options)
+    return staged
+
+
+def _commit(
+    publisher: Publisher, comparison: Comparison, rows: NewRows, staged: Staged, plan: bytes
+) -> None:
+    held, digests, attempts = comparison.held, comparison.digests, publisher.attempts
+    moves = checked_moves(publisher, comparison.source, staged)
+    entries = [receipt.entry() for receipt in staged.receipts]
+    if entries:
+        found = attempts.files()
+        files = [DataFile.listed(attempts / name, found[name], {}) for name in moves]
+        # Rows that came without index labels were given some, which say nothing about them.
+        labelled = any(survey.has_labels for survey in comparison.surveys.values())
+        added = digest_files(files, entries, comparison.values, attempts, with_labels=labelled)
+        digests.files += added.files
+    dropped = {rows.partitions[at]: n for at, n in (staged.dropped + staged.newer).items()}
+    dropped_again = sum(record.dropped for record in comparison.resumed.values())
+    mark = {
+        "only": held.mark["only"],
+        "separator": held.mark["separator"],
+        "shape": comparison.values.shape.to_json(),
+        "dropped_rows": held.mark["dropped_rows"] - dropped_again + sum(dropped.values()),
+        "unused_rows": held.mark["unused_rows"] + staged.unused,
+        "unwritten": Counter(held.mark["unwritten"]) + staged.unwritten,
+        "sources": held.mark.get("sources", []) + source_notes(comparison.source),
+        "inputs": [record.to_json() for record in comparison.updated_records(dropped)],
+        "digests": digests.to_json(),
+        "files": [{k: file[k] for k in ("path", "rows", "bytes")} for file in held.mark["files"]],
+    }
+    mark["files"] += entries
+    commit_append(publisher, held, moves | digests.moves(attempts), plan, encode_mark(mark))
+
+
+def _tell(comparison: Comparison, staged: Staged) -> None:
+    out, files, rows = comparison.held.location, len(comparison.retried), comparison.repeated_rows
+    skipped = [f"{n:,} {what}{'s' * (n != 1)}" for n, what in ((files, "file"), (rows, "row")) if n]
+    if staged.receipts or (comparison.new and staged.unwritten):
+        if skipped:
+            warn(f"Skipped {' and '.join(skipped)} that {out} already holds.")
+    elif comparison.new and not rows:
+        warn("Nothing was appended: the plan leaves out every new row.")
+    else:
+        warn(f"Nothing was appended: {out} already holds these rows.")
 
 
 def _recounted(solution: Solution, mark: Mark, staged: Staged, column: str) -> Solution:
@@ -99,8 +159,21 @@ def _recounted(solution: Solution, mark: Mark, staged: Staged, column: str) -> S
         sizes = [[rows[folder_name(column, fold)] for fold in scheme.folds]]
     about = dict(solution.about)
     if "unused_rows" in about:
-        about["unused_rows"] = mark["unused_rows"] + staged.rows["unused"]
+        about["unused_rows"] = mark["unused_rows"] + staged.unused
+    if asked := about.get("shares"):
+        _warn_of_moved_shares(list(scheme.folds or ()), asked, sizes[0])
     return replace(solution, measures=["rows"], sizes=np.array(sizes)[:, :, None], about=about)
+
+
+def _warn_of_moved_shares(names: list[Any], asked: list[float], rows: list[int]) -> None:
+    shares = np.array(rows) / sum(rows)
+    if np.abs(shares - asked).max() > _MOST_DRIFT:
+        parts = zip(names, shares, asked, strict=True)
+        found = ", ".join(f"{name} has {now:.0%} (was {then:.0%})" for name, now, then in parts)
+        warn(
+            f"Appends keep the planned cuts in time, and have moved the parts' shares: {found}. "
+            "To restore them, split all the data again."
+        )
 
 
 def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:
@@ -118,43 +191,20 @@ def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:
     return replace(given, column=column, only=only)
 
 
-def _in_shape(source: Source, rule: Rule, shape: Shape, options: WriteOptions) -> Source:
-    """Refuse a source that is known not to fit, before a row is read."""
-    if isinstance(source, FileSource) and "parquet" in (shape.extension, options.format):
-        source = source.written_as_parquet(rule, shape.schema)
-    sink = sink_of(source)
-    if sink.extension != shape.extension:
-        raise other_schema(f"it would be written as {sink.extension}, not as {shape.extension}")
-    if sink.separator != shape.separator:
-        raise other_schema(f"its separator is {sink.separator!r}, not {shape.separator!r}")
+def _in_shape(
+    source: Source, rule: Rule, shape: Shape, options: WriteOptions
+) -> tuple[Source, Shape]:
+    """Have a source written as the output is. Refuse one that is known not to fit."""
+    if isinstance(source, FileSource):
+        source.settle_columns()
+        if "parquet" in (shape.extension, options.format):
+            source = source.written_as_parquet(rule, shape.schema)
+        elif isinstance(source, CsvSource) and shape.separator:
+            form = CsvForm(shape.columns, shape.separator, shape.quotes or source.stated_quotes)
+            source, shape = source.written_like(form), replace(shape, quotes=form.quotes)
+    if (extension := sink_of(source).extension) != shape.extension:
+        raise other_schema(f"it would be written as {extension}, not as {shape.extension}")
     shape.require_columns(list(dict.fromkeys(map(str, source.stored_columns))))
     for field in source.written_fields() if isinstance(source, FileSource) else source.declared:
         shape.require_type(field)
-    return source
-
-
-def _counted(source: Source, partitions: set[int]) -> str:
-    count, what = len(partitions), "partition"
-    if isinstance(source, FileSource):
-        count, what = len({source.pieces[at].file.location.path for at in partitions}), "file"
-    return f"{count:,} {what}{'s' * (count != 1)}"
-
-
-class _SomePartitions(Source):
-    """The partitions of a source that are to be appended, for counting."""
-
-    def __init__(self, source: Source, partitions: list[int]) -> None:
-        self._source, self._partitions = source, partitions
-        self.info, self.npartitions = source.info, len(partitions)
-        self.stored_columns, self.declared = source.stored_columns, source.declared
-
-    def scan(self, columns: Sequence[Hashable] | None) -> Scan:
-        scan = self._source.scan(columns)
-        return replace(scan, parts=[scan.parts[at] for at in self._partitions])
-
-    def stored_bytes(self) -> int | None:
-        size = self._source.stored_bytes()
-        return size and size * self.npartitions // self._source.npartitions
-
-    def unknown_column(self, name: Hashable) -> SplitError:
-        return self._source.unknown_column(name)
+    return source, shape

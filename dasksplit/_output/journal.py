@@ -14,7 +14,16 @@ from dataclasses import dataclass
 from dasksplit._base.errors import SplitError
 from dasksplit._output.lease import lease
 from dasksplit._output.publishing import Publisher
-from dasksplit._storage.layout import EARLIER, LOCK, MARK, PLAN, Mark, is_part, read_mark
+from dasksplit._storage.layout import (
+    EARLIER,
+    LOCK,
+    MARK,
+    PLAN,
+    Mark,
+    is_digests,
+    is_part,
+    read_mark,
+)
 from dasksplit._storage.paths import FsPath
 
 
@@ -68,6 +77,8 @@ def commit_append(
             raise
         (out / MARK).replace(mark)
         _undo(publisher)
+        # Digests that were made anew replace the old ones.
+        publisher.delete(_listed(held.mark) - _listed(json.loads(mark)))
         publisher.sweep()
 
 
@@ -76,10 +87,15 @@ def _undo(publisher: Publisher) -> None:
     out = publisher.out
     if (out / EARLIER[MARK]).exists() and not (out / MARK).exists():
         mark = (out / EARLIER[MARK]).read()
-        listed = {file["path"] for file in json.loads(mark)["files"]}
-        publisher.delete(name for name in out.files() if is_part(name) and name not in listed)
+        ours = {name for name in out.files() if is_part(name) or is_digests(name)}
+        publisher.delete(ours - _listed(json.loads(mark)))
         (out / PLAN).replace((out / EARLIER[PLAN]).read())
         (out / MARK).replace(mark)
     for name in (EARLIER[MARK], EARLIER[PLAN]):
         if (out / name).exists():
             publisher.delete([name])
+
+
+def _listed(mark: Mark) -> set[str]:
+    paths = (file["path"] for file in (*mark["files"], *mark.get("digests", ())))
+    return {path for path in paths if is_part(path) or is_digests(path)}

@@ -58,7 +58,7 @@ def _acquire(lock: FsPath, owner: bytes) -> None:
     while True:
         content = _content(lock)
         if content is None:
-            if _create(lock, owner):
+            if create(lock, owner):
                 return
         elif content != seen:
             seen, since = content, time.monotonic()
@@ -68,7 +68,8 @@ def _acquire(lock: FsPath, owner: bytes) -> None:
         time.sleep(EXPIRY / 100)
 
 
-def _create(lock: FsPath, owner: bytes) -> bool:
+def create(lock: FsPath, owner: bytes) -> bool:
+    """Make a file unless it is there, and tell whether it was made."""
     try:
         if lock.local:  # There fsspec would look first and create afterwards.
             with open(lock.path, "xb") as file:
@@ -81,6 +82,13 @@ def _create(lock: FsPath, owner: bytes) -> bool:
         status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         if isinstance(error, FileExistsError) or status in _TAKEN:
             return False
+        code = response.get("Error", {}).get("Code")
+        if status == HTTPStatus.NOT_IMPLEMENTED or code == "NotImplemented":
+            raise SplitError(
+                f"The server of {lock} has no conditional writes (If-None-Match), which keep two "
+                "runs from mixing their files. Write to a local folder and copy that, or use a "
+                "server that has them."
+            ) from None
         raise
     return True
 

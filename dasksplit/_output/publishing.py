@@ -15,7 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from dasksplit._base.errors import SplitError, listed
-from dasksplit._output.lease import lease
+from dasksplit._engine.cluster import check_visible
+from dasksplit._output.lease import create, lease
+from dasksplit._sources.files import SourceChangedError
 from dasksplit._storage.layout import (
     EARLIER,
     LOCK,
@@ -74,6 +76,10 @@ class Publisher(ABC):
             )
         return names
 
+    def check_visible(self) -> None:
+        """Refuse a cluster whose workers cannot see the staging area."""
+        check_visible(self.out.fs, self.probe.path, f"the folder of the output, {self.out.parent}")
+
     def check_staged(self, sizes: Mapping[str, int]) -> None:
         """Refuse staged files that are not as the workers reported them."""
         found = self.attempts.files()
@@ -94,7 +100,7 @@ class Publisher(ABC):
             self.begin()
             try:
                 yield
-            except FileNotFoundError:
+            except (FileNotFoundError, SourceChangedError):
                 if self.probe.exists():
                     raise
                 raise self.lost_files() from None
@@ -214,7 +220,8 @@ def _copy_access(folder: FsPath, successor: FsPath) -> None:
     """Give a new folder the group, mode and access lists of the one that it is to replace."""
     with contextlib.suppress(FileNotFoundError):
         if hasattr(os, "chown"):
-            with contextlib.suppress(PermissionError):
+            # Only root may give a folder away, and in a container an owner may have no id at all.
+            with contextlib.suppress(OSError):
                 held = os.stat(folder.path)
                 os.chown(successor.path, -1, held.st_gid)
                 os.chown(successor.path, held.st_uid, -1)
@@ -238,7 +245,7 @@ class _ByCopying(Publisher):
 
     def begin(self) -> None:
         self._make_folder(self.attempts)
-        self.probe.write(b"")
+        create(self.probe, b"")  # As the lock is made, so that a server that cannot is found early.
 
     def _make_folder(self, folder: FsPath) -> None:
         # Object stores have no folders, and s3fs would create a bucket whose name was mistyped.

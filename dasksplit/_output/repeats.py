@@ -1,111 +1,218 @@
-"""Recognise partitions that an output already holds, so that appending doubles nothing."""
+"""Decide what of a source is new to an output: which files are retries, and which rows repeats."""
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from dasksplit._base.errors import SplitError, warn
-from dasksplit._engine.source import Source
-from dasksplit._output.tables import UNNAMED_INDEX
-from dasksplit._sources.delta import DeltaSource
-from dasksplit._sources.file_source import FileSource
-from dasksplit._storage.sinks import take_rows
+from dasksplit._base.errors import SplitError, printable
+from dasksplit._engine.running import Broadcast
+from dasksplit._engine.source import Partitions, Source
+from dasksplit._output.digest_files import SlotFile
+from dasksplit._output.held_rows import HeldDigests, held_digests
+from dasksplit._output.inputs import Delivery, Input, deliveries_of, recorded_inputs
+from dasksplit._output.journal import HeldOutput
+from dasksplit._output.matching import IGNORED, NEW, RESUMED, Repeats, find_repeats
+from dasksplit._output.new_rows import NewRows
+from dasksplit._output.row_values import RowValues, checksum_text
+from dasksplit._output.staging import partition_runs
+from dasksplit._output.survey import Survey, Surveyor
+from dasksplit._output.writer import WriteOptions
+from dasksplit._rules.rule import Rule
+from dasksplit._storage.paths import FsPath
 
-# Digests of a partition: `path` and `version` of its file, its `start`, and a `sample` of its rows.
-Fingerprint: TypeAlias = dict[str, str]
-_START_ROWS, _SPREAD_ROWS = 4, 12
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(str(value).encode(errors="backslashreplace")).hexdigest()[:16]
-
-
-def sample_rows(fingerprint: Fingerprint, table: pa.Table) -> None:
-    """Take the next block of a partition into its fingerprint."""
-    count = table.num_rows
-    if not count:
-        return
-    first = min(count, _START_ROWS)
-    spread = np.arange(1, _SPREAD_ROWS + 1) * (count - 1) // _SPREAD_ROWS
-    sample, columns = take_rows(table, np.concatenate([np.arange(first), spread])), []
-    for name, column in zip(sample.column_names, sample.columns, strict=True):
-        if not name.startswith(UNNAMED_INDEX):
-            with contextlib.suppress(OverflowError, ValueError):  # Times that Python lacks.
-                columns.append(list(map(str, column.to_pylist())))
-    rows = list(zip(*columns, strict=True))
-    # Rows that repeat each other may well start two different files.
-    if "sample" not in fingerprint and len(set(rows[:first])) == _START_ROWS:
-        fingerprint["start"] = _digest(rows[:first])
-    fingerprint["sample"] = _digest((fingerprint.get("sample"), count, rows))
+_CHOOSE = (
+    'Nothing was appended. Pass repeats="skip" (--repeats skip) to leave such rows out, or '
+    'repeats="keep" (--repeats keep) if they are new events.'
+)
 
 
-def file_fingerprint(source: Source, partition: int) -> Fingerprint:
-    """Return what is known of a partition without reading it."""
-    if not isinstance(source, FileSource):
-        return {}
-    file = source.pieces[partition].file
-    known = {"path": _digest(file.location), "version": _digest(file.version)}
-    if isinstance(source, DeltaSource):
-        known |= {"table": _digest(source.location), "live": _digest(source.live_rows(partition))}
-    return known
+@dataclass
+class Comparison:
+    """A source, held against an output. Making it reads no row."""
 
+    held: HeldOutput
+    source: Source
+    rule: Rule  # The output's, as it stands.
+    options: WriteOptions
+    values: RowValues
 
-def refuse_rewritten_table(source: Source, held: list[Fingerprint]) -> None:
-    """Refuse a Delta table that has lost or moved rows of an earlier write."""
-    if not isinstance(source, DeltaSource):
-        return
-    table = _digest(source.location)
-    then = {(each["path"], each["live"]) for each in held if each.get("table") == table}
-    now = (file_fingerprint(source, at) for at in range(source.npartitions))
-    if then - {(each["path"], each["live"]) for each in now}:
-        raise SplitError(
-            f"Rows of {source.location} that the output holds have since been deleted, updated or "
-            "compacted, so appending the table would double them. Append a frame of just the new "
-            "rows, or split all the data again with overwrite=True (--overwrite)."
-        )
+    new: list[Delivery] = field(default_factory=list)
+    retried: list[Delivery] = field(default_factory=list)  # Written before, and skipped whole.
+    resumed: dict[Delivery, Input] = field(default_factory=dict)  # Had rows left out then.
+    surveys: dict[int, Survey] = field(default_factory=dict)
+    digests: HeldDigests = field(default_factory=HeldDigests)
+    repeated_rows: int = 0
 
+    def __post_init__(self) -> None:
+        self.records = recorded_inputs(self.held.mark)
+        self._deliveries = deliveries_of(self.source)
+        self._by_path = defaultdict(list)
+        for record in self.records:
+            self._by_path[record.path].append(record)
+        for delivery in self._deliveries:
+            stamps = {delivery.record.stamp, delivery.stamp_of_format_2} - {None}
+            earlier = self._by_path[delivery.record.path]
+            self._file(delivery, next((each for each in earlier if each.stamp in stamps), None))
 
-def unchanged_files(source: Source, held: list[Fingerprint]) -> set[int]:
-    """Return the partitions of files that were written before, and have not been touched since."""
-    known = {(each["path"], each["version"]) for each in held if "path" in each}
-    found = (file_fingerprint(source, at) for at in range(source.npartitions))
-    return {at for at, each in enumerate(found) if (each.get("path"), each.get("version")) in known}
+    def _file(self, delivery: Delivery, earlier: Input | None) -> None:
+        """Note a delivery as new, or as one that was written before."""
+        if earlier is None:
+            self.new.append(delivery)
+            return
+        earlier.stamp = delivery.record.stamp
+        dropping = self.options.dropping(self.rule)
+        if earlier.rows is not None and set(earlier.dropping) <= set(dropping):
+            self.retried.append(delivery)
+        else:
+            self.resumed[delivery] = earlier
 
+    def new_rows(self, attempts: FsPath) -> NewRows:
+        """Read what is not known to be untouched, and return the rows that are to be added."""
+        staged = self._survey(attempts)
+        self.digests = held_digests(self.held.location, self.held.mark, self.values, attempts)
+        if "digests" not in self.held.mark:
+            for number, parts in self.digests.checksums.items():
+                self.records[number].written = checksum_text(parts)
+        unknown, self.new = [each for each in self.new if each.record.rows], []
+        for delivery in unknown:
+            self._file(delivery, self._same_rows(delivery))
+        self._check_delta_table()
 
-def same_rows(source: Source, new: Mapping[int, Fingerprint], held: list[Fingerprint]) -> set[int]:
-    """Return the partitions whose rows were written before. Refuse those with only some such."""
-    known = {
-        kind: {each.get(kind) for each in held} - {None} for kind in ("sample", "start", "path")
-    }
-    repeated = {at for at, each in new.items() if each["sample"] in known["sample"]}
-    repeated_files = {new[at].get("path") for at in repeated} - {None}
-    reused: list[Any] = []
-    for at, each in new.items():
-        if at in repeated:
-            continue
-        if each.get("start") in known["start"] or each.get("path") in repeated_files:
+        copies = self._second_copies()
+        fresh = [at for delivery in self.new for at in delivery.partitions if at not in copies]
+        resumed = [at for delivery in self.resumed for at in delivery.partitions]
+        modes = np.full(self.source.npartitions, IGNORED, np.int8)
+        modes[resumed], modes[fresh] = RESUMED, IGNORED if self.options.repeats == "keep" else NEW
+        repeats = Repeats()
+        if staged and modes.any():
+            repeats = find_repeats(staged, self.digests.files, modes, attempts)
+        repeated = {at: repeats.rows[at] for at in fresh if at in repeats.rows}
+        if repeated and self.options.repeats == "error":
+            raise self._refusal(repeated, repeats)
+        self.repeated_rows = sum(repeated.values()) + sum(self.surveys[at].rows for at in copies)
+
+        def is_used_up(at: int) -> bool:
+            survey, held = self.surveys[at], repeats.rows.get(at, 0)
+            # If all that a partition would write is held, its other rows were counted then too.
+            whole = survey.writable if held and modes[at] == NEW else survey.rows - survey.unplaced
+            return held == whole and not survey.unplaced
+
+        left = [at for at in sorted(fresh + resumed) if not is_used_up(at)]
+        return NewRows(self.source, left, self.surveys, repeats, self.values)
+
+    def _survey(self, attempts: FsPath) -> list[SlotFile]:
+        deliveries = [*self.new, *self.resumed]
+        partitions = sorted(at for delivery in deliveries for at in delivery.partitions)
+        rule = self.rule.handling(None, "drop")
+        inputs = self.source.inputs(rule, self.source.stored_columns, "drop")
+        surveyor = Surveyor(self.values, inputs, self.options.only, attempts)
+        calls = [(surveyor, run) for run in partition_runs(self.source, partitions)]
+        staged = []
+        for surveys, files in self.source.map_runs("digest", calls, Broadcast(rule)):
+            self.surveys |= surveys
+            staged += files
+        for delivery in deliveries:
+            found = [self.surveys[at] for at in delivery.partitions]
+            delivery.record.rows = sum(survey.rows for survey in found)
+            delivery.record.checksum = checksum_text([survey.checksum for survey in found])
+        return staged
+
+    def _same_rows(self, delivery: Delivery) -> Input | None:
+        """Find the record of a file with the same path and rows, or of a frame with those rows."""
+        record, surveys = delivery.record, [self.surveys[at] for at in delivery.partitions]
+        if record.path is None and self.options.repeats == "keep":
+            return None
+        written = checksum_text([survey.written for survey in surveys])
+        for earlier in self._by_path[record.path]:
+            if earlier.rows != record.rows:
+                continue
+            if earlier.checksum == record.checksum:
+                return earlier
+            # Of a first write, only the rows that reached the output are known. Rows that the plan
+            # cannot place may not be those that it dropped then, so they get another look.
+            if earlier.checksum is None and (earlier.written or checksum_text([])) == written:
+                if any(survey.unplaced for survey in surveys):
+                    earlier.rows = None
+                return earlier
+        return None
+
+    def _check_delta_table(self) -> None:
+        """Refuse a Delta table that has lost or moved rows, unless repeats are to be skipped."""
+        table = self._deliveries[0].record.table
+        if table is None:
+            return
+        same = {each.record.path for each in self._deliveries} - {n.record.path for n in self.new}
+        gone = {each for each in self.records if each.table == table and each.path not in same}
+        if gone and self.options.repeats != "skip":
             raise SplitError(
-                f"{_name(source, at)} has rows that the output already holds, among others, so "
-                "appending it would double them. Append only the new rows, or split all the data "
-                "again with overwrite=True (--overwrite)."
+                f"Rows of the Delta table that {self.held.location} holds have since been deleted, "
+                'updated or compacted. Nothing was appended. Pass repeats="skip" (--repeats skip) '
+                "to add the rows that the output lacks; deleted rows and the old values of updated "
+                "ones then stay in it. Or split all the data again with overwrite=True "
+                "(--overwrite)."
             )
-        if each.get("path") in known["path"]:
-            reused.append(_name(source, at))
-    if reused and not repeated:
-        warn(
-            f"{reused[0]} was written to this output before, and now starts with other rows, so "
-            "it counts as new. The rows that it had then stay in the output."
+        self.records = [record for record in self.records if record not in gone]
+
+    def _second_copies(self) -> set[int]:
+        """Return the partitions of each new file that has just the rows of another new one."""
+        files = [(delivery.name, delivery.partitions) for delivery in self.new]
+        if self.values.from_pandas:
+            files = [(f"partition {at}", [at]) for _, numbers in files for at in numbers]
+        first: dict[tuple[int, str], str] = {}
+        copies: set[int] = set()
+        for name, partitions in files if self.options.repeats != "keep" else ():
+            surveys = [self.surveys[at] for at in partitions]
+            rows = sum(survey.rows for survey in surveys)
+            original = first.setdefault((rows, checksum_text([s.checksum for s in surveys])), name)
+            if not rows or original == name:
+                continue
+            if self.options.repeats == "error":
+                raise SplitError(
+                    f"The {rows:,} rows of {name} are the same as those of {original}, such as "
+                    f"{self._example(partitions, None)}. {_CHOOSE}"
+                )
+            copies.update(partitions)
+        return copies
+
+    def _refusal(self, repeated: dict[int, int], repeats: Repeats) -> SplitError:
+        first, count = min(repeated), sum(repeated.values())
+        name = next(delivery.name for delivery in self.new if first in delivery.partitions)
+        return SplitError(
+            f"{count:,} new {'row equals a row' if count == 1 else 'rows equal rows'} that "
+            f"{self.held.location} already holds, such as "
+            f"{self._example([first], repeats.examples[first])} in {name}. {_CHOOSE}"
         )
-    return repeated
+
+    def _example(self, partitions: list[int], word: int | None) -> str:
+        (row,) = self.source.map_runs("fetch", [(partial(_fetch, self.values, word), partitions)])
+        cells = [f"{name}={value[:40]}" for name, value in row.items()]
+        return printable(f"({', '.join(cells[:8])}{', ...' * (len(cells) > 8)})")
+
+    def updated_records(self, dropped: dict[int, int]) -> list[Input]:
+        """Return what the mark is to remember, given the rows that each partition had dropped."""
+        replaced = set(self.resumed.values())
+        records = [record for record in self.records if record not in replaced]
+        for delivery in (*self.resumed, *self.new):
+            count = delivery.total(dropped)
+            dropping = self.options.dropping(self.rule) if count else []
+            records.append(replace(delivery.record, dropped=count, dropping=dropping))
+        return records
 
 
-def _name(source: Source, partition: int) -> str:
-    if isinstance(source, FileSource):
-        return str(source.pieces[partition].file.location)
-    return f"Partition {partition} of the frame"
+def _fetch(values: RowValues, word: int | None, partitions: Partitions) -> dict[str, Any]:
+    """Return, as text, the row whose digest starts with a word, or else the first row."""
+    for _, blocks in partitions:
+        for table in map(values.table, filter(len, blocks)):
+            rows = (
+                [0]
+                if word is None
+                else np.flatnonzero(values.digests(table)[:, 0] == np.uint64(word))
+            )
+            if len(rows):
+                return {name: str(table[name][int(rows[0])]) for name in table.column_names}
+    return {}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import uuid
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -13,21 +14,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dasksplit._base.arrays import Array, rows_by_code
+from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
-from dasksplit._engine.progress import reporting
-from dasksplit._engine.running import Broadcast, run, run_each, unique_name
-from dasksplit._engine.source import Source
-from dasksplit._engine.tasks import Task
-from dasksplit._keys.blocks import ArrowBlock, Block
-from dasksplit._output.repeats import Fingerprint, file_fingerprint, sample_rows
-from dasksplit._output.scattering import take_in_turn, take_together
+from dasksplit._engine.running import Broadcast, run_each
+from dasksplit._engine.source import Partitions, Source
+from dasksplit._keys.blocks import ArrowBlock
+from dasksplit._output.scattering import destinations, take_in_turn, take_together
 from dasksplit._output.tables import Shape, stored_table, without_nanoseconds
 from dasksplit._rules.locators import Inputs
-from dasksplit._rules.rule import TRAIN_TEST, LocatedRows, Rule
-from dasksplit._rules.schemes import NO_FOLD
-from dasksplit._sources.file_source import FileSource
+from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._storage.footers import for_some_rows, with_geometry_types
 from dasksplit._storage.layout import folder_name, part_name
 from dasksplit._storage.paths import FsPath
@@ -46,6 +42,11 @@ class Receipt:
     rows: int
     size: int
     schema: bytes
+    origins: dict[int, int] = field(default_factory=dict)  # The rows from each partition, in order.
+
+    def entry(self) -> dict[str, Any]:
+        """Return the file as a mark lists it."""
+        return {"path": self.path, "rows": self.rows, "bytes": self.size}
 
     @property
     def folder(self) -> str:
@@ -58,9 +59,12 @@ class Staged:
     """What some tasks have done."""
 
     receipts: list[Receipt] = field(default_factory=list)
-    rows: Counter[str] = field(default_factory=Counter)  # Read, kept, unused and newer.
     unwritten: Counter[str] = field(default_factory=Counter)  # The rows of folders not asked for.
-    fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
+    unused: int = 0  # Rows between parts.
+    # By partition: all rows, those that the rule dropped, and those newer than the plan.
+    read: Counter[int] = field(default_factory=Counter)
+    dropped: Counter[int] = field(default_factory=Counter)
+    newer: Counter[int] = field(default_factory=Counter)
 
 
 @dataclass(frozen=True)
@@ -78,75 +82,78 @@ class Stager:
     shape: Shape | None  # That of the output which is appended to.
     first_number: int
     pooled_bytes: int  # Smaller blocks share a file.
+    names_folds: bool = True  # Whether a file's name ends in that of its part.
 
-    def stage_source(self, source: Source, rule: Broadcast, partitions: list[int]) -> Staged:
-        """Stage partitions, on whichever scheduler is active."""
-        scan, name = source.scan(None), unique_name("write")
-        read, shared = reporting(scan.blocks, "writing"), rule.add_to(scan.graph)
-        keys = []
-        for numbers in _runs(source, partitions, self.pooled_bytes):
-            # Progress counts a partition for each reader among a task's arguments.
-            pairs = [each for at in numbers for each in (read, scan.parts[at])]
-            keys.append(key := (name, numbers[0]))
-            scan.graph[key] = Task(key, self._stage_run, shared, numbers, *pairs)
+    def stage_source(self, source: Source, rule: Broadcast) -> Staged:
+        """Stage all partitions, on whichever scheduler is active."""
+        runs = partition_runs(source, list(range(source.npartitions)))
         total = Staged()
-        for staged in run(scan.graph, keys):
+        for staged in source.map_runs(
+            "write", [(partial(self._stage_run, r[0]), r) for r in runs], rule
+        ):
             total.receipts += staged.receipts
-            total.rows += staged.rows
-            total.unwritten += staged.unwritten
-            for at, sampled in staged.fingerprints.items():
-                total.fingerprints[at] = file_fingerprint(source, at) | sampled
+            total.unused += staged.unused
+            for name in ("unwritten", "read", "dropped", "newer"):
+                getattr(total, name).update(getattr(staged, name))
         return total
 
-    def _stage_run(self, rule: Rule, numbers: list[int], *pairs: Any) -> Staged:
-        staged = Staged()
-        readers = zip(numbers, pairs[::2], pairs[1::2], strict=True)
-        pools = _pooled(self._located(rule, readers, staged), self.pooled_bytes)
-        for number, located in enumerate(pools):
+    def _stage_run(self, first: int, partitions: Partitions, rule: Rule) -> Staged:
+        staged, extension = Staged(), self.sink.extension
+        pools = _pooled(self._located(rule, partitions, staged), self.pooled_bytes)
+        for number, (located, lengths) in enumerate(pools):
             table = located.block.to_arrow()
-            if self.sink.extension == "parquet":
+            if extension == "parquet":
                 table = table.combine_chunks()  # Or Arrow would, once for each fold.
             table = for_some_rows(without_nanoseconds(table, self.coarsened))
-            name = part_name(self.first_number + numbers[0], number, self.run, self.sink.extension)
             schema = table.schema.serialize().to_pybytes()
-            wanted = self._wanted(located, rule, staged)
+            name = partial(part_name, self.first_number + first, number, self.run)
+            origins: dict[str, dict[int, int]] = {}
+            wanted = self._wanted(located, rule, staged, name, lengths, origins)
             # Folds share no row, so together they take no more memory than the block.
-            together = rule.scheme.folds is not None and self.sink.extension == "parquet"
-            for folder, part in (take_together if together else take_in_turn)(table, wanted):
-                staged.receipts.append(self._stage(part, f"{folder}/{name}", schema))
+            together = rule.scheme.folds is not None and extension == "parquet"
+            for path, part in (take_together if together else take_in_turn)(table, wanted):
+                receipt = self._stage(part, path, schema)
+                staged.receipts.append(replace(receipt, origins=origins[path]))
         return staged
 
     def _wanted(
-        self, located: LocatedRows, rule: Rule, staged: Staged
+        self,
+        located: LocatedRows,
+        rule: Rule,
+        staged: Staged,
+        name: Callable[[Any, str], str],
+        lengths: Counter[int],
+        origins: dict[str, dict[int, int]],
     ) -> Iterator[tuple[str, Array]]:
-        """Yield each folder that is to be written, with its rows, and count the other rows."""
-        for fold, split, rows in _destinations(located, rule):
+        """Yield each file that is to be written, with its rows, and count the other rows."""
+        ends = np.cumsum(list(lengths.values()))
+        for fold, split, rows in destinations(located, rule):
             if fold is None:
-                staged.rows["unused"] += len(rows)
+                staged.unused += len(rows)
                 continue
             folder = folder_name(self.column, fold, split)
             if self.only is not None and str(fold) not in self.only:
                 staged.unwritten[folder] += len(rows)
             elif len(rows):
-                yield folder, rows
+                path = f"{folder}/{name(fold if self.names_folds else None, self.sink.extension)}"
+                counts = np.diff(rows.searchsorted(ends), prepend=0).tolist()
+                origins[path] = {at: n for at, n in zip(lengths, counts, strict=True) if n}
+                yield path, rows
 
     def _located(
-        self,
-        rule: Rule,
-        readers: Iterable[tuple[int, Callable[[Any], Iterable[Block]], Any]],
-        staged: Staged,
-    ) -> Iterator[LocatedRows]:
-        for partition, read, part in readers:
-            for located in rule.walk(read(part), partition, self.inputs):
+        self, rule: Rule, partitions: Partitions, staged: Staged
+    ) -> Iterator[tuple[int, LocatedRows]]:
+        for partition, blocks in partitions:
+            for located in rule.walk(blocks, partition, self.inputs):
                 if not len(located.block):
                     continue
-                newer = rule.count_newer(located.units)
-                staged.rows.update(read=len(located.block), kept=len(located), newer=newer)
+                staged.read[partition] += len(located.block)
+                staged.dropped[partition] += len(located.block) - len(located)
+                staged.newer[partition] += rule.count_newer(located.units)
                 table = stored_table(located.block)
                 if self.shape:
                     table = self.shape.conform(table, from_pandas=self.from_pandas)
-                sample_rows(staged.fingerprints.setdefault(partition, {}), table)
-                yield LocatedRows(ArrowBlock(table), located.units, located.kept)
+                yield partition, LocatedRows(ArrowBlock(table), located.units, located.kept)
 
     def _stage(self, table: pa.Table, path: str, schema: bytes) -> Receipt:
         staged = f"{uuid.uuid4().hex}.tmp"
@@ -170,12 +177,13 @@ class Stager:
         with (self.attempts / receipt.staged).open("rb") as stream:
             table = pq.ParquetFile(stream).read()
         try:
-            return self._stage(table.cast(schema), receipt.path, schema.serialize().to_pybytes())
+            mended = self._stage(table.cast(schema), receipt.path, schema.serialize().to_pybytes())
         except pa.ArrowInvalid as error:
             raise SplitError(
                 f"A column's type differs between partitions, and one type cannot hold its values "
                 f'({error}). Read the data with dtype_backend="pyarrow".'
             ) from None
+        return replace(mended, origins=receipt.origins)
 
 
 def read_schema(serialized: bytes) -> pa.Schema:
@@ -183,32 +191,38 @@ def read_schema(serialized: bytes) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(serialized))
 
 
-def _runs(source: Source, partitions: list[int], pooled_bytes: int) -> Iterator[list[int]]:
+def partition_runs(source: Source, partitions: list[int]) -> list[list[int]]:
     """Give a task many small files, but leave enough tasks to keep the workers busy."""
     length = 1
-    if pooled_bytes and isinstance(source, FileSource):
-        mean = sum(file.size for file in source.files) // source.npartitions + 1
+    if (size := source.stored_bytes()) is not None:
+        mean = size // source.npartitions + 1
         length = max(min(setting("block-size") // mean, len(partitions) // _FEWEST_TASKS), 1)
-    return (partitions[at : at + length] for at in range(0, len(partitions), length))
+    return [partitions[at : at + length] for at in range(0, len(partitions), length)]
 
 
-def _pooled(blocks: Iterable[LocatedRows], pooled_bytes: int) -> Iterator[LocatedRows]:
-    """Join small blocks, since each file has a cost for its writer and for every reader."""
+def _pooled(
+    blocks: Iterable[tuple[int, LocatedRows]], pooled_bytes: int
+) -> Iterator[tuple[LocatedRows, Counter[int]]]:
+    """Join small blocks, since each file has a cost for its writer and for every reader.
+
+    Each joined block comes with the number of its rows from each partition.
+    """
     pool: list[LocatedRows] = []
-    size = 0
-    for located in blocks:
+    size, lengths = 0, Counter[int]()
+    for partition, located in blocks:
         table = located.block.to_arrow()
         own = table.get_total_buffer_size()
         if pool and (own >= pooled_bytes or not _alike(pool[0].block.to_arrow(), table)):
-            yield _drained(pool)
-            size = 0
+            yield _drained(pool), lengths
+            size, lengths = 0, Counter()
         pool.append(located)
         size += own
+        lengths[partition] += len(table)
         if size >= pooled_bytes:
-            yield _drained(pool)
-            size = 0
+            yield _drained(pool), lengths
+            size, lengths = 0, Counter()
     if pool:
-        yield _drained(pool)
+        yield _drained(pool), lengths
 
 
 def _alike(first: pa.Table, other: pa.Table) -> bool:
@@ -233,15 +247,3 @@ def _drained(pool: list[LocatedRows]) -> LocatedRows:
         kept = np.concatenate([start + each.rows(np.arange(len(each))) for start, each in pairs])
     pool.clear()
     return LocatedRows(ArrowBlock(table), units, kept)
-
-
-def _destinations(located: LocatedRows, rule: Rule) -> Iterator[tuple[Any, int | None, Array]]:
-    """Yield a fold or None, its split if the scheme has no fold column, and its rows."""
-    folds = rule.scheme.folds
-    if folds is not None:
-        for code, rows in rows_by_code(rule.fold_codes(located.units)):
-            yield None if code == NO_FOLD else folds[code], None, located.rows(rows)
-        return
-    for split in range(rule.scheme.n_splits):
-        for side, rows in zip(TRAIN_TEST, rule.train_test_rows(located, split), strict=True):
-            yield side, split, rows

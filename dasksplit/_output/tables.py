@@ -16,6 +16,7 @@ import pyarrow as pa
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._keys.blocks import Block, PandasBlock
 from dasksplit._storage.schemas import SchemaUnion
+from dasksplit._storage.sinks import Sink, TextSink
 
 UNNAMED_INDEX = "__index_level_"
 
@@ -35,24 +36,37 @@ def stored_table(block: Block) -> pa.Table:
                 np.append(values.codes, -1), allow_fill=True
             )[:-1]
     table = replace(block, frame=frame).to_arrow()
-    return _with_label_name(table, block.meta.columns.name)
+    return _with_readable_notes(table, block.meta.columns.name)
 
 
 def _has_compound_categories(dtype: Any) -> bool:
     return isinstance(getattr(dtype, "categories", None), pd.IntervalIndex | pd.PeriodIndex)
 
 
-def _with_label_name(table: pa.Table, name: Any) -> pa.Table:
-    """Describe the labels as text, since readers put the name of the fold column among them."""
+def _with_readable_notes(table: pa.Table, name: Any) -> pa.Table:
+    """Mend what pandas notes in a file's footer, where it could not read that back."""
     described = table.schema.pandas_metadata
-    if name is None and len(described["column_indexes"]) < 2:
+    # pandas names Arrow's types, such as lists and structs, in ways that it cannot parse.
+    unreadable = [c for c in described["columns"] if not _is_readable(c["numpy_type"])]
+    for column in unreadable:
+        column["numpy_type"] = "object"
+    # Labels are described as text, since readers put the name of the fold column among them.
+    if name is not None or len(described["column_indexes"]) > 1:
+        name = name if name is None or isinstance(name, int) else str(name)
+        types = {"pandas_type": "unicode", "numpy_type": "object", "metadata": None}
+        described["column_indexes"] = [{"name": name, "field_name": name, **types}]
+    elif not unreadable:
         return table
-    name = name if name is None or isinstance(name, int) else str(name)
-    types = {"pandas_type": "unicode", "numpy_type": "object", "metadata": None}
-    described["column_indexes"] = [{"name": name, "field_name": name, **types}]
     return table.replace_schema_metadata(
         {**table.schema.metadata, b"pandas": json.dumps(described)}
     )
+
+
+def _is_readable(dtype: str) -> bool:
+    try:
+        return not dtype.endswith("[pyarrow]") or pd.api.types.pandas_dtype(dtype) is not None
+    except (TypeError, NotImplementedError, AssertionError):
+        return False
 
 
 def without_nanoseconds(table: pa.Table, names: Collection[str]) -> pa.Table:
@@ -90,6 +104,14 @@ class Shape:
     columns: list[str]
     schema: pa.Schema | None  # None for text, whose lines are copied.
     int96: bool = False
+    quotes: str | None = None  # Of CSV, if all files are known to quote alike.
+
+    @classmethod
+    def of(cls, sink: Sink, schema: pa.Schema) -> Shape:
+        """Return the shape of the files that a sink writes."""
+        if isinstance(sink, TextSink):
+            return cls(sink.extension, sink.separator, schema.names, None, quotes=sink.quotes)
+        return cls(sink.extension, None, schema.names, schema, getattr(sink, "int96", False))
 
     def to_json(self) -> dict[str, Any]:
         """Return the shape as a mark holds it."""
@@ -104,15 +126,13 @@ class Shape:
         return cls(**{**stored, "schema": schema})
 
     def require_columns(self, names: list[str]) -> None:
-        """Refuse other columns and, where they go by their place in a line, another order."""
+        """Refuse other columns."""
         held = [name for name in self.columns if not name.startswith(UNNAMED_INDEX)]
         names = [name for name in names if not name.startswith(UNNAMED_INDEX)]
         if lacking := [name for name in held if name not in names]:
             raise other_schema(f"it lacks {listed(lacking)}")
         if added := [name for name in names if name not in held]:
             raise other_schema(f"the output has no {listed(added)}")
-        if self.separator and names != held:
-            raise other_schema(f"its columns are not in the order {listed(held)}")
 
     def require_type(self, field: pa.Field, *, integers_may_be_floats: bool = False) -> None:
         """Refuse a column that holds another kind of value than the output's."""
@@ -133,6 +153,7 @@ class Shape:
         if self.schema is None:
             return table
         self.require_columns(table.column_names)
+        self._require_index(table.schema)
         fields, columns = [], []
         for held in self.schema:
             if held.name not in table.column_names:  # The labels of an unnamed index.
@@ -149,6 +170,15 @@ class Shape:
             fields.append(held.with_type(column.type))
             columns.append(column)
         return pa.Table.from_arrays(columns, schema=pa.schema(fields, self._footer(table)))
+
+    def _require_index(self, schema: pa.Schema) -> None:
+        """Refuse an unnamed index that only one of the two has, unless it numbers the rows."""
+        assert self.schema is not None
+        for own, other, who in ((schema, self.schema, "the output"), (self.schema, schema, "it")):
+            for field in own:
+                is_alone = field.name.startswith(UNNAMED_INDEX) and field.name not in other.names
+                if is_alone and not pa.types.is_integer(field.type):
+                    raise other_schema(f"{who} has no index of {field.type} values")
 
     def _footer(self, table: pa.Table) -> dict[bytes, bytes]:
         assert self.schema is not None

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._base.settings import refuse_long_list, setting
-from dasksplit._engine.cluster import check_versions, check_visible
+from dasksplit._engine.cluster import check_versions
 from dasksplit._engine.running import Broadcast
 from dasksplit._engine.source import Source
+from dasksplit._output.inputs import Delivery, deliveries_of
 from dasksplit._output.publishing import Publisher
 from dasksplit._output.staging import Staged, Stager, read_schema
 from dasksplit._output.tables import Shape, in_microseconds
 from dasksplit._rules.rule import TRAIN_TEST, Rule
+from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.files import refuse_inside_source
-from dasksplit._storage.layout import Mark, encode_mark, folder_name
+from dasksplit._storage.layout import Mark, check_fold_names, encode_mark, folder_name
 from dasksplit._storage.paths import FsPath
-from dasksplit._storage.sinks import ParquetSink, Sink
-
-TYPED_FORMATS = ("parquet", "arrow", "feather")
+from dasksplit._storage.sinks import ParquetSink, Sink, TextSink
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,26 @@ class WriteOptions:
     """The options of `Plan.write` that decide what the files hold."""
 
     column: str
-    unseen: str
     format: str | None
     only: list[str] | None
+    unseen: str
+    missing: str | None
+    conflicts: str
+    repeats: str
 
     def __post_init__(self) -> None:
         if self.format not in (None, "parquet"):
             raise SplitError(
                 f'format must be "parquet", or None for that of the source, not {self.format!r}.'
             )
+        if self.repeats not in ("error", "skip", "keep"):
+            raise SplitError(f'repeats must be "error", "skip" or "keep", not {self.repeats!r}.')
+
+    def dropping(self, rule: Rule) -> list[str]:
+        """Name the options by which rows are left out."""
+        missing = rule.locators[0].missing
+        given = {"unseen": self.unseen, "missing": missing, "conflicts": self.conflicts}
+        return [name for name, value in given.items() if value == "drop"]
 
 
 def check_output(source: Source, out: FsPath, column: str, overwrite: bool) -> None:
@@ -87,18 +98,50 @@ def write_output(
     check_output(source, out, options.column, overwrite)
     publisher = Publisher.to(out, overwrite)
     stager = make_stager(rule.value, source, options, publisher)
+    deliveries = deliveries_of(source)
     with publisher.staging():
-        staged = stage(stager, source, rule, list(range(source.npartitions)), publisher)
+        publisher.check_visible()
+        staged = stage(stager, source, rule)
+        tell_of_left_out(staged, rule.value, options)
         if not staged.receipts:
             some = f"in {listed(options.only or [])}" if staged.unwritten else "in the plan"
             raise SplitError(f"The data is empty, or none of its rows is {some}.")
         if stager.from_pandas or stager.coarsened:
             staged.receipts = stager.to_one_schema(staged.receipts)
         _check_sizes(solution, source, stager, staged)
-        mark: Mark = {"only": options.only, "shape": _shape(source, stager, staged).to_json()}
-        mark["separator"] = stager.sink.separator
-        moves = checked_moves(publisher, source, staged)
-        publisher.commit(moves, plan_file(), marked(mark, source, staged))
+        mark = {
+            "only": options.only,
+            "separator": stager.sink.separator,
+            "shape": _shape(source, stager, staged).to_json(),
+            "dropped_rows": staged.dropped.total(),
+            "unused_rows": staged.unused,
+            "unwritten": staged.unwritten,
+            "sources": source_notes(source),
+            **_inputs_and_files(deliveries, staged, options.dropping(rule.value)),
+        }
+        publisher.commit(checked_moves(publisher, source, staged), plan_file(), encode_mark(mark))
+
+
+def _inputs_and_files(deliveries: list[Delivery], staged: Staged, dropping: list[str]) -> Mark:
+    """Record where each input's rows went, so that the first append can digest them there."""
+    inputs, files = [], []
+    numbers: dict[int, int] = {}
+    for number, delivery in enumerate(deliveries):
+        numbers |= dict.fromkeys(delivery.partitions, number)
+        rows, dropped = delivery.total(staged.read), delivery.total(staged.dropped)
+        record = replace(delivery.record, rows=rows, dropped=dropped)
+        inputs.append(replace(record, dropping=dropping if dropped else []).to_json())
+    for receipt in staged.receipts:
+        origins = Counter[int]()
+        for partition, rows in receipt.origins.items():
+            origins[numbers[partition]] += rows
+        files.append(receipt.entry() | {"origins": origins})
+    return {"inputs": inputs, "files": files}
+
+
+def source_notes(source: Source) -> list[dict[str, Any]]:
+    """Return what a mark says of a source, such as the version of a Delta table."""
+    return [source.about] if isinstance(source, FileSource) and source.about else []
 
 
 def sink_of(source: Source) -> Sink:
@@ -111,6 +154,8 @@ def make_stager(rule: Rule, source: Source, options: WriteOptions, publisher: Pu
     scheme, sink = rule.scheme, sink_of(source)
     if scheme.folds is None:
         source.refuse_column("split")
+    if isinstance(scheme, Parts):
+        check_fold_names(scheme.names)
     refuse_long_list(2 * scheme.n_splits if scheme.folds is None else len(scheme.folds), "folders")
     inputs = source.inputs(rule, source.stored_columns, options.unseen)
     check_versions()
@@ -136,19 +181,24 @@ def make_stager(rule: Rule, source: Source, options: WriteOptions, publisher: Pu
     )
 
 
-def stage(
-    stager: Stager, source: Source, rule: Broadcast, partitions: list[int], publisher: Publisher
-) -> Staged:
-    """Stage partitions, and check that every row is accounted for."""
-    out = publisher.out
-    check_visible(out.fs, publisher.probe.path, f"the folder of the output, {out.parent}")
-    staged = stager.stage_source(source, rule, partitions)
-    if staged.rows["newer"]:
-        warn(rule.value.describe_newer(staged.rows["newer"]))
-    due, placed = staged.rows["kept"] - staged.rows["unused"], rows_by_folder(staged).total()
+def stage(stager: Stager, source: Source, rule: Broadcast) -> Staged:
+    """Stage a source, and check that every row is accounted for."""
+    staged = stager.stage_source(source, rule)
+    due = staged.read.total() - staged.dropped.total() - staged.unused
+    placed = rows_by_folder(staged).total()
     if rule.value.scheme.folds is not None and placed != due:
         raise RuntimeError(f"{due:,} rows were to be written, but {placed:,} were.")
     return staged
+
+
+def tell_of_left_out(staged: Staged, rule: Rule, options: WriteOptions) -> None:
+    """Count the rows that were left out for their time, or for linking two folds."""
+    if newer := staged.newer.total():
+        warn(rule.describe_newer(newer))
+    if options.conflicts == "drop" and (dropped := staged.dropped.total()):
+        others = {"unseen": " or have an unseen key", "missing": " or have a null"}
+        also = "".join(others.get(name, "") for name in options.dropping(rule))
+        warn(f"Left out {dropped:,} row{'s' * (dropped != 1)} that would link two folds{also}.")
 
 
 def checked_moves(publisher: Publisher, source: Source, staged: Staged) -> dict[str, str]:
@@ -158,31 +208,17 @@ def checked_moves(publisher: Publisher, source: Source, staged: Staged) -> dict[
     return {receipt.staged: receipt.path for receipt in staged.receipts}
 
 
-def marked(mark: Mark, source: Source, staged: Staged) -> bytes:
-    """Return a completion mark that adds staged files to what `mark` lists."""
-    added: Mark = {
-        "dropped_rows": staged.rows["read"] - staged.rows["kept"],
-        "unused_rows": staged.rows["unused"],
-        "sources": [source.about] if isinstance(source, FileSource) and source.about else [],
-        "partitions": list(staged.fingerprints.values()),
-        "files": [{"path": r.path, "rows": r.rows, "bytes": r.size} for r in staged.receipts],
-    }
-    mark = mark | {key: mark[key] + more if key in mark else more for key, more in added.items()}
-    mark["unwritten"] = Counter(mark.get("unwritten")) + staged.unwritten
-    return encode_mark(mark)
-
-
 def _shape(source: Source, stager: Stager, staged: Staged) -> Shape:
     sink, schema = stager.sink, read_schema(staged.receipts[0].schema)
-    if sink.extension not in TYPED_FORMATS:
-        return Shape(sink.extension, sink.separator, source.declared.names, None)
+    if isinstance(sink, TextSink):
+        return Shape.of(sink, source.declared)
     fine = [f.name for f in schema if in_microseconds(f.type) != f.type]
     if fine := [name for name in fine if name in stager.coarsened]:
         warn(
             f"{listed(fine)} has times finer than microseconds. They are kept, but Spark cannot "
             'read them. For Spark, round them first, with dt.floor("us").'
         )
-    return Shape(sink.extension, None, schema.names, schema, getattr(sink, "int96", False))
+    return Shape.of(sink, schema)
 
 
 def rows_by_folder(staged: Staged) -> Counter[str]:

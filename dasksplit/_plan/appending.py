@@ -8,14 +8,17 @@ import numpy as np
 
 from dasksplit._base.errors import SplitError
 from dasksplit._engine.source import Source
+from dasksplit._keys.canonical import canonical
+from dasksplit._keys.whole_numbers import suffixes_in
 from dasksplit._output.appending import append_output
-from dasksplit._output.journal import open_for_append
+from dasksplit._output.held_rows import open_first_file
+from dasksplit._output.journal import HeldOutput, open_for_append
 from dasksplit._output.writer import WriteOptions
 from dasksplit._plan import codec, first_periods
 from dasksplit._plan import file as plan_file
 from dasksplit._plan.extending import extended
 from dasksplit._rules.linked import LinkedLocator
-from dasksplit._rules.locators import GroupLocator
+from dasksplit._rules.locators import GroupLocator, HashLocator
 from dasksplit._rules.over_time import CutoffLocator
 from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.rule import Rule
@@ -39,25 +42,51 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
             f"{out} holds out each group's last rows ({solution.splitter}), and new rows change "
             "which those are. Split all the data again."
         )
-    if _covers(given.rule, solution.rule) and not _covers(solution.rule, given.rule):
+    planned_missing = solution.rule.locators[0].missing
+    rule = given.rule.handling(planned_missing, "error")
+    if not _covers(solution.rule, rule):
+        if not _covers(rule, solution.rule):
+            raise SplitError(
+                f"This plan gives other folds than the one that {out} holds, {solution.splitter}. "
+                "Append by that one: load_plan(out).write(...), or leave out --plan."
+            )
         # It was extended, and has told its user the folds of new groups.
-        solution = replace(solution, rule=given.rule)
-    elif not _covers(solution.rule, given.rule):
-        raise SplitError(
-            f"This plan gives other folds than the one that {out} holds, {solution.splitter}. "
-            "Append by that one: load_plan(out).write(...), or leave out --plan."
-        )
+        solution = replace(solution, rule=rule)
+    _learn_whole_suffix(solution, held)
+    solution = _handling(solution, options.missing, options.conflicts)
 
     def grow(new: Source) -> Solution:
         if options.unseen == "drop":
-            return solution
-        # No one table has the sizes of the sum.
-        if first_periods.tests_new_groups(solution.rule):
-            rule = first_periods.with_first_periods(solution.rule, new)
-            return replace(solution, rule=rule, data="")
-        return replace(extended(solution, new, adding=True), data="")
+            grown = solution
+        elif first_periods.tests_new_groups(solution.rule):
+            grown = replace(solution, rule=first_periods.with_first_periods(solution.rule, new))
+        else:
+            grown = extended(solution, new, adding=True)
+        # After an append, the sizes match no single input, so no write is checked against them.
+        return _handling(replace(grown, data=""), options.missing, options.conflicts)
 
-    append_output(held, source, solution.rule, options, grow, plan_file.encode)
+    def encode(grown: Solution) -> bytes:
+        # An output that holds null keys needs a plan that has a place for them.
+        missing = "group" if options.missing == "group" else planned_missing
+        return plan_file.encode(_handling(grown, missing, "error"))
+
+    append_output(held, source, solution, options, grow, encode)
+
+
+def _handling(solution: Solution, missing: str | None, conflicts: str) -> Solution:
+    return replace(solution, rule=solution.rule.handling(missing, conflicts))
+
+
+def _learn_whole_suffix(solution: Solution, held: HeldOutput) -> None:
+    """Have an older plan by hash spell new whole numbers as its output does: 7 or 7.0."""
+    by_hash = solution.rule.locator(HashLocator)
+    if by_hash is None or by_hash.whole_suffix is not None:
+        return
+    first = open_first_file(held.location, held.mark, None)
+    if texts := first.text_columns(by_hash.columns):
+        found = {s for column in first.sample(texts) for s in suffixes_in(canonical(column))}
+        if len(found) < 2:
+            solution.note({"whole_suffix": next(iter(found), "")})
 
 
 def _covers(rule: Rule, other: Rule) -> bool:

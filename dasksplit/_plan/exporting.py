@@ -17,6 +17,7 @@ from dasksplit._keys.blocks import INDEX
 from dasksplit._keys.canonical import Keys, take_keys
 from dasksplit._keys.links import Links
 from dasksplit._keys.table import KeyTable
+from dasksplit._output.tables import without_nanoseconds
 from dasksplit._plan.fold_column import fold_codes, fold_values
 from dasksplit._rules.linked import LinkedLocator
 from dasksplit._rules.locators import GroupLocator, HashLocator
@@ -48,6 +49,9 @@ def export(solution: Solution, location: FsPath, column: str, overwrite: bool) -
         raise SplitError(f"{location} must end in .parquet or .csv, which chooses the format.")
     _refuse_destination(location, overwrite)
     _, table = _fold_table(solution, column)
+    if not solution.rule.locator(LinkedLocator):  # There a null stands for no value.
+        table = _with_nan_keys(table)
+    table = without_nanoseconds(table, table.column_names)
     content = pa.BufferOutputStream()
     if suffix != "csv":
         pq.write_table(table, content)
@@ -58,6 +62,16 @@ def export(solution: Solution, location: FsPath, column: str, overwrite: bool) -
     if location.local:
         location.fs.makedirs(location.parent.path, exist_ok=True)
     location.replace(content.getvalue().to_pybytes())
+
+
+def _with_nan_keys(table: pa.Table) -> pa.Table:
+    """Repeat each null key of floats as NaN. A plan takes the two for one, and SQL does not."""
+    for at, field in enumerate(table.schema):
+        if pa.types.is_floating(field.type) and table.column(at).null_count:
+            nulls = table.filter(table.column(at).is_null())
+            nans = nulls.set_column(at, field, nulls.column(at).fill_null(np.nan))
+            table = pa.concat_tables([table, nans])
+    return table
 
 
 def _refuse_destination(location: FsPath, overwrite: bool) -> None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dasksplit._base.arrays import Array, sum_by_code
 from dasksplit._base.errors import SplitError
 from dasksplit._counting.groups import CountGroups
-from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.key_counts import grown_table
 from dasksplit._counting.links import CountLinks
 from dasksplit._engine.cluster import check_versions
 from dasksplit._engine.linked import with_linked_groups
@@ -56,7 +56,8 @@ def extended(solution: Solution, source: Source, *, adding: bool = False) -> Sol
     keys, piles, links = locator.table.keys, scheme.dealer.table, None
     if isinstance(outer, LinkedLocator):
         counting = CountLinks(outer.links.linked)
-        linking = counting.finish(source.totals(counting)[0], outer.links)
+        apart = outer.sides if outer.conflicts == "drop" else None
+        linking = counting.finish(source.totals(counting)[0], outer.links, apart)
         links = linking.links
         keys, piles = _renumbered(keys, piles, outer.links, links)
         source = with_linked_groups(source, links)
@@ -94,10 +95,14 @@ def _with_groups(
     source: Source,
     adding: bool,
 ) -> Solution:
-    summary = source.count(CountGroups(locator.columns, locator.missing, solution.labels))
-    known = KeyCounts(locator.table.keys, np.zeros(len(locator.table), np.int64))
-    found = KeyCounts(summary.locator.table.keys, summary.rows)
-    table = KeyTable(KeyCounts.merge([known, found]).in_order().keys)
+    counting = CountGroups(locator.columns, locator.missing, solution.labels)
+    (total,) = source.totals(counting)
+    if adding and not total.by_class and not (total.null_rows and locator.missing == "error"):
+        dealer = TableDealer(old_piles)  # Every new row is left out.
+        return replace(solution, rule=Rule.of(replace(scheme, dealer=dealer), locator))
+    summary = counting.finish(total)
+    known, found = locator.table, summary.locator.table
+    table = grown_table(known, found)
     measures = list(dict.fromkeys(solution.measures * adding + summary.measures))
     weights = np.zeros((len(table), len(measures)), np.int64)
     columns = [measures.index(measure) for measure in summary.measures]

@@ -15,7 +15,7 @@ import pyarrow as pa
 from dasksplit._base.errors import SplitError
 from dasksplit._plan import codec, migrations
 from dasksplit._rules.solution import Solution
-from dasksplit._storage.layout import PLAN, read_mark
+from dasksplit._storage.layout import MARK, PLAN, read_mark
 from dasksplit._storage.paths import FsPath
 from dasksplit._version import __version__
 
@@ -28,8 +28,8 @@ _START = re.compile(rb'PK\x03\x04.{26}plan\.json\{\s*"format": "dasksplit-plan"'
 def encode(solution: Solution) -> bytes:
     """Return the content of a plan file."""
     members: dict[str, bytes] = {}
-    plan, version = migrations.to_oldest(codec.pack(solution, members))
-    header = {"format": _FORMAT, "version": version, "written_by": __version__}
+    plan = codec.pack(solution, members)
+    header = {"format": _FORMAT, "version": migrations.NEWEST, "written_by": __version__}
     document = json.dumps({**header, "about": solution.about, "plan": plan}, indent=1)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
@@ -41,9 +41,10 @@ def encode(solution: Solution) -> bytes:
 def save(solution: Solution, location: FsPath) -> None:
     """Write a plan file, so that a failure leaves an earlier one whole."""
     content = encode(solution)
+    # An empty file, as `tempfile` makes, has nothing to lose.
+    if location.exists() and (location.fs.isdir(location.path) or location.fs.size(location.path)):
+        refuse_other_file(location)
     if location.local:
-        if os.path.isdir(location.path):
-            raise SplitError(f"{location} is a folder. Give the name of a file for the plan.")
         os.makedirs(location.parent.path, exist_ok=True)
     location.replace(content)
 
@@ -98,9 +99,12 @@ def load_with_mark(location: FsPath) -> tuple[Solution, dict[str, Any] | None]:
 
 
 def refuse_other_file(location: FsPath) -> None:
-    """Refuse to replace something that does not start as a plan file does."""
-    start = b"" if location.fs.isdir(location.path) else location.fs.cat_file(location.path, 0, 128)
-    if not _START.match(start):
+    """Refuse to replace anything but a plan file that stands by itself."""
+    if location.fs.isdir(location.path):
+        raise SplitError(f"{location} is a folder. Give the name of a file for the plan.")
+    if location.name == PLAN and (location.parent / MARK).exists():
+        raise SplitError(f"{location} belongs to an output. Save the plan outside that folder.")
+    if not _START.match(location.fs.cat_file(location.path, 0, 128)):
         raise SplitError(
             f"{location} is not a dasksplit plan, so it is not replaced. Choose a new name."
         )

@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from dasksplit._counting.groups import CountGroups
-from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.key_counts import grown_table
 from dasksplit._counting.units import FindFirstPeriods
 from dasksplit._engine.source import Source
-from dasksplit._keys.table import KeyTable
 from dasksplit._rules.locators import GroupLocator
 from dasksplit._rules.over_time import NewGroups
 from dasksplit._rules.rule import Rule
@@ -38,8 +37,7 @@ def with_first_periods(rule: Rule, source: Source) -> Rule:
     """Add a source's groups. Known ones keep their periods, so earlier rows of them are refused."""
     by_time, (groups, scheme) = by_time_alone(rule), _narrowing(rule)
     found = source.count(CountGroups(groups.columns, groups.missing)).locator.table
-    both = [KeyCounts(table.keys, np.ones(len(table), np.int64)) for table in (groups.table, found)]
-    table = KeyTable(KeyCounts.merge(both).in_order().keys)
+    table = grown_table(groups.table, found)
     locators = [*by_time.locators, replace(groups, table=table)]
     periods = source.count(FindFirstPeriods(Rule(locators, []), scheme.starts, len(table)))
     periods[table.find(groups.table.keys)] = scheme.first_periods

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from dasksplit._base.arrays import Array, rows_by_code, starts_of
 from dasksplit._base.errors import SplitError, listed, unknown_column, warn
+from dasksplit._base.tables import take_rows
 from dasksplit._engine.source import Scan, Source
 from dasksplit._keys.blocks import INDEX, ArrowBlock, Block, PandasBlock
 from dasksplit._plan.applying import Applied
@@ -22,7 +23,6 @@ from dasksplit._rules.locators import Inputs, TableInfo
 from dasksplit._rules.positions import PositionLocator, not_planned
 from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._rules.schemes import NO_FOLD, TEST, Resamples
-from dasksplit._storage.sinks import take_rows
 
 _DROPPED = np.iinfo(np.int64).min  # The code of a row that `missing` or `unseen` leaves out.
 
@@ -123,7 +123,7 @@ class _InMemory(Applied):
         return pa.table({name: frame.get_column(name).to_arrow() for name in columns})
 
     def _take(self, rows: Array) -> Any:
-        if isinstance(self._table, pa.Table) and len(rows):
+        if isinstance(self._table, pa.Table):
             return take_rows(self._table, rows)
         return nw.from_native(self._table, eager_only=True)[rows].to_native()
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +16,16 @@ from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._base.terminal import Screen
 from dasksplit._engine.running import Broadcast
 from dasksplit._frames.source import Attached
+from dasksplit._output.writer import WriteOptions, chosen_folds, write_output
 from dasksplit._plan import exporting
 from dasksplit._plan import file as plan_file
+from dasksplit._plan.appending import append_by_plan
 from dasksplit._plan.applying import Applied, OnDask
 from dasksplit._plan.display import SHOWN, plan_html, plan_text
 from dasksplit._plan.extending import extended
 from dasksplit._plan.renaming import On, renamed
 from dasksplit._plan.sizes import sizes_as_dict, sizes_as_parts, sizes_as_text
 from dasksplit._plan.splits import Split, Splits
-from dasksplit._plan.writing import write_plan
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.dataset import Dataset, as_frame, as_source, is_lazy
 from dasksplit._storage.layout import Mark
@@ -97,7 +100,15 @@ class Plan:
             )
         return self._solution.split_table(range(shown))
 
-    def split(self, df: Any, *, unseen: str = "error", on: On = None) -> Sequence[Split]:
+    def split(
+        self,
+        df: Any,
+        *,
+        unseen: str = "error",
+        missing: str | None = None,
+        conflicts: str = "error",
+        on: On = None,
+    ) -> Sequence[Split]:
         """Return the train and test frames of every split.
 
         Parameters
@@ -108,6 +119,10 @@ class Plan:
         unseen : {"error", "drop"}, default "error"
             What happens to rows whose key the plan has never met. On lazy data the error comes
             when such a row is computed.
+        missing : {"error", "drop", "group"}, optional
+            What happens to rows with a null key or time; by default, what the plan does.
+        conflicts : {"error", "drop"}, default "error"
+            What happens to rows that would link groups of two folds, in a plan by `linked` columns.
         on : str, list of str or dict, optional
             What `df` calls the key's columns; or ``{planned: actual}``, for any planned column.
 
@@ -117,7 +132,7 @@ class Plan:
             Frames of the kind of `df`, with its columns, types, index, row order and divisions.
             Lazy data stays lazy, and a `Dataset` gives Dask frames.
         """
-        applied = self._renamed(on)._apply(df, unseen)
+        applied = self._renamed(on)._handling(missing, conflicts)._apply(df, unseen)
         applied.warn_of_unsteady_order()
         return Splits(applied, range(self.n_splits))
 
@@ -128,6 +143,8 @@ class Plan:
         *,
         split: int | None = None,
         unseen: str = "error",
+        missing: str | None = None,
+        conflicts: str = "error",
         on: On = None,
     ) -> Any:
         """Return the data with a fold column.
@@ -142,15 +159,13 @@ class Plan:
             Mark the rows of this split as "train", "test" or null. Without it the column holds the
             number of the split in which a row tests (-1: none), or the name of its part (null: it
             lies between parts).
-        unseen : {"error", "drop"}, default "error"
-            As in `split`.
-        on : str, list of str or dict, optional
+        unseen, missing, conflicts, on
             As in `split`.
 
         Returns
         -------
         DataFrame, LazyFrame or Arrow table
-            All rows once, but for those that ``missing="drop"`` or ``unseen="drop"`` leave out.
+            All rows once, but for those that `unseen`, `missing` or `conflicts` leave out.
         """
         if not isinstance(column, Hashable):
             raise TypeError(f"column must be the name of one column, not {column!r}.")
@@ -162,19 +177,25 @@ class Plan:
             raise SplitError(
                 f"split={split} is out of range: the plan has {self.n_splits:,} splits."
             )
-        applied = self._renamed(on)._apply(df, unseen)
+        applied = self._renamed(on)._handling(missing, conflicts)._apply(df, unseen)
         return applied.marked(column, None if split is None else int(split) % self.n_splits)
 
-    def parts(self, df: Any, *, unseen: str = "error", on: On = None) -> dict[Any, Any]:
+    def parts(
+        self,
+        df: Any,
+        *,
+        unseen: str = "error",
+        missing: str | None = None,
+        conflicts: str = "error",
+        on: On = None,
+    ) -> dict[Any, Any]:
         """Return the rows of each fold.
 
         Parameters
         ----------
         df : DataFrame, Dataset, LazyFrame or Arrow table
             As in `split`.
-        unseen : {"error", "drop"}, default "error"
-            As in `split`.
-        on : str, list of str or dict, optional
+        unseen, missing, conflicts, on
             As in `split`.
 
         Returns
@@ -184,7 +205,7 @@ class Plan:
         """
         folds = self._folds()
         refuse_long_list(len(folds), "frames")
-        applied = self._renamed(on)._apply(df, unseen)
+        applied = self._renamed(on)._handling(missing, conflicts)._apply(df, unseen)
         applied.warn_of_unsteady_order()
         return {fold: applied.fold(-1 if fold == -1 else code) for code, fold in enumerate(folds)}
 
@@ -245,9 +266,12 @@ class Plan:
         *,
         overwrite: bool = False,
         unseen: str = "error",
+        missing: str | None = None,
+        conflicts: str = "error",
         column: str = "fold",
         format: str | None = None,
         append: bool = False,
+        repeats: str = "error",
         only: int | str | Sequence[int | str] | None = None,
         on: On = None,
         storage_options: StorageOptions = None,
@@ -262,16 +286,19 @@ class Plan:
             has no single fold column, ``split=<i>/fold=<train|test>/``.
         overwrite : bool, default False
             Replace an earlier output, once the new one is whole.
-        unseen : {"error", "drop"}, default "error"
-            As in `split`.
+        unseen, missing, conflicts
+            As in `split`. An append also takes rows newer than a plan's last window for unseen.
         column : str, default "fold"
             The name that the directories give the fold.
         format : {"parquet"}, optional
             Write Parquet whatever the source is. By default a `Dataset` keeps its own format.
         append : bool, default False
             Add the rows to the output at `out`, by the plan that it holds, which must agree with
-            this one. Known groups keep their folds, new ones even out the sizes, and what the
-            output already holds is skipped. ``load_plan(out)`` gives the grown plan.
+            this one. Known groups keep their folds, and new ones even out the sizes. A file or
+            frame that was written before is skipped. ``load_plan(out)`` gives the grown plan.
+        repeats : {"error", "skip", "keep"}, default "error"
+            What an append does with other rows that equal rows of the output: refuse them, leave
+            them out as often as the output holds them, or add them.
         only : int, str or list of them, optional
             Write just these folds or parts; without a single fold column, "train" or "test".
         on : str, list of str or dict, optional
@@ -280,18 +307,24 @@ class Plan:
             Passed to the filesystem of `out`.
         """
         plan = self._renamed(on)
-        write_plan(
-            plan._solution,
-            plan._rule,
-            as_source(df, self._attached),
-            FsPath.of(out, storage_options),
-            column=column,
-            overwrite=overwrite,
-            unseen=unseen,
-            format=format,
-            append=append,
-            only=only,
-        )
+        folds = chosen_folds(plan._solution.rule, only)
+        options = WriteOptions(column, format, folds, unseen, missing, conflicts, repeats)
+        source, location = as_source(df, self._attached), FsPath.of(out, storage_options)
+        if append and overwrite:
+            raise SplitError(
+                "Pass append=True (--append) or overwrite=True (--overwrite), not both."
+            )
+        if append:
+            append_by_plan(plan._solution, source, location, options)
+            return
+        if repeats != "error":
+            raise SplitError(
+                "repeats= (--repeats) compares new rows with those of an output, and a first "
+                "write keeps every row. Leave it out, or pass append=True (--append)."
+            )
+        plan = plan._handling(missing, conflicts)
+        encode = partial(plan_file.encode, plan._solution)
+        write_output(plan._solution, encode, plan._rule, source, location, options, overwrite)
 
     def save(self, path: PathLike, *, storage_options: StorageOptions = None) -> None:
         """Save the plan as one file, which `load_plan` reads.
@@ -299,26 +332,32 @@ class Plan:
         Parameters
         ----------
         path : str or path
-            A file name or fsspec URL. A file that is there is replaced.
+            A file name or fsspec URL. A plan that is there is replaced, and any other file is not.
         storage_options : dict, optional
             Passed to the filesystem.
         """
         plan_file.save(self._solution, FsPath.of(path, storage_options))
 
-    def extend(self, df: dd.DataFrame | Dataset) -> Plan:
+    def extend(
+        self, df: dd.DataFrame | Dataset, *, missing: str | None = None, conflicts: str = "error"
+    ) -> Plan:
         """Return a plan in which known groups stay put and new ones even out the sizes.
 
         Parameters
         ----------
         df : dask.dataframe.DataFrame or Dataset
             The data as it is now. Known groups that it lacks keep their fold, with no rows.
+        missing, conflicts
+            As in `split`. The new plan keeps `missing`. It does not count rows that are dropped
+            as conflicts, and refuses them unless it too is given ``conflicts="drop"``.
 
         Returns
         -------
         Plan
             A new group k-fold or hold-out plan. This one is unchanged.
         """
-        return Plan(extended(self._solution, as_source(df, self._attached)), self._attached)
+        solution = self._handling(missing, conflicts)._solution
+        return Plan(extended(solution, as_source(df, self._attached)), self._attached)
 
     def plot(self) -> Figure:
         """Draw the splits, their sizes and their class balance. Needs the ``plot`` extra.
@@ -363,6 +402,12 @@ class Plan:
 
     def _renamed(self, on: On) -> Plan:
         return self if on is None else Plan(renamed(self._solution, on), self._attached, self._mark)
+
+    def _handling(self, missing: str | None, conflicts: str) -> Plan:
+        if missing is None and conflicts == "error":
+            return self
+        rule = self._solution.rule.handling(missing, conflicts)
+        return Plan(replace(self._solution, rule=rule), self._attached, self._mark)
 
     def _apply(self, df: Any, unseen: str) -> Applied:
         if is_lazy(df):

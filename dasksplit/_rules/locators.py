@@ -5,9 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,10 @@ from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, complete_rows, key_values, take_keys
 from dasksplit._keys.conversions import to_timestamp
 from dasksplit._keys.hashing import hash_rows
-from dasksplit._keys.key_kinds import as_planned
+from dasksplit._keys.key_kinds import as_planned, key_kind
 from dasksplit._keys.labels import Labels
 from dasksplit._keys.table import KeyTable
+from dasksplit._keys.whole_numbers import with_suffix
 
 # The units of the rows that are kept and, unless that is all of them, their positions.
 Found: TypeAlias = tuple[Array, Array | None]
@@ -68,6 +69,19 @@ class Locator(ABC):
         """Those of the required columns whose equal values must stay together."""
         return []
 
+    def key_kinds(self) -> dict[Hashable, str | None]:
+        """Return what each key column held when it was planned, as far as that is known."""
+        return {}
+
+    @property
+    def drops_rows(self) -> bool:
+        """Whether some rows may be left out, other than those of unseen keys."""
+        return self.missing == "drop"
+
+    def handling(self, missing: str | None, conflicts: str) -> Self:
+        """Return a locator that treats nulls, and rows that link folds, in these ways."""
+        return self
+
     def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
         """Choose further columns to read, in order to deliver the `wanted` ones safely."""
         return []
@@ -107,11 +121,14 @@ def spread(count: int, most: int) -> Array:
     return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
 
 
-def usable_rows(keys: Keys, names: Sequence[Hashable], missing: str) -> Array | None:
+def usable_rows(
+    keys: Keys, names: Sequence[Hashable], missing: str, *, can_group: bool = True
+) -> Array | None:
     """Apply the `missing` option: return the rows to keep, or None for all."""
     kept = None if missing == "group" else complete_rows(keys)
     if kept is not None and missing == "error":
-        raise SplitError(f"In one partition, {null_rows(len(keys[0]) - len(kept), names)}")
+        error = null_rows(len(keys[0]) - len(kept), names, can_group=can_group)
+        raise SplitError(f"In one partition, {error}")
     return kept
 
 
@@ -125,6 +142,13 @@ class GroupLocator(ValueLocator):
     table: KeyTable
     missing: str
     dropping_labels: Labels | None = None  # Set if planning dropped rows for a null label.
+
+    def key_kinds(self) -> dict[Hashable, str | None]:
+        kinds = (key_kind(column.type) for column in self.table.keys)
+        return dict(zip(self.columns, kinds, strict=True))
+
+    def handling(self, missing: str | None, conflicts: str) -> Self:
+        return replace(self, missing=missing or self.missing)
 
     def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
         labels = self.dropping_labels.columns if self.dropping_labels else []
@@ -164,11 +188,21 @@ class HashLocator(ValueLocator):
     salt: int
     missing: str
     kinds: list[str | None] | None = None  # What the planned columns held, where that is known.
+    # What whole numbers in text are made to end in, so that 7 and 7.0 have one hash. Older plans
+    # have None, and hash text as it is.
+    whole_suffix: str | None = None
+
+    def key_kinds(self) -> dict[Hashable, str | None]:
+        return dict(zip(self.columns, self.kinds or (), strict=False))
+
+    def handling(self, missing: str | None, conflicts: str) -> Self:
+        return replace(self, missing=missing or self.missing)
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
         keys = take_keys(block.keys(self.columns), rows)
         if self.kinds:
             keys = list(map(as_planned, keys, self.kinds, self.columns))
+        keys = [with_suffix(column, self.whole_suffix) for column in keys]
         kept = usable_rows(keys, self.columns, self.missing)
         return hash_rows(take_keys(keys, kept), self.salt), kept
 
@@ -192,6 +226,10 @@ class TimeLocator(ValueLocator):
     def key_columns(self) -> list[Hashable]:
         return []
 
+    def handling(self, missing: str | None, conflicts: str) -> Self:
+        # A null time belongs to no window, so it cannot be one more value.
+        return self if missing in (None, "group") else replace(self, missing=str(missing))
+
     def read(self, block: Block) -> Keys:
         """Return the columns in the ticks that `first` and `last` count: microseconds."""
         return block.times(self.columns)
@@ -207,7 +245,7 @@ class TimeLocator(ValueLocator):
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
         times = take_keys(self.read(block), rows)
-        kept = usable_rows(times, self.columns, self.missing)
+        kept = usable_rows(times, self.columns, self.missing, can_group=False)
         times = take_keys(times, kept)
         for name, column in zip(self.columns, times, strict=True):
             if len(column) and (column.type.tz is None) != (self.zone is None):

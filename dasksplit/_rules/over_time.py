@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -154,6 +154,10 @@ class CutoffLocator(ValueLocator):
     @property
     def key_columns(self) -> list[Hashable]:
         return self.rows.groups.columns
+
+    def handling(self, missing: str | None, conflicts: str) -> CutoffLocator:
+        groups = self.rows.groups.handling(missing, conflicts)
+        return replace(self, rows=replace(self.rows, groups=groups))
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
         groups, order, kept = self.rows.read(_unchecked(inputs), block, rows)

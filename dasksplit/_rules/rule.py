@@ -11,6 +11,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
 from dasksplit._keys.blocks import Block
 from dasksplit._rules.locators import Inputs, Locator, TableInfo, TimeLocator
 from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Parts, Scheme
@@ -77,9 +78,21 @@ class Rule:
         return self.conditions[0].scheme
 
     @property
-    def drops_nulls(self) -> bool:
-        """Whether rows with a null are left out."""
-        return any(locator.missing == "drop" for locator in self.locators)
+    def drops_rows(self) -> bool:
+        """Whether rows with a null, or rows that link folds, are left out."""
+        return any(locator.drops_rows for locator in self.locators)
+
+    def handling(self, missing: str | None, conflicts: str) -> Rule:
+        """Return the rule with another way to treat nulls, and rows that would link folds."""
+        if missing not in (None, "error", "drop", "group"):
+            raise SplitError(f'missing must be "error", "drop" or "group", not {missing!r}.')
+        if conflicts not in ("error", "drop"):
+            raise SplitError(f'conflicts must be "error" or "drop", not {conflicts!r}.')
+        return Rule([each.handling(missing, conflicts) for each in self.locators], self.conditions)
+
+    def key_kinds(self) -> dict[Hashable, str | None]:
+        """Return what each key column held when it was planned, as far as that is known."""
+        return {name: kind for each in self.locators for name, kind in each.key_kinds().items()}
 
     def locator(self, kind: type[L]) -> L | None:
         """Return the locator of one kind, if the rule has it."""
@@ -120,12 +133,16 @@ class Rule:
         """Return each row's position in the scheme's `folds`, or `NO_FOLD`."""
         return _agreed([c.scheme.fold_codes(c.select(units)) for c in self.conditions], NO_FOLD)
 
-    def count_newer(self, units: Units) -> int:
-        """Count the rows that are in no split because they are later than all planned ones."""
+    def newer(self, units: Units) -> Array:
+        """Tell which rows are in no split because they are later than all planned ones."""
         times, horizon = self.locator(TimeLocator), self.scheme.horizon
         if times is None or horizon is None:
-            return 0
-        return int(np.count_nonzero(units[times.unit][:, 0] >= max(horizon, times.last + 1)))
+            return np.broadcast_to(False, len(next(iter(units.values()))))
+        return np.asarray(units[times.unit][:, 0] >= max(horizon, times.last + 1))
+
+    def count_newer(self, units: Units) -> int:
+        """Count the `newer` rows."""
+        return 0 if self.scheme.horizon is None else int(np.count_nonzero(self.newer(units)))
 
     def describe_newer(self, count: int) -> str:
         """Tell of the rows that `count_newer` found."""

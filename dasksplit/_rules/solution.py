@@ -40,6 +40,7 @@ class Solution:
         self.about |= about
         if by_hash := self.rule.locator(HashLocator):
             by_hash.kinds = self.about.get("key_kinds")
+            by_hash.whole_suffix = self.about.get("whole_suffix")
 
     def order_classes(self, names: dict[str, str]) -> None:
         """List the classes in this order and under these names; any others come after them."""

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dasksplit._base.arrays import Array
+from dasksplit._keys.links import crosses_sides
 
 
 def linked_groups(n_nodes: int, pairs: Sequence[tuple[Array, Array]]) -> Array:
@@ -32,3 +33,28 @@ def linked_groups(n_nodes: int, pairs: Sequence[tuple[Array, Array]]) -> Array:
     graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(n_nodes, n_nodes))
     labels = csgraph.connected_components(graph, directed=False)[1] if n_nodes else ends[0]
     return np.asarray(pd.factorize(labels)[0], np.int32)
+
+
+def nearest_known(links: Array, rows: Array, sides: Array) -> Array:
+    """Return for each node the known node that the fewest links lead to, or -1.
+
+    `links` is columns by links, and `rows` counts each link's rows, which break ties. `sides` is
+    -1 for new nodes. A link between known nodes of two sides is followed only as a last resort.
+
+    Examples
+    --------
+    >>> nearest_known(np.array([[0, 1], [2, 2]]), np.array([1, 5]), np.array([0, 1, -1])).tolist()
+    [0, 1, 1]
+    """
+    from scipy.sparse import coo_array, csgraph
+
+    # Each link is a node too, so that all values of a row are equally near to each other.
+    n_nodes, size = len(sides), len(sides) + len(rows)
+    lengths = 1 + 1 / (1 + rows) + n_nodes * crosses_sides(np.append(sides, -1)[links])
+    columns, numbers = np.nonzero(links >= 0)
+    ends = np.array([links[columns, numbers], n_nodes + numbers], np.int32)
+    graph = coo_array((lengths[numbers], tuple(ends)), shape=(size, size))
+    found = csgraph.dijkstra(
+        graph, False, np.flatnonzero(sides >= 0), return_predecessors=True, min_only=True
+    )
+    return np.asarray(np.maximum(found[2][:n_nodes], -1))

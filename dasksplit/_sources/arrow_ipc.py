@@ -55,6 +55,9 @@ class ArrowSource(FileSource):
         converted.sink, converted.declared = ParquetSink(), without_views(self.declared)
         return converted
 
+    def is_same_table(self, file: DataFile) -> bool:
+        return self._stored_names() <= set(_look(setting("block-size"), file)[0].names)
+
     def _reader(self, columns: list[str] | None, block_size: int) -> Reader:
         return partial(_read_piece, self._schema_of(columns), block_size)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -13,11 +14,13 @@ import pyarrow as pa
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._base.settings import setting
 from dasksplit._engine.source import Scan
+from dasksplit._keys.key_kinds import is_text_kind
 from dasksplit._rules.rule import Rule
 from dasksplit._sources.csv_header import column_names
 from dasksplit._sources.csv_layout import CsvOptions, Layout, find_layout
 from dasksplit._sources.csv_rows import CsvPiece, CsvReader, ragged
-from dasksplit._sources.csv_types import ColumnTypes, fitting_types
+from dasksplit._sources.csv_types import ColumnTypes
+from dasksplit._sources.csv_writing import CsvForm
 from dasksplit._sources.decimal_commas import has_decimal_commas
 from dasksplit._sources.file_source import Reader
 from dasksplit._sources.files import DataFile, hive_fields
@@ -47,7 +50,10 @@ class CsvSource(TextSource):
     ) -> None:
         super().__init__(location, files, given_format, time_format)
         self._options = options
+        self.stated_quotes = options.quotes
         self._types = ColumnTypes({}, set())
+        self._form: CsvForm | None = None
+        self._typed_keys: set[str] = set()
         layouts = self._layouts()
         first_file, self._layout = layouts[0]
         names, block_size = column_names(self._layout.cells), setting("block-size")
@@ -73,7 +79,8 @@ class CsvSource(TextSource):
             rows = [row for row in self._layout.below if len(row) == len(names)]
             columns = zip(names, zip(*rows, strict=True), strict=False)
             self.notes.decimal_commas.update(n for n, cells in columns if has_decimal_commas(cells))
-        self.sink = TextSink(self._layout.dialect.separator)
+        quotes, *others = {layout.dialect.quotes for _, layout in layouts}
+        self.sink = TextSink(self._layout.dialect.separator, None if others else quotes)
         schema = pa.schema((name, pa.string()) for name in names + hive)
         self._describe(schema, replace(options, infer_types=False))
 
@@ -115,10 +122,33 @@ class CsvSource(TextSource):
         held = {f.name: f.type for f in like or () if f.name in self.declared.names}
         if set(held.values()) - {pa.string()} if held else self._options.infer_types:
             commas = self.notes.decimal_commas
+            kinds = {str(self.resolve(name)): kind for name, kind in rule.key_kinds().items()}
+            typed = {n for n in held if kinds.get(n) and not is_text_kind(kinds[n])}
             keys = {str(self.resolve(n)) for each in rule.locators for n in each.key_columns}
-            fitting = partial(_fitting_types, converted.reader(None), commas, keys)
-            converted._types = ColumnTypes.common(self.each_piece("types", fitting), commas, held)
+            whole = {name for name, kind in held.items() if pa.types.is_integer(kind)}
+            untyped = ColumnTypes({}, commas, whole)
+            fitting = partial(_fitting_types, converted.reader(None), untyped, keys - typed)
+            converted._types = untyped.common(self.each_piece("types", fitting), held)
+            converted._typed_keys = typed
         return converted
+
+    def written_like(self, form: CsvForm) -> Self:
+        """Return the same rows, to be written beside files of this form."""
+        converted = copy.copy(self)
+        converted._form, converted.sink = form, TextSink(form.separator, form.quotes)
+        return converted
+
+    def is_same_table(self, file: DataFile) -> bool:
+        own = self._layout
+        with file.reading():
+            head = read_head(file.location, self._options.encoding, self._options.skip_rows or 0)
+            options = replace(self._options, separator=own.dialect.separator)
+            layout = find_layout(file.location, head, options, own.dialect.separator)
+        if layout is None or not layout.below:
+            return False
+        if own.header and layout.header:
+            return set(layout.cells) == set(own.cells)
+        return len(own.cells) > 1 and {len(row) for row in layout.below} == {len(own.cells)}
 
     def written_fields(self) -> list[pa.Field]:
         return [f.with_type(self._types.types.get(f.name, f.type)) for f in self.declared]
@@ -131,7 +161,10 @@ class CsvSource(TextSource):
     def _reader(self, columns: list[str] | None, block_size: int) -> Reader:
         stored = None if columns is not None else "cells" if self.to_parquet else "records"
         stated = self._options.quotes is not None
-        return CsvReader(self._schema_of(columns).names, stored, self._types, stated, block_size)
+        names = self._schema_of(columns).names
+        return CsvReader(
+            names, stored, self._types, stated, block_size, self._form, self._typed_keys
+        )
 
     def unknown_column(self, name: Hashable) -> SplitError:
         layout, wanted = self._layout, str(name).strip().casefold()
@@ -180,6 +213,6 @@ def _note_totals(file: DataFile, head: Head) -> list[str]:
 
 
 def _fitting_types(
-    read: Reader, commas: set[str], keys: set[str], piece: Any
+    read: Reader, types: ColumnTypes, keys: set[str], piece: Any
 ) -> dict[str, list[pa.DataType]]:
-    return fitting_types((table for table, _ in read(piece)), commas, keys)
+    return types.fitting((table for table, _ in read(piece)), keys)

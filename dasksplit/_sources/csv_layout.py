@@ -18,6 +18,7 @@ from dasksplit._sources.text_records import Dialect, unclosed_quote
 from dasksplit._storage.paths import FsPath
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
+_SEPARATOR = re.compile(r'[^"\r\n]|[^"\r\n\w\\]{2,8}')
 _ROWS = 100
 
 
@@ -34,8 +35,13 @@ class CsvOptions:
 
     def __post_init__(self) -> None:
         sep = self.separator
-        if sep is not None and (len(sep.encode()) != 1 or sep in '"\r\n'):
-            raise SplitError(f"--sep must be one ASCII character, or 'tab', not {sep!r}.")
+        if sep is not None and not (sep.isascii() and _SEPARATOR.fullmatch(sep)):
+            raise SplitError(
+                f"--sep must be ASCII marks such as ';' or '::', or 'tab', not {sep!r}. It is no "
+                "regular expression."
+            )
+        if len(sep or "") > 1 and self.quotes not in (None, "none"):
+            raise SplitError(f"Cells that {sep!r} separates cannot be quoted. Leave out --quotes.")
         if self.quotes not in (None, "double", "backslash", "none"):
             raise SplitError(f"--quotes must be double, backslash or none, not {self.quotes!r}.")
         check_encoding(self.encoding)
@@ -72,7 +78,9 @@ def find_layout(location: FsPath, head: Head, options: CsvOptions, usual: str) -
 
     notes: list[str] = []
     separator = separator or _choose_separator(lines, usual, options, notes)
-    quotes = options.quotes or ("backslash" if has_backslash_quotes(lines, separator) else "double")
+    # As in pandas, a long separator goes without quoting. MovieLens has stray quotes in titles.
+    quotes = "none" if len(separator) > 1 else options.quotes
+    quotes = quotes or ("backslash" if has_backslash_quotes(lines, separator) else "double")
     rows = _rows(lines, separator, quotes)
     if not rows:
         if head.is_all and not "".join(lines).strip(f"{separator} \t\r\n"):
@@ -82,11 +90,11 @@ def find_layout(location: FsPath, head: Head, options: CsvOptions, usual: str) -
     top = 0
     if options.skip_rows is None and has_header:
         top = count_title_rows(table)
-        has_header = judge_header(table[top:], notes)
+        has_header = judge_header(location, table[top:], notes)
     row = rows[top]
     if separator != usual and not options.separator:
         notes.append(f"Took {separator!r} for the separator; --sep sets another.")
-    if quotes != "double" and not options.quotes:
+    if quotes == "backslash" and not options.quotes:
         notes.append('Took \\" for a quote inside a cell; --quotes sets another way.')
     if len(row.cells) > 2 and all(cell.startswith(" ") for cell in row.cells[1:]):
         notes.append("It has a space after each separator, which is kept as part of the cell.")
@@ -106,6 +114,10 @@ def find_layout(location: FsPath, head: Head, options: CsvOptions, usual: str) -
 
 
 def _rows(lines: list[str], separator: str, quotes: str | None) -> list[_Row]:
+    if len(separator) > 1:
+        filled = (at for at, line in enumerate(lines) if line.strip(f"{separator} \t\r\n"))
+        first = itertools.islice(filled, _ROWS)
+        return [_Row(lines[at].rstrip("\r\n").split(separator), at, at + 1) for at in first]
     reader = csv.reader(
         lines,
         delimiter=separator,
@@ -134,6 +146,8 @@ def _choose_separator(lines: list[str], usual: str, options: CsvOptions, notes: 
     start = "".join(itertools.islice(filter(None, lines), _ROWS))
     tables = {other: table(other) for other in ",;\t|" if other != usual and other in start}
     width = common_width(table(usual), 1)
+    if "::" in start and common_width(table("::"), 1) > max(width, 1):
+        return "::"
     if any(width < 2 or common_width(rows, 1) > width for rows in tables.values()):
         for sniffed in sniff_separators(lines):
             if sniffed and (rows := tables.get(sniffed)):

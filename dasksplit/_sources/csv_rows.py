@@ -5,8 +5,8 @@ from __future__ import annotations
 import codecs
 import csv
 import io
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,10 +17,13 @@ import pyarrow.csv
 
 from dasksplit._base.errors import SplitError
 from dasksplit._sources.csv_types import ColumnTypes
+from dasksplit._sources.csv_writing import CsvForm
 from dasksplit._sources.files import DataFile
 from dasksplit._sources.quoting import without_backslashes
 from dasksplit._sources.text_source import TextPiece, parsed_blocks
 from dasksplit._storage.sinks import joined
+
+_UNIT_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,33 @@ class CsvReader:
     types: ColumnTypes  # Of the cells that are written.
     quotes_are_stated: bool
     block_size: int
+    form: CsvForm | None = None  # That of the output which records are appended to.
+    typed_keys: Collection[str] = ()  # Keys that a plan knows in the types that are written.
 
     def __call__(self, piece: CsvPiece) -> Iterator[tuple[pa.Table, pa.Table | None]]:
         with piece.file.reading():
             # Records are copied as they are, but cells are only as good as their quoting.
-            runs = piece.records(self.block_size, strict=self.stored == "cells")
+            strict = self.stored == "cells" or self._rewrites(piece)
+            runs = piece.records(self.block_size, strict=strict)
             runs = (rows for run in runs if len(rows := _without_header(piece, run)))
             parse, keep = partial(self._parse, piece), self.stored == "records"
             for table, records in parsed_blocks(runs, parse, self.block_size, keep):
                 yield self._block(piece, table, records)
                 del table, records
 
+    def _rewrites(self, piece: CsvPiece) -> bool:
+        """Tell whether a piece's records would not fit the output as they are."""
+        if self.form is None or self.stored != "records":
+            return False
+        hive = [name for name in piece.file.hive if name not in piece.names]
+        own = CsvForm(piece.names + hive, piece.dialect.separator, piece.dialect.quotes)
+        return own != replace(self.form, quotes=self.form.quotes or own.quotes)
+
     def _parse(self, piece: CsvPiece, records: pa.Array) -> pa.Table:
-        dialect, text = piece.dialect, joined(records)
+        dialect, separator = piece.dialect, piece.dialect.separator
+        if len(separator) > 1:  # Arrow takes only one character.
+            records, separator = _with_short_separator(piece, records), _UNIT_SEPARATOR
+        text = joined(records)
         # Arrow is a quarter faster if it need not look for quotes.
         is_quoted = dialect.quotes != "none" and bool(
             (np.frombuffer(text, np.uint8) == ord('"')).any()
@@ -77,7 +94,7 @@ class CsvReader:
                 column_names=piece.names, block_size=len(text) + 1, use_threads=False
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=dialect.separator,
+                delimiter=separator,
                 quote_char=is_quoted and '"',
                 newlines_in_values=True,
                 invalid_row_handler=note,
@@ -95,7 +112,8 @@ class CsvReader:
                 "Quote cells that hold the separator, remove totals and notes below the data, or "
                 "check --sep, --quotes and --skip-rows."
             )
-            raise ragged(piece.file, (wrong or [records[0].as_py()])[0], len(piece.names), advice)
+            row = (wrong or [records[0].as_py()])[0].replace(separator, dialect.separator)
+            raise ragged(piece.file, row, len(piece.names), advice)
         return table
 
     def _block(
@@ -106,9 +124,12 @@ class CsvReader:
             values = pa.repeat(pa.scalar(hive[name], pa.string()), len(table))
             table = table.append_column(name, values)
         if self.stored is None:
-            return table, None
+            return self.types.convert(table, self.typed_keys), None
         if self.stored == "cells":
-            return table, self.types.convert(table.select(self.columns))
+            stored = self.types.convert(table.select(self.columns))
+            return self.types.convert(table, self.typed_keys), stored
+        if self.form and self._rewrites(piece):
+            return table, self.form.records(table)
         header = piece.header or _line(piece, piece.names).rstrip("\r\n") + "\n"
         if hive:
             ending = _line(piece, ["", *hive.values()])
@@ -127,9 +148,20 @@ def ragged(file: DataFile, record: str, width: int, advice: str) -> SplitError:
 
 
 def _line(piece: CsvPiece, cells: Iterable[str | None]) -> str:
+    if len(separator := piece.dialect.separator) > 1:
+        return separator.join(cell or "" for cell in cells) + "\r\n"
     line = io.StringIO()
-    csv.writer(line, delimiter=piece.dialect.separator).writerow(cells)
+    csv.writer(line, delimiter=separator).writerow(cells)
     return line.getvalue()
+
+
+def _with_short_separator(piece: CsvPiece, records: pa.Array) -> pa.Array:
+    if pc.match_substring(records, _UNIT_SEPARATOR).true_count:
+        raise SplitError(
+            f"{piece.file.location} has the control character 0x1f in a cell, which cannot be "
+            "read beside a separator of several characters. Save it with a separator of one."
+        )
+    return pc.replace_substring(records, piece.dialect.separator, _UNIT_SEPARATOR)
 
 
 def _without_header(piece: CsvPiece, records: pa.Array) -> pa.Array:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksplit._keys.canonical import canonical
+from dasksplit._keys.whole_numbers import without_point_zero
 from dasksplit._sources.decimal_commas import with_decimal_points
 
 _WHOLE = r"-?(0|[1-9]\d*)"
@@ -41,13 +42,10 @@ class ColumnTypes:
 
     types: dict[str, pa.DataType]
     decimal_commas: set[str]
+    whole: Collection[str] = ()  # Columns that an output holds as integers, in which 7.0 is 7.
 
-    @classmethod
     def common(
-        cls,
-        parts: list[dict[str, list[pa.DataType]]],
-        commas: set[str],
-        held: Mapping[str, pa.DataType],
+        self, parts: list[dict[str, list[pa.DataType]]], held: Mapping[str, pa.DataType]
     ) -> ColumnTypes:
         """Choose a type for each column that one fits in all parts, if possible the `held` one."""
         chosen = {}
@@ -59,43 +57,43 @@ class ColumnTypes:
                 chosen[name] = held[name] if held[name] in _SPELLINGS else pa.null()
             elif fitting:
                 chosen[name] = held[name] if held.get(name) in fitting else fitting[0]
-        return cls(chosen, commas)
+        return replace(self, types=chosen)
 
-    def convert(self, table: pa.Table) -> pa.Table:
-        """Give a table of text these types."""
+    def convert(self, table: pa.Table, only: Collection[str] | None = None) -> pa.Table:
+        """Give a table of text these types, in all columns or in some."""
         for at, name in enumerate(table.column_names):
-            if name in self.types:
-                values = _plain(table[name], name in self.decimal_commas)
-                kind = self.types[name]
+            if name in self.types and (only is None or name in only):
+                values, kind = self._plain(table[name], name), self.types[name]
                 typed = pa.nulls(len(table)) if kind == pa.null() else values.cast(kind)
                 table = table.set_column(at, name, typed)
         return table
 
+    def fitting(
+        self, tables: Iterable[pa.Table], keys: Collection[str]
+    ) -> dict[str, list[pa.DataType]]:
+        """List, for each column that has a value, the types that fit all its values.
 
-def fitting_types(
-    tables: Iterable[pa.Table], commas: set[str], keys: Collection[str]
-) -> dict[str, list[pa.DataType]]:
-    """List, for each column that has a value, the types that fit all its values.
+        A key must keep its spelling, or groups such as 1.1 and 1.10 would become one in two folds.
+        """
+        fitting: dict[str, list[pa.DataType]] = {}
+        for table in tables:
+            for name in table.column_names:
+                kinds = fitting.get(name, list(_SPELLINGS))
+                if kinds and len(values := self._plain(table[name], name).drop_null()):
+                    kinds = [kind for kind in kinds if _fits(values, kind)]
+                    if name in keys:
+                        cells = self._whole(table[name], name).drop_null()
+                        kinds = [kind for kind in kinds if _spells_alike(values.cast(kind), cells)]
+                    fitting[name] = kinds
+        return fitting
 
-    A key must keep its spelling, or groups such as 1.1 and 1.10 would become one in two folds.
-    """
-    fitting: dict[str, list[pa.DataType]] = {}
-    for table in tables:
-        for name in table.column_names:
-            kinds = fitting.get(name, list(_SPELLINGS))
-            if kinds and len(values := _plain(table[name], name in commas).drop_null()):
-                kinds = [kind for kind in kinds if _fits(values, kind)]
-                if name in keys:
-                    cells = table[name].drop_null()
-                    kinds = [kind for kind in kinds if _spells_alike(values.cast(kind), cells)]
-                fitting[name] = kinds
-    return fitting
+    def _plain(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+        column = with_decimal_points(column) if name in self.decimal_commas else column
+        trimmed = pc.ascii_trim_whitespace(column)
+        return self._whole(pc.if_else(pc.equal(trimmed, ""), None, trimmed), name)
 
-
-def _plain(column: pa.ChunkedArray, has_commas: bool) -> pa.ChunkedArray:
-    column = with_decimal_points(column) if has_commas else column
-    trimmed = pc.ascii_trim_whitespace(column)
-    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+    def _whole(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+        return without_point_zero(canonical(column)) if name in self.whole else column
 
 
 def _spells_alike(typed: pa.ChunkedArray, cells: pa.ChunkedArray) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -20,7 +21,7 @@ from dasksplit._sources.csv_layout import CsvOptions
 from dasksplit._sources.delta import DeltaSource
 from dasksplit._sources.file_source import FileSource
 from dasksplit._sources.files import DataFile
-from dasksplit._sources.formats import FORMATS, data_files, format_of, refuse_unreadable
+from dasksplit._sources.formats import FORMATS, format_of, list_source, refuse_unreadable
 from dasksplit._sources.json_lines import JsonLinesSource
 from dasksplit._sources.lake_tables import is_delta_table, refuse_table_files
 from dasksplit._sources.parquet import ParquetSource
@@ -28,6 +29,7 @@ from dasksplit._sources.to_dask import lazy_frame
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
 
 _READABLE = "Parquet, CSV, TSV, JSON Lines or Arrow"
+_NO_ROWS = re.compile(r".*\.(crc|md|ya?ml|png|jpe?g|svg|pdf|wav|mp[34])")  # Not worth a look.
 
 
 class Dataset:
@@ -94,7 +96,7 @@ def open_dataset(
     storage_options : dict, optional
         Passed to the filesystem.
     sep : str, optional
-        The separator of CSV, or "tab".
+        The separator of CSV, such as ";" or "::", or "tab".
     encoding : str, optional
         The encoding of text; by default UTF-8, or what a byte-order mark says.
     skip_rows : int, optional
@@ -129,27 +131,47 @@ def open_dataset(
         return Dataset(DeltaSource(location, version, time_format))
     if version is not None:
         raise SplitError(f"{location} is not a Delta table, so it has no version {version}.")
-    files, skipped = data_files(location, format)
+    files, others, companions = list_source(location, format)
     refuse_table_files(location, files)
-    if skipped:
-        warn(f"Skipped {listed(skipped, 5)} in {location}: not {_READABLE} by their names.")
     if not files:
         raise SplitError(f"{location} holds no {_READABLE} files.")
     try:
-        return Dataset(_file_source(location, files, format, time_format, options))
+        opened = file_source(location, files, format, time_format, options)
     except SplitError:
         for file in sorted(files, key=lambda file: file.size)[:20]:
             refuse_unreadable(file)
         raise
+    _refuse_skipped_rows(opened, [*others, *companions])
+    if skipped := [file.location.name for file in others]:
+        warn(f"Skipped {listed(skipped, 5)} in {location}: not {_READABLE} by their names.")
+    return Dataset(opened)
 
 
-def _file_source(
+def _refuse_skipped_rows(source: FileSource, skipped: list[DataFile]) -> None:
+    """Refuse a file that its name would leave out, but that holds rows of the same table."""
+    for file in skipped:
+        if _NO_ROWS.fullmatch(file.location.name.lower()) or not file.size:
+            continue
+        try:
+            is_same_table = source.is_same_table(file)
+        except SplitError:  # It is of another format.
+            continue
+        if is_same_table:
+            raise SplitError(
+                f"{file.location} has the format and the columns of {source.files[0].location}, "
+                "but its path marks it as no data. To read it, name it like that file, with no _ "
+                "or . in front of it or its folders. To leave it out, move it away."
+            )
+
+
+def file_source(
     location: FsPath,
     files: list[DataFile],
     format: str | None,
     time_format: str | None,
     options: CsvOptions,
 ) -> FileSource:
+    """Open files of one format, which their names or first bytes tell unless it is given."""
     examples = {FORMATS[format] if format else format_of(file): file for file in files}
     if len(examples) > 1:
         found = " and ".join(f"{kind} ({file.location.name})" for kind, file in examples.items())

@@ -18,7 +18,7 @@ from dasksplit._base.settings import setting
 from dasksplit._sources.file_source import FileSource, Reader
 from dasksplit._sources.files import DataFile
 from dasksplit._sources.parquet import RowGroups, read_footer, read_row_groups
-from dasksplit._storage.paths import FsPath, version_of
+from dasksplit._storage.paths import FsPath
 from dasksplit._storage.sinks import ParquetSink
 
 _KNOWN_FEATURES = {
@@ -158,7 +158,7 @@ def _added_files(location: FsPath, table: Any) -> list[tuple[DataFile, dict[str,
                 f"Version {table.version()} of the Delta table {location} needs {file}, which is "
                 "gone. If it was vacuumed, choose a later version."
             ) from None
-        added.append((DataFile(file, version_of(details), {}), action))
+        added.append((DataFile.listed(file, details, {}), action))
     return added
 
 
@@ -172,11 +172,20 @@ def _locate(table: FsPath, uri: str) -> FsPath:
 def _live_rows(location: FsPath, table: Any) -> dict[str, pa.BooleanArray]:
     if "deletionVectors" not in (table.protocol().reader_features or ()):
         return {}
-    return {
-        _locate(location, uri.as_py()).path: mask.values
-        for batch in pa.RecordBatchReader.from_stream(table.deletion_vectors())
-        for uri, mask in zip(batch["filepath"], batch["selection_vector"], strict=True)
-    }
+    from deltalake.exceptions import DeltaError
+
+    try:
+        return {
+            _locate(location, uri.as_py()).path: mask.values
+            for batch in pa.RecordBatchReader.from_stream(table.deletion_vectors())
+            for uri, mask in zip(batch["filepath"], batch["selection_vector"], strict=True)
+        }
+    except (DeltaError, pa.ArrowException, OSError, ValueError) as error:
+        raise SplitError(
+            f"Cannot read which rows version {table.version()} of the Delta table {location} has "
+            f"deleted: {str(error).strip().rstrip('.')}. If a file was vacuumed, choose a later "
+            "version. Otherwise export the table as Parquet."
+        ) from None
 
 
 def _cut(mask: pa.BooleanArray | None, run: RowGroups) -> bytes | None:

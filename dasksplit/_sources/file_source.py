@@ -7,14 +7,16 @@ import os
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
 from dask.tokenize import tokenize
 
+from dasksplit._base.arrays import Array
 from dasksplit._base.settings import setting
+from dasksplit._base.tables import take_rows
 from dasksplit._engine.cluster import check_visible
 from dasksplit._engine.running import run_each
 from dasksplit._engine.source import Scan, Source
@@ -25,7 +27,7 @@ from dasksplit._rules.locators import Inputs, TableInfo
 from dasksplit._rules.rule import Rule
 from dasksplit._sources.decimal_commas import with_decimal_points
 from dasksplit._sources.files import DataFile, source_changed
-from dasksplit._sources.formats import data_files
+from dasksplit._sources.formats import list_source
 from dasksplit._sources.times import read_times
 from dasksplit._storage.paths import FsPath
 from dasksplit._storage.sinks import Sink
@@ -75,6 +77,10 @@ class FileBlock(ArrowBlock):
 
     def to_arrow(self) -> pa.Table:
         return self.table if self.stored is None else self.stored
+
+    def take(self, rows: Array) -> Self:
+        stored = None if self.stored is None else take_rows(self.stored, rows)
+        return replace(super().take(rows), stored=stored)
 
 
 class FileSource(Source):
@@ -150,6 +156,13 @@ class FileSource(Source):
         self.check_reachable()
         return run_each(label, function, [(piece,) for piece in self.pieces])
 
+    def is_same_table(self, file: DataFile) -> bool:
+        """Tell whether another file has rows of this table. One of another format may raise."""
+        return False
+
+    def _stored_names(self) -> set[str]:
+        return set(self.declared.names) - set(self.files[0].hive)
+
     def written_as_parquet(self, rule: Rule, like: pa.Schema | None = None) -> Self:
         """Return the same rows, to be written as Parquet by a rule, beside files `like` these."""
         return self
@@ -216,7 +229,7 @@ class FileSource(Source):
         then = {(file.location.path, file.version) for file in self.files}
         now = {
             (file.location.path, file.version)
-            for file in data_files(self.location, self.given_format)[0]
+            for file in list_source(self.location, self.given_format).data
         }
         if then != now:
             raise source_changed(FsPath(self.location.fs, min(path for path, _ in then ^ now)))

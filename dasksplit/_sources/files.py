@@ -16,10 +16,14 @@ import pyarrow as pa
 from dask.utils import natural_sort_key
 
 from dasksplit._base.errors import SplitError, listed
-from dasksplit._storage.layout import refuse_incomplete
+from dasksplit._storage.layout import HIVE_NULL, refuse_incomplete
 from dasksplit._storage.paths import FsPath, version_of
 
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# What tools keep beside data: copies, unfinished files and summaries. None of it adds rows.
+_BOOKKEEPING = re.compile(
+    r"(^|/)(\.[^/]*/|(_temporary|__MACOSX|_delta_log|_spark_metadata|_change_data)/|\._|\.[#~]"
+    r"|_dasksplit|_(common_)?metadata$|_SUCCESS$)"
+)
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
@@ -30,6 +34,27 @@ class DataFile:
     location: FsPath
     version: tuple[Any, ...]
     hive: dict[str, str | None]
+    etag: str | None = None
+
+    @classmethod
+    def listed(
+        cls, location: FsPath, details: dict[str, Any], hive: dict[str, str | None]
+    ) -> DataFile:
+        """Describe a file by what its filesystem says of it."""
+        return cls(location, version_of(details), hive, details.get("ETag") or details.get("etag"))
+
+    def stamp(self) -> object:
+        """Return what changes whenever the content does, or None if the storage has no such thing.
+
+        The modification time does not: archives and builds set it as they like.
+        """
+        if self.location.local and os.name != "nt":  # Windows has no time of change.
+            try:
+                found = os.stat(self.location.path)
+            except FileNotFoundError:
+                raise source_changed(self.location) from None
+            return found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        return self.etag and (self.size, self.etag)
 
     @property
     def size(self) -> int:
@@ -63,9 +88,13 @@ class DataFile:
         raise source_changed(self.location)
 
 
+class SourceChangedError(SplitError):
+    """A file that was written to or removed during a run."""
+
+
 def source_changed(location: FsPath) -> SplitError:
     """Describe a source that was written to during a run."""
-    return SplitError(
+    return SourceChangedError(
         f"The source changed during the run, at {location}. Run again when nothing writes to it."
     )
 
@@ -108,25 +137,31 @@ def refuse_inside_source(sources: list[str], other: FsPath, what: str) -> None:
             )
 
 
-def find_files(source: FsPath) -> list[DataFile]:
-    """List a file, folder or glob, in Dask's order, without hidden and bookkeeping files."""
+def find_files(source: FsPath) -> tuple[list[DataFile], list[DataFile]]:
+    """List a file, folder or glob in Dask's order, and apart from that, the hidden files in it."""
     root = glob_root(source)
     if not root.exists():
         raise SplitError(f"{source} does not exist.")
     if root == source and not source.fs.isdir(source.path):
-        return [DataFile(source, version_of(source.fs.info(source.path)), {})]
+        return [DataFile.listed(source, source.fs.info(source.path), {})], []
 
-    found = root.files(follow_links=True)
+    found, matches = root.files(follow_links=True), set()
     if root != source:
         pattern = glob.escape(root.path) + source.path[len(root.path) :]
         matches = {path[len(root.path) :].strip("/") for path in source.fs.glob(pattern)}
         found = {name: info for name, info in found.items() if matches & set(_ancestry(name))}
     refuse_incomplete(root, list(found))
-    files = [
-        DataFile(root / name, _version(root / name, found[name]), _hive_values(name))
-        for name in sorted(found, key=natural_sort_key)
-        if not _is_hidden(name)
-    ]
+    # A glob such as *.csv names its files as a path does, whatever they start with.
+    by_extension = root != source and bool(re.search(r"\.\w+$", source.name))
+    files: list[DataFile] = []
+    hidden: list[DataFile] = []
+    for name in sorted(found, key=natural_sort_key):
+        if not _BOOKKEEPING.search(name):
+            file = DataFile.listed(
+                root / name, _details(root / name, found[name]), _hive_values(name)
+            )
+            is_hidden = _is_hidden(name, is_named=by_extension and name in matches)
+            (hidden if is_hidden else files).append(file)
     named: dict[str, FsPath] = {}
     for file in files if root.local else ():
         if (
@@ -135,7 +170,7 @@ def find_files(source: FsPath) -> list[DataFile]:
             raise SplitError(
                 f"{first} and {file.location} are one file. Remove the link, or use a glob."
             )
-    return files
+    return files, hidden
 
 
 def _ancestry(name: str) -> list[str]:
@@ -143,25 +178,24 @@ def _ancestry(name: str) -> list[str]:
     return ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
 
 
-def _version(location: FsPath, listed_details: dict[str, Any]) -> tuple[Any, ...]:
+def _details(location: FsPath, listed_details: dict[str, Any]) -> dict[str, Any]:
     # A listing describes a link and not its target, and that of a web server only gives names.
     vague = listed_details.get("islink") or listed_details["size"] is None
-    return version_of(location.fs.info(location.path) if vague else listed_details)
+    return location.fs.info(location.path) if vague else listed_details
 
 
-def _is_hidden(name: str) -> bool:
+def _is_hidden(name: str, *, is_named: bool) -> bool:
     *folders, file = name.split("/")
     # A hive directory such as `_id=3` holds data.
-    return file.startswith(("_", ".")) or any(
-        folder.startswith(".") or (folder.startswith("_") and "=" not in folder)
-        for folder in folders
+    return file.startswith("." if is_named else ("_", ".")) or any(
+        folder.startswith("_") and "=" not in folder for folder in folders
     )
 
 
 def _hive_values(name: str) -> dict[str, str | None]:
     pairs = (folder.partition("=") for folder in name.split("/")[:-1])
     return {
-        unquote(key): None if value == _HIVE_NULL else unquote(value)
+        unquote(key): None if value == HIVE_NULL else unquote(value)
         for key, equals, value in pairs
         if key and equals
     }

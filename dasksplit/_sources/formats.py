@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._sources.files import DataFile, find_files, glob_root
@@ -67,24 +68,36 @@ def refuse_unreadable(file: DataFile) -> None:
             raise SplitError(f"{file.location} is {what}")
 
 
-def data_files(location: FsPath, format: str | None) -> tuple[list[DataFile], list[str]]:
-    """List a dataset's files, and name any others that are not plainly companions."""
+class Listing(NamedTuple):
+    """The files of a source, by what their names say."""
+
+    data: list[DataFile]
+    others: list[DataFile]
+    companions: list[DataFile]  # Hidden files, and those such as a README.
+
+
+def list_source(location: FsPath, format: str | None) -> Listing:
+    """List the files of a source."""
     json_is_data = format == "jsonl" or format_suffix(location) == ".json"
-    files = [
-        file
-        for file in find_files(location)
-        if file.location == location or not _is_companion(file, json_is_data)
-    ]
-    if format:
-        return files, []
+    visible, companions = find_files(location)
+    files: list[DataFile] = []
+    for file in visible:
+        if file.location == location or not _DERIVED.fullmatch(file.location.name.lower()):
+            is_data = file.location == location or not _is_companion(file, json_is_data)
+            (files if is_data else companions).append(file)
+    data = files if format else _data_files(location, files)
+    paths = {file.location.path for file in data}
+    return Listing(data, [f for f in files if data and f.location.path not in paths], companions)
+
+
+def _data_files(location: FsPath, files: list[DataFile]) -> list[DataFile]:
     data = [file for file in files if _known_format(file)]
     if not data:
         chosen = glob_root(location) != location  # A glob names its files as a path does.
         data = [f for f in files if chosen or f.location == location or _is_plain_part(f)]
         for file in [] if data else files[:10]:
             refuse_unreadable(file)
-        paths = {file.location.path for file in data}
-        return data, [f.location.name for f in files if data and f.location.path not in paths]
+        return data
 
     paths = {file.location.path for file in data}
     others = [file for file in files if file.location.path not in paths]
@@ -102,7 +115,7 @@ def data_files(location: FsPath, format: str | None) -> tuple[list[DataFile], li
                 f"extension. Restore it, give it one of {listed(list(_BY_SUFFIX), 12)}, or move "
                 "it away."
             )
-    return data, [other.location.name for other in others]
+    return data
 
 
 def _uncompressed_name(location: FsPath) -> str:
@@ -131,6 +144,4 @@ def _is_companion(file: DataFile, json_is_data: bool) -> bool:
     name = file.location.name.lower()
     if name.endswith(".json") and (json_is_data or _is_plain_part(file)):
         return False
-    return bool(
-        _DERIVED.fullmatch(name) or (_COMPANION.fullmatch(name) and not _known_format(file))
-    )
+    return bool(_COMPANION.fullmatch(name) and not _known_format(file))

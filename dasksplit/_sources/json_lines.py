@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -43,7 +44,7 @@ class JsonLinesSource(TextSource):
         encoding: str | None,
     ) -> None:
         super().__init__(location, files, given_format, time_format)
-        self.sink = TextSink(None)
+        self.sink, self._encoding = TextSink(None), encoding
         self._types: Types = {}
         self._settled = False
         for pieces in self._for_each_file(partial(_pieces, encoding, setting("block-size"))):
@@ -65,6 +66,13 @@ class JsonLinesSource(TextSource):
             find = partial(_piece_types, self._types, setting("block-size"))
             self._declare(_united([self._types, *self.each_piece("columns", find)]))
             self._settled = True
+
+    def is_same_table(self, file: DataFile) -> bool:
+        with file.reading():
+            runs = _pieces(self._encoding, setting("block-size"), file)[0].records(2**17)
+            names = {name for run in islice(runs, 1) for name in _types_of(file, run)}
+        # Lines may lack fields, so most of the names will do.
+        return 2 * len(names & set(self._types)) > len(names | set(self._types))
 
     def _reader(self, columns: list[str] | None, block_size: int) -> Reader:
         keep = columns is None and not self.to_parquet

@@ -68,6 +68,10 @@ class ParquetSource(FileSource):
         self.sink = ParquetSink(int96=self._as_int96)
         self._describe(common_schema(files, schemas))
 
+    def is_same_table(self, file: DataFile) -> bool:
+        footer = read_footer(setting("block-size"), file)
+        return footer.pieces[0].rows > 0 and self._stored_names() <= set(footer.schema.names)
+
     def _reader(self, columns: list[str] | None, block_size: int) -> Reader:
         return partial(read_row_groups, self._schema_of(columns), self._as_int96, block_size)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
+from dasksplit._storage.layout import check_fold_names
 
 RandomState: TypeAlias = int | np.random.RandomState | None
 
@@ -106,6 +107,7 @@ def check_part_names(name: str, parts: Any, example: str) -> None:
             raise SplitError(
                 f"A part's name must be text of 1 to {_LONGEST_NAME} bytes, not {part!r}."
             )
+    check_fold_names(list(parts))
 
 
 def checked_shares(name: str, shares: Mapping[str, Any]) -> dict[str, float]:

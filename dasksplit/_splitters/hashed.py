@@ -69,6 +69,7 @@ def hash_solution(scheme: Scheme, data: DataToSplit, salt: int) -> Solution:
     """Make the solution in which a scheme reads the hashes of the groups."""
     locator = HashLocator(data.groups, salt, data.missing)
     solution = Solution(Rule.of(scheme, locator), [], None)
+    solution.note({"whole_suffix": ""})
     if isinstance(data.source, MemorySource):
         folds = solution.rule.fold_codes(located_rows(data, solution.rule).units)
         if len(np.unique(folds)) < len(scheme.folds or ()):
@@ -77,8 +78,7 @@ def hash_solution(scheme: Scheme, data: DataToSplit, salt: int) -> Solution:
                 f"with the same salt, {salt}. {_OTHER_SALT}"
             )
         return solution
-    types = dict(zip(data.source.declared.names, data.source.declared.types, strict=True))
-    solution.note({"key_kinds": [key_kind(types.get(str(name))) for name in data.groups]})
+    solution.note({"key_kinds": list(map(key_kind, data.source.key_types(data.groups)))})
     for earlier in (rule.locator(HashLocator) for rule in data.earlier_rules()):
         if earlier and (earlier.columns, earlier.salt) == (data.groups, salt):
             warn(

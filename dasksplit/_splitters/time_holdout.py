@@ -112,6 +112,8 @@ class TimeHoldout(TimeSplitter):
             )
         scheme.shares = [count / sum(rows) for count in rows]
         about = self._promises(times, order=scheme.names) | {"unused_rows": unused}
+        if self._by_share:
+            about["shares"] = scheme.shares
         sizes = np.array(rows)[None, :, None]
         return Solution(rule, ["rows"], sizes, dropped_rows=dropped, about=about)
 

@@ -17,6 +17,7 @@ from dask.base import is_dask_collection
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, unknown_column
+from dasksplit._base.tables import take_rows
 from dasksplit._frames.collections import Collection, with_columns
 from dasksplit._frames.source import FrameSource, require_frame, require_same_rows
 from dasksplit._keys.linked import Linked
@@ -31,7 +32,6 @@ from dasksplit._splitters.dealing import check_permutation
 from dasksplit._splitters.holdout import Holdout
 from dasksplit._splitters.in_memory import row_count
 from dasksplit._splitters.shuffle import ShuffleSplit, StratifiedShuffleSplit
-from dasksplit._storage.sinks import take_rows
 
 _DEFAULT_TEST_SIZE = 0.25
 

@@ -13,17 +13,21 @@ from dasksplit._storage.paths import FsPath
 
 Mark: TypeAlias = dict[str, Any]  # The content of an output's completion mark.
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MARK = "_SUCCESS"
 PLAN = "_dasksplit.plan"
 LOCK = "_dasksplit.lock"
 STAGING = "_dasksplit-staging-"
 # Copies of the plan and the mark, which stand in an output while an append puts its files there.
 EARLIER = {PLAN: "_dasksplit-earlier.plan", MARK: "_dasksplit-earlier.mark"}
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _FORMAT = "dasksplit-output"
+_NUMBER = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|0x[\da-f]+)\s*", re.IGNORECASE)
+_PLAIN = re.compile(r"0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,6})\.\d{0,6}[1-9]")
 _EXTENSION = r"\.(parquet|csv|tsv|jsonl|ndjson|arrow|feather)"
 _DATA = re.compile(rf"[^_.].*{_EXTENSION}", re.IGNORECASE)
-_PART_NAME = re.compile(rf"part-\d+-\d+-ds[0-9a-f]{{12}}{_EXTENSION}")
+_PART_NAME = re.compile(rf"part-\d+-\d+-ds[0-9a-f]{{12}}(?P<fold>-[\w-]+)?{_EXTENSION}")
+_DIGESTS = re.compile(r"_dasksplit-[0-9a-f]{32}\.digests")
 # What file managers leave in a folder that they show, and what a killed `FsPath.replace` leaves.
 _LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini|\.[0-9a-f]{32}\.dasksplit")
 _PART = re.compile(rf"(split=\d+/)?[^/]+=[^/]*/{_PART_NAME.pattern}")
@@ -35,9 +39,46 @@ def folder_name(column: str, fold: object, split: int | None = None) -> str:
     return f"{above}{column}={quote(str(fold), safe='')}"
 
 
-def part_name(partition: int, block: int, run: str, extension: str) -> str:
-    """Name a data file. The run's id keeps two runs apart, and tells our files from others'."""
-    return f"part-{partition:06d}-{block:05d}-ds{run}.{extension}"
+def part_name(partition: int, block: int, run: str, fold: object, extension: str) -> str:
+    """Name a data file. The run's id keeps two runs apart, and tells our files from others'.
+
+    A fold that is text comes last, since Hugging Face finds train and test by the names of files.
+    """
+    named = f"-{re.sub('[^A-Za-z0-9_-]', '_', fold)}" if isinstance(fold, str) else ""
+    return f"part-{partition:06d}-{block:05d}-ds{run}{named}.{extension}"
+
+
+def names_its_fold(name: str) -> bool:
+    """Tell whether a data file has the name of its fold in its own."""
+    found = _PART.fullmatch(name)
+    return bool(found and found["fold"])
+
+
+def digests_name(identifier: str) -> str:
+    """Name a file of digests. It lies beside the mark, where readers skip it."""
+    return f"_dasksplit-{identifier}.digests"
+
+
+def is_digests(name: str) -> bool:
+    """Tell whether a path in an output is a file of digests."""
+    return bool(_DIGESTS.fullmatch(name))
+
+
+def check_fold_names(names: Sequence[str]) -> None:
+    """Refuse names of parts that would share a folder, or that readers would change."""
+    seen: dict[object, str] = {}
+    for name in names:
+        is_number = bool(_NUMBER.fullmatch(name))
+        if name.upper() in (HIVE_NULL, "NULL") or (is_number and not _PLAIN.fullmatch(name)):
+            raise SplitError(
+                f"Readers would take a part called {name!r} for "
+                f"{'a number, and change it' if is_number else 'a null'}. Choose another name."
+            )
+        if (first := seen.setdefault(name.casefold(), name)) != name:
+            raise SplitError(
+                f"The parts {first!r} and {name!r} would share a folder on Windows and macOS. "
+                "Choose names that differ in more than letter case."
+            )
 
 
 def is_part(name: str) -> bool:
@@ -48,6 +89,12 @@ def is_part(name: str) -> bool:
 def part_number(name: str) -> int:
     """Return the number of the first partition in a data file."""
     return int(name.rpartition("/")[2].split("-")[1])
+
+
+def split_number(name: str) -> int:
+    """Return the split that a path in an output belongs to, or 0 if there is a fold column."""
+    found = re.match(r"split=(\d+)", name)
+    return int(found[1]) if found else 0
 
 
 def is_temporary(name: str) -> bool:
@@ -63,13 +110,12 @@ def is_litter(name: str) -> bool:
 def foreign_files(names: Sequence[str]) -> list[str]:
     """Return the paths in a folder that dasksplit did not write."""
     ours = {PLAN, MARK, *EARLIER.values()} if PLAN in names else set()
-    return [n for n in names if not (n in ours or is_temporary(n) or _PART.fullmatch(n))]
+    return [n for n in names if not (n in ours or is_temporary(n) or is_part(n) or is_digests(n))]
 
 
 def encode_mark(mark: Mark) -> bytes:
     """Return the content of a completion mark."""
-    # Readers of version 1 skip entries that they do not know, but would take a part for the whole.
-    header = {"format": _FORMAT, "version": 1 if mark["only"] is None else 2}
+    header = {"format": _FORMAT, "version": FORMAT_VERSION}
     return json.dumps(header | mark | header, indent=1).encode()
 
 

@@ -12,8 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dasksplit._base.arrays import Array
-
 _SAMPLE_ROWS = 4096
 # Newer Arrow ends a page at 20,000 rows, long before its megabyte is full.
 _LONG_PAGES = (
@@ -110,6 +108,7 @@ class TextSink(Sink):
     """Text, from a table whose one column holds whole records and is named by any header."""
 
     separator: str | None = ","  # JSON Lines has none.
+    quotes: str | None = None  # How the records quote cells, if all do so alike.
 
     def __post_init__(self) -> None:
         self.extension = {None: "jsonl", "\t": "tsv"}.get(self.separator, "csv")
@@ -125,27 +124,3 @@ def joined(records: pa.Array) -> pa.Buffer:
     _, offsets, data = records.buffers()
     ends = np.frombuffer(offsets, np.int64, len(records) + 1, 8 * records.offset)
     return data[int(ends[0]) : int(ends[-1])]
-
-
-def take_rows(table: pa.Table, rows: Array) -> pa.Table:
-    """Select rows, also from columns of view types, which Arrow's `take` lacks."""
-    is_chunked = table.num_columns == 1 and table.column(0).num_chunks > 1
-    if is_chunked and len(rows) and (np.diff(rows) >= 0).all():
-        return _take_by_chunk(table, rows)
-    try:
-        return pc.take(table, rows, boundscheck=False)
-    except pa.ArrowNotImplementedError:
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
-        return pa.concat_tables(table.slice(run[0], len(run)) for run in runs).combine_chunks()
-
-
-def _take_by_chunk(table: pa.Table, ascending: Array) -> pa.Table:
-    """Select records of text. Arrow would first copy all chunks into one, for each fold anew."""
-    batches = table.to_batches()
-    starts = np.cumsum([0, *map(len, batches)])
-    parts = np.split(ascending, ascending.searchsorted(starts[1:-1]))
-    return pa.concat_tables(
-        take_rows(pa.table(batch), rows - start)
-        for batch, rows, start in zip(batches, parts, starts, strict=False)
-        if len(rows)
-    )

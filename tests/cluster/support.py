@@ -56,8 +56,10 @@ def wait_until(condition, what):
 def rows(out, storage_options=None):
     """Return every row of an output by folder, after checking that no stray file is there."""
     place = FsPath.of(out, storage_options)
-    parts = sorted(file["path"] for file in json.loads((place / "_SUCCESS").read())["files"])
-    assert set(place.files()) == {*parts, "_SUCCESS", "_dasksplit.plan"}
+    mark = json.loads((place / "_SUCCESS").read())
+    parts = sorted(file["path"] for file in mark["files"])
+    digests = [file["path"] for file in mark.get("digests", ())]
+    assert set(place.files()) == {*parts, *digests, "_SUCCESS", "_dasksplit.plan"}
     found = {}
     for part in parts:
         table = pq.ParquetFile(pa.BufferReader((place / part).read())).read()

@@ -5,6 +5,7 @@ import threading
 import dask.config
 import dask.dataframe as dd
 import pytest
+from botocore.exceptions import ClientError
 from distributed import Client
 
 from dasksplit import GroupKFold, load_plan
@@ -182,9 +183,19 @@ def test_a_lock_is_not_taken_twice(worded_as_aws, out, monkeypatch):
     if not worded_as_aws:
         monkeypatch.setattr(s3fs.core, "translate_boto_error", as_seaweedfs)
     lock = out / "_dasksplit.lock"
-    assert lease._create(lock, b"a faster run")
-    assert not lease._create(lock, b"this run")
+    assert lease.create(lock, b"a faster run")
+    assert not lease.create(lock, b"this run")
     assert lock.read() == b"a faster run"
+
+
+def test_a_server_without_conditional_writes_is_named(out, monkeypatch):
+    def refuse(*arguments, **options):
+        answer = {"Error": {"Code": "NotImplemented"}, "ResponseMetadata": {"HTTPStatusCode": 501}}
+        raise s3fs.core.translate_boto_error(ClientError(answer, "PutObject"))
+
+    monkeypatch.setattr(out.fs, "pipe_file", refuse)
+    with pytest.raises(ValueError, match="no conditional writes"):
+        lease.create(out / "_dasksplit.lock", b"this run")
 
 
 def test_renewal_goes_on_after_a_failed_request(out, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from hashlib import sha256
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -43,8 +44,10 @@ def append(data, out, **options):
 
 
 def test_known_groups_stay_and_new_ones_even_out(folders, out):
-    before, files = written(out), tree(out)
-    for part in out.glob("*/*"):  # An append that read an old file would now fail.
+    before = written(out)
+    cli("split", folders[1] / "part-000.parquet", out, "--append")
+    files = tree(out)
+    for part in out.glob("*/*"):  # A second append that read an old file would now fail.
         part.write_bytes(bytes(part.stat().st_size))
     stamps = {part: part.stat().st_mtime_ns for part in out.glob("*/*")}
     shown = json.loads(cli("split", folders[1], out, "--append", "--json"))
@@ -75,44 +78,6 @@ def test_frames_on_any_scheduler(months, tmp_path, scheduler):
     assert found.row.tolist() == list(range(600))
     assert found.groupby("user").part.nunique().max() == 1
     assert len({tuple(pq.read_schema(part).names) for part in out.glob("*/*")}) == 1
-
-
-@pytest.mark.parametrize("form", ["same", "copied", "saved again", "frame"])
-@pytest.mark.parametrize("month", [0, 1])
-def test_the_same_files_double_nothing(form, month, folders, out, tmp_path):
-    append(ds.open_dataset(folders[1]), out)
-    before, again = tree(out), folders[month]
-    if form in ("copied", "saved again"):
-        again = shutil.copytree(again, tmp_path / "again")
-    for file in again.iterdir() if form == "saved again" else ():
-        pq.write_table(pq.read_table(file), file, compression="zstd")
-    with pytest.warns(ds.SplitWarning, match="already holds these rows"):
-        append(dd.read_parquet(again) if form == "frame" else ds.open_dataset(again), out)
-    assert tree(out) == before
-
-
-def test_a_folder_that_grows(months, folders, out):
-    months[1].to_parquet(folders[0] / "new.parquet", index=False)
-    (folders[0] / "part-001.parquet").touch()
-    with pytest.warns(ds.SplitWarning, match="Skipped 3 files"):
-        append(ds.open_dataset(folders[0]), out)
-    assert written(out).row.tolist() == list(range(600))
-    assert ds.load_plan(out).summary().test_rows.sum() == 600
-
-
-def test_a_csv_file_that_grew_is_refused_and_a_reused_name_is_not(months, tmp_path):
-    file, out = tmp_path / "latest.csv", tmp_path / "out"
-    months[0].to_csv(file, index=False)
-    cli("split", file, out, "--groups", "user")
-    pd.concat(months).to_csv(file, index=False)
-    assert "would double them" in cli("split", file, out, "--append", status=2)
-    months[1].iloc[:, ::-1].to_csv(file, index=False)
-    assert "not in the order" in cli("split", file, out, "--append", status=2)
-    months[1].to_csv(file, index=False, lineterminator="\r\n")
-    with pytest.warns(ds.SplitWarning, match="counts as new"):
-        append(ds.open_dataset(file), out)
-    found = pd.concat(map(pd.read_csv, out.glob("*/*.csv")))
-    assert sorted(found.row) == list(range(600))
 
 
 CHANGES = {
@@ -217,12 +182,11 @@ def test_an_output_of_the_first_release(tmp_path):
     events = pd.read_parquet(SAMPLES / "format-1/events", columns=["row", "user"])
     source = write_files(events, tmp_path / "events", 2)
     before, old = written(out), pd.read_parquet(source / "part-000.parquet")
-    with pytest.warns(ds.SplitWarning, match="Nothing was appended"):
+    with pytest.raises(ds.SplitError, match="600 new rows equal"):
         append(ds.open_dataset(source), out)
-    # The same groups as an old file has, and so the same number of rows in each fold.
     old.assign(row=old.row + 10_000).to_parquet(source / "new.parquet")
-    with pytest.warns(ds.SplitWarning, match="Skipped 2 files"):
-        append(ds.open_dataset(source), out)
+    with pytest.warns(ds.SplitWarning, match="Skipped 600 rows"):
+        append(ds.open_dataset(source), out, repeats="skip")
     with pytest.warns(ds.SplitWarning, match="Nothing was appended"):
         append(ds.open_dataset(source), out)
     after = written(out)
@@ -272,8 +236,58 @@ def test_a_saved_partial_output_opens_and_grows(tmp_path):
     assert ds.load_plan(out).to_dict()["only"] == ["test"]
     more = rows.assign(row=rows.row + 10_000)
     more.to_parquet(source / "new.parquet")
-    with pytest.warns(ds.SplitWarning, match="Skipped 2 files"):
-        append(ds.open_dataset(source), out)
+    with pytest.warns(ds.SplitWarning, match="Skipped 180 rows"):
+        append(ds.open_dataset(source), out, repeats="skip")
     plan = ds.load_plan(out)
     assert written(out).row.tolist() == plan.parts(pd.concat([rows, more]))["test"].row.tolist()
     assert sum(fold["rows"] for fold in plan.to_dict()["folds"]) == 2 * len(rows)
+
+
+def test_an_untouched_file_of_a_format_2_output_is_a_retry(tmp_path):
+    out = shutil.copytree(SAMPLES / "output-format-2", tmp_path / "out")
+    source = shutil.copytree(SAMPLES / "format-1/events", tmp_path / "events")
+    mark = json.loads((out / "_SUCCESS").read_text())
+    # The sample was written from another folder, so give it the paths and times of this one.
+    for partition, file in zip(mark["partitions"], sorted(source.iterdir()), strict=True):
+        found = {"path": file, "version": (file.stat().st_size, file.stat().st_mtime)}
+        partition |= {k: sha256(str(v).encode()).hexdigest()[:16] for k, v in found.items()}
+    (out / "_SUCCESS").write_text(json.dumps(mark))
+    rows = pd.read_parquet(source)
+    rows.assign(row=rows.row + 10_000).to_parquet(source / "new.parquet")
+    append(ds.open_dataset(source), out)
+    assert [fold["rows"] for fold in ds.load_plan(out).to_dict()["folds"]] == [840, 360]
+    assert written(out).row.is_unique
+
+
+def test_a_saved_output_with_digests_knows_its_rows(tmp_path):
+    out = shutil.copytree(SAMPLES / "output-format-3", tmp_path / "out")
+    source, rows = SAMPLES / "format-1/events", pd.read_parquet(SAMPLES / "format-1/events")
+    assert written(out).row.tolist() == sorted(rows.row)
+    for part in out.glob("*/*"):  # Only the stored digests can tell now.
+        part.write_bytes(bytes(part.stat().st_size))
+    with pytest.raises(ds.SplitError, match="600 new rows equal"):
+        append(ds.open_dataset(shutil.copytree(source, tmp_path / "copy")), out)
+
+
+@pytest.mark.parametrize("splitter", [ds.GroupKFold(3), ds.HashKFold(3)], ids=["counted", "hashed"])
+@pytest.mark.parametrize(("missing", "rows"), [("drop", 599), ("group", 600)])
+def test_null_keys_that_come_later(splitter, missing, rows, months, folders, tmp_path):
+    out, data = tmp_path / "out", ds.open_dataset(folders[0])
+    plan = splitter.plan(data, groups="user")
+    plan.write(data, out)
+    later = months[1].astype({"user": "Int64"})
+    later = write_files(later.assign(user=later.user.mask(later.row == 400)), tmp_path / "new", 2)
+    assert f"(--missing {missing})" in cli("split", later, out, "--append", status=2)
+    cli("split", later, out, "--append", "--missing", missing)
+    assert len(written(out)) == rows
+    plan.write(dd.from_pandas(months[0].assign(row=months[0].row + 600), 1), out, append=True)
+    assert len(written(out)) == rows + 300
+
+
+def test_csv_joins_a_typed_output(months, out, tmp_path):
+    later = months[1].astype({"user": float, "y": float})  # As after a null in pandas.
+    later.to_csv(tmp_path / "later.csv", index=False)
+    append(ds.open_dataset(tmp_path / "later.csv"), out)
+    found = written(out)
+    assert found.user.tolist() == pd.concat(months).user.tolist()
+    assert found.groupby("user").fold.nunique().max() == 1

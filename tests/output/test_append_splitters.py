@@ -1,5 +1,7 @@
 """Appends by time and by linked groups, against the rule worked out in pandas."""
 
+import warnings
+
 import dask.dataframe as dd
 import duckdb
 import pandas as pd
@@ -72,8 +74,13 @@ def test_only_groups_that_never_trained_join_the_test_part(log, saved, tmp_path)
 def test_windows_take_late_rows_and_tell_of_newer_ones(log, saved, tmp_path):
     out, first = tmp_path / "out", (log.time < "2025-04-01") & (log.row % 5 > 0)
     plan = first_write(ds.TimeWindowSplit("time", 2, period="M"), saved(log[first], "first"), out)
+    before, second = tree(out), saved(log[~first], "second")
+    with pytest.raises(ds.SplitError, match=r'120 rows are newer.*unseen="drop"'):
+        plan.write(second, out, append=True)
+    assert tree(out) == before
     with pytest.warns(ds.SplitWarning, match="120 rows are newer"):
-        plan.write(saved(log[~first], "second"), out, append=True)
+        plan.write(second, out, append=True, unseen="drop")
+    assert ds.load_plan(out).to_dict()["dropped_rows"] == 120
 
     found, month = written(out), log.time.dt.month
     for split, tested in enumerate([2, 3]):
@@ -149,3 +156,58 @@ def test_linked_groups_stay_whole(splitter, log, saved, tmp_path):
     with pytest.raises(ds.SplitError, match="fold"):
         plan.write(saved(bridge, "bridge"), out, append=True)
     assert tree(out) == before
+
+
+def test_moved_shares_are_told(log, saved, tmp_path):
+    out, splitter = tmp_path / "out", ds.TimeHoldout("time", {"train": 0.9, "test": 0.1})
+    plan = first_write(splitter, saved(log[:300], "first"), out)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", ds.SplitWarning)
+        plan.write(saved(log[300:310], "few"), out, append=True)
+    with pytest.warns(ds.SplitWarning, match=r"train has 56% \(was 90%\)"):
+        plan.write(saved(log[310:], "many"), out, append=True)
+
+
+@pytest.fixture
+def bridged():
+    """Users 0 and 1 are in different folds. Rows 100 to 102 would join them, and the rest not."""
+    first = pd.DataFrame({"row": range(4), "user": [0, 0, 1, 1], "device": [10, 10, 11, 11]})
+    rows = [(100, 0, 11), (101, 1, 12), (102, 2, 11), (4, 0, 12), (5, 0, 12), (6, 3, 13)]
+    rows += [(7, 2, 10), (8, 2, 10)]
+    return first, pd.DataFrame(rows, columns=first.columns)
+
+
+def test_rows_that_would_link_two_folds_can_be_dropped(bridged, saved, tmp_path, scheduler):
+    out, first, second = tmp_path / "out", saved(bridged[0], "first"), saved(bridged[1], "second")
+    plan = first_write(ds.GroupKFold(2), first, out, groups=ds.linked("user", "device"))
+    with pytest.raises(ds.SplitError, match='conflicts="drop"'):
+        plan.write(second, out, append=True)
+    with pytest.warns(ds.SplitWarning, match="Left out 3 rows that would link two folds"):
+        plan.write(second, out, append=True, conflicts="drop")
+    with pytest.warns(ds.SplitWarning, match="Nothing was appended"):
+        plan.write(second, out, append=True, conflicts="drop")
+    with pytest.raises(ds.SplitError, match='conflicts="drop"'):
+        plan.write(second, out, append=True)
+
+    found, shown = written(out), ds.load_plan(out).to_dict()
+    assert found.row.tolist() == list(range(9))
+    assert [found.groupby(key).fold.nunique().max() for key in ("user", "device")] == [1, 1]
+    assert shown["dropped_rows"] == 3
+    assert ds.load_plan(out).summary().test_rows.tolist() == found.groupby("fold").size().tolist()
+
+
+def test_conflicts_are_dropped_wherever_a_plan_applies(bridged, tmp_path):
+    first, every = dd.from_pandas(bridged[0], 2), pd.concat(bridged, ignore_index=True)
+    lazy = dd.from_pandas(every, 3)
+    plan = ds.GroupKFold(2).plan(first, groups=ds.linked("user", "device"))
+    plan = plan.extend(lazy, conflicts="drop")
+    assert plan.summary().test_rows.sum() == 9
+    with pytest.raises(ds.SplitError, match="--conflicts drop"):
+        plan.assign(every)
+    assert sorted(plan.assign(every, conflicts="drop").row) == list(range(9))
+    sides = plan.split(lazy, conflicts="drop")[0]
+    assert sorted(dd.concat(list(sides)).row.compute()) == list(range(9))
+    plan.save(tmp_path / "plan")
+    source = write_files(every, tmp_path / "every", 2)
+    cli("split", source, tmp_path / "out", "--plan", tmp_path / "plan", "--conflicts", "drop")
+    assert written(tmp_path / "out").row.tolist() == list(range(9))

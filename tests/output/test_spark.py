@@ -48,7 +48,7 @@ def test_spark_reads_back_what_it_wrote(read, spark, tmp_path):
     plan.write(read(source), out)
     rows.where("id >= 40").write.mode("append").partitionBy("day").parquet(source)
     with pytest.warns(ds.SplitWarning, match="Skipped"):
-        plan.write(read(source), out, append=True)
+        plan.write(read(source), out, append=True, repeats="skip")
 
     found = spark.read.parquet(out)
     assert as_text(found, rows.columns) == as_text(rows, rows.columns)
@@ -71,3 +71,11 @@ def test_a_frame_in_nanoseconds(spark, tmp_path):
     ds.KFold(2).plan(frame).write(frame, tmp_path / "out")
     found = as_text(spark.read.parquet(str(tmp_path / "out")), ["local", "utc"])
     assert [tuple(map(pd.Timestamp, row)) for row in found] == list(zip(times, times, strict=True))
+
+
+def test_an_exported_time_key_joins(spark, tmp_path):
+    source, table = str(tmp_path / "source"), str(tmp_path / "folds.parquet")
+    spark.range(60).selectExpr("timestamp_seconds(id % 6 * 86400) as day").write.parquet(source)
+    ds.GroupKFold(3).plan(ds.open_dataset(source), groups="day").export(table)
+    joined = spark.read.parquet(source).join(spark.read.parquet(table), "day")
+    assert sorted(row["count"] for row in joined.groupBy("fold").count().collect()) == [20] * 3

@@ -1,7 +1,6 @@
 """Damaged, newer and older plan files."""
 
 import json
-import re
 import zipfile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 import dasksplit as ds
 from dasksplit._plan.codec import KINDS
 from tests.cases import CASES
-from tests.helpers import cli, rows_of
+from tests.helpers import cli, rows_of, tree
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "format-1"
 RECORDED = json.loads((SAMPLES / "test-rows.json").read_text())
@@ -66,14 +65,26 @@ def test_every_stored_kind_has_a_sample():
 
 
 @pytest.mark.parametrize("case", RECORDED)
-def test_what_format_1_can_express_is_written_in_it(case, tmp_path):
-    sample = SAMPLES / "plans" / f"{case}.plan"
-    ds.load_plan(sample).save(tmp_path / "plan")
-    trees = [document(path) for path in (sample, tmp_path / "plan")]
-    texts = [
-        re.sub(r"\d+(\.npy|\.arrow)", r"\1", json.dumps(t["plan"], sort_keys=True)) for t in trees
-    ]
-    assert (trees[1]["version"], texts[1]) == (1, texts[0])
+def test_a_format_1_plan_is_saved_in_the_newest_format(case, df, tmp_path):
+    ds.load_plan(SAMPLES / "plans" / f"{case}.plan").save(tmp_path / "plan")
+    assert document(tmp_path / "plan")["version"] == 2
+    rows = rows_of(ds.load_plan(tmp_path / "plan").split(df)[-1].test)
+    assert " ".join(map(str, rows)) == RECORDED[case]
+
+
+def test_a_plan_replaces_only_a_plan(df, tmp_path):
+    plan, data, out = ds.KFold(2).plan(df), tmp_path / "data.parquet", tmp_path / "out"
+    df.compute().to_parquet(data)
+    plan.write(df, out)
+    (tmp_path / "empty").touch()
+    before = tree(tmp_path)
+    for path, said in [(data, "not a dasksplit plan"), (out / "_dasksplit.plan", "an output")]:
+        with pytest.raises(ds.SplitError, match=said):
+            plan.save(path)
+    assert tree(tmp_path) == before
+    for splits in (2, 3):
+        ds.KFold(splits).plan(df).save(tmp_path / "empty")
+        assert ds.load_plan(tmp_path / "empty").n_splits == splits
 
 
 def test_a_format_1_output_opens(df):

@@ -51,13 +51,14 @@ def test_the_table_is_found(text, names, note, read):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("0,1,2\n5,6,7\n4,3,2\n", "--no-header"),
-        ("name,2020,2021\nx,3,4\ny,5,6\n", "--no-header"),
-        ("400,402,404,406\n0.5,1,2,3\n0.25,4,5,6\n", "--no-header"),
-        ("sample,400.5,433.1\ns1,0.5,0.25\ns2,0.75,0.5\n", "--no-header"),
+        ("0,1,2\n0.5,6,7\n0.25,3,2\n", ""),
+        ("name,2020,2021\nx,3,4\ny,5,6\n", ""),
+        ("400,402,404,406\n0.5,1,2,3\n0.25,4,5,6\n", ""),
+        ("sample,400.5,433.1\ns1,0.5,0.25\ns2,0.75,0.5\ns3,1,2\n", ""),
+        ("name,city\nAnn,Paris\nBob,Rome\n", ""),
+        ("Id,Which towns?,,Age\n,One,Two,Answer\n1,a,b,30\n2,a,,31\n3,,b,32\n", "units"),
         ("id,2020\n1,3\n2,5\n", ""),
         ("tags\na;b\nc;d\n", "--sep ';'"),
-        ("word\nword\nother\n", "--no-header"),
         ("a,b\n#1,2\n'3,4'\n", ""),
         ("a,b\nNA,x\n1,y\n2,z\n3,z\n", ""),
         (",score\nBob,unknown\nAl,3\n", ""),
@@ -69,6 +70,45 @@ def test_a_first_line_that_can_be_the_header_stays_it(text, note, read):
     columns, rows, notes = read(text)
     assert [columns, *rows] == [line.split(",") for line in text.splitlines()]
     assert note in notes if note else not notes
+
+
+@pytest.mark.parametrize(
+    ("first", "row"),
+    [
+        ("1.5,7,5", "{n},{n},3"),
+        ("007,7,5", "1{n:02},{n},3"),
+        ("12/31/2023,7,0.5", "1/{n}/2024,{n},1.{n}"),
+        ("u0,,$5", "u{n},x,${n}"),
+        ("ann@example.org,i77", "user{n}@example.com,i{n}"),
+        ("-3", "{n}"),
+    ],
+)
+def test_a_first_row_of_data_is_not_lost(first, row, read):
+    lines = [first, *(row.format(n=n) for n in range(1, 12))]
+    assert read("\n".join(lines))[1] == [line.split(",") for line in lines]
+
+
+@pytest.mark.parametrize(
+    "text", ["0,1,2\n5,6,7\n4,3,2\n", "Ann,30\nBob,41\nCy,7\n", "word\nword\nother\n"]
+)
+def test_a_first_line_that_could_be_either_needs_an_option(text, read):
+    with pytest.raises(ds.SplitError, match=r"skip_rows=0.*no_header=True"):
+        read(text)
+    header, *rows = (line.split(",") for line in text.splitlines())
+    assert read(text, skip_rows=0)[:2] == (header, rows)
+    assert read(text, no_header=True)[1] == [header, *rows]
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": "::"}])
+def test_the_separator_of_movielens(options, tmp_path, read):
+    rows = [[str(n), f'"Part" {n}: The End, Again', "Drama|War"] for n in range(9)]
+    text = "".join("::".join(row) + "\n" for row in rows)
+    assert read(text, "movies.dat", **options)[:2] == (NUMBERED, rows)
+    data = ds.open_dataset(tmp_path / "movies.dat", **options)
+    ds.GroupKFold(3).plan(data, groups="column_1").write(data, tmp_path / "out")
+    lines = [line for f in tmp_path.glob("out/*/*") for line in f.read_text().splitlines()[1:]]
+    assert sorted(lines) == text.splitlines()
+    assert ds.audit_output(tmp_path / "out")[""].ok
 
 
 def test_options_win(read):

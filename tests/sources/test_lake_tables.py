@@ -99,6 +99,9 @@ def test_deletion_vectors(block_size, tmp_path):
     with dask.config.set({"dasksplit.block-size": block_size}):
         found = written(path, tmp_path / "out")
     assert found == [row for row in TABLE.to_pylist() if row["row"] not in deleted]
+    next(path.glob("deletion_vector_*")).unlink()
+    with pytest.raises(ds.SplitError, match=r"deletion_vector_.*vacuumed"):
+        ds.open_dataset(path)
 
 
 def test_a_feature_of_the_future_is_refused(tmp_path):

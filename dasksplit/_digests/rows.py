@@ -1,7 +1,8 @@
 """Digest rows to 128 bits, so that equal values agree however they are stored.
 
 With 64 bits, a billion rows would collide by chance. A row's digest is the sum of its cells'
-digests, each seeded by its column. Nothing stores them, so they may change between versions.
+digests, each seeded by its column. Outputs store digests, so those of Arrow's types must not
+change without a new output format.
 """
 
 from __future__ import annotations
@@ -19,10 +20,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dask.tokenize import tokenize
 
-from dasksplit._audit.column_types import EDGES, Forms, Path, Types, in_form, is_list, is_text
-from dasksplit._audit.spellings import edge_type
 from dasksplit._base.arrays import Array, starts_of
 from dasksplit._base.errors import SplitError
+from dasksplit._digests.column_types import EDGES, Forms, Path, Types, in_form, is_list, is_text
+from dasksplit._digests.spellings import Spelling, edge_type, parsed_cells
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import canonical
 from dasksplit._keys.hashing import hash_rows, mix
@@ -85,7 +86,20 @@ class Digester:
             self.types.setdefault(path, set()).add(kind)
             if is_text(kind) and (edges := edge_type(values)):
                 self.types.setdefault((*path, EDGES), set()).add(edges)
-            self._add_present(digests, in_form(values, self.forms.get(path)), path)
+            form = self.forms.get(path)
+            if form is Spelling.VALUES and is_text(kind):
+                self._add_cells(digests, values, path)
+            else:
+                self._add_present(digests, in_form(values, form), path)
+
+    def _add_cells(self, digests: Array, text: pa.Array, path: Path) -> None:
+        for rows, values in parsed_cells(text):
+            if len(rows) == len(text):
+                self._add_present(digests, values, path)
+            elif len(rows):
+                some = np.zeros((2, len(rows)), np.uint64)
+                self._add_present(some, values, path)
+                digests[:, rows] += some
 
     def _add_present(self, digests: Array, values: pa.Array, path: Path) -> None:
         kind, (seed, multiplier) = values.type, _seeds(path)
@@ -109,7 +123,7 @@ class Digester:
                 words *= multiplier
                 digests[1, start : start + len(words)] += words
         else:
-            self._add_present(digests, _tokens(values.to_pylist()), path)
+            self._add_present(digests, pa.array(map(repr, values.to_pylist())), path)
 
     def _lists(self, values: pa.Array, path: Path) -> Array:
         kind = values.type

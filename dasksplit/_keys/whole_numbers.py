@@ -1,0 +1,38 @@
+"""Whole numbers in text, which pandas writes as 7 until the column has a null, and then as 7.0."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_PLAIN = r"^(0|-?[1-9]\d*)$"
+_WITH_POINT = r"^(0|-?[1-9]\d*)\.0+$"
+
+
+def without_point_zero(column: pa.Array) -> pa.Array:
+    """Respell 7.0 as 7 in a canonical column. If it has no such text, return the column itself."""
+    if not pa.types.is_large_string(column.type):
+        return column
+    # The regular expression is slow, and few cells need it.
+    chosen = pc.ends_with(column, "0").fill_null(False)
+    cells = column.filter(chosen)
+    if not pc.match_substring(cells, ".0").true_count:
+        return column
+    plain = pc.replace_substring_regex(cells, _WITH_POINT, r"\1")
+    return column if plain.equals(cells) else pc.replace_with_mask(column, chosen, plain)
+
+
+def with_suffix(column: pa.Array, suffix: str | None) -> pa.Array:
+    """End each whole number in `suffix`, which is "" or ".0". None changes nothing."""
+    if suffix is None or not pa.types.is_large_string(column.type):
+        return column
+    plain = without_point_zero(column)
+    return pc.replace_substring_regex(plain, _PLAIN, rf"\1{suffix}") if suffix else plain
+
+
+def suffixes_in(column: pa.Array) -> set[str]:
+    """Return what the whole numbers in a canonical column of text end in."""
+    if not pa.types.is_large_string(column.type):
+        return set()
+    whole = column.filter(pc.match_substring_regex(column, f"{_PLAIN}|{_WITH_POINT}"))
+    return set(pc.replace_substring_regex(whole, r"^-?\d+", "").unique().to_pylist())

@@ -1,0 +1,84 @@
+"""Files of rows of 64-bit words, from which a task reads only the slots that it needs.
+
+A file starts with the number of the first row of each slot, and one more for the end. Digests are
+sorted, and go into slots by their highest bits.
+"""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._storage.paths import FsPath
+
+_SLOT_BITS = 10
+SLOTS = 2**_SLOT_BITS
+ROWS_AT_ONCE = 2**21  # In one file, and in one task's share of the slots.
+_WORD = np.dtype("<u8")
+
+
+@dataclass(frozen=True)
+class SlotFile:
+    """A file of `rows` rows of `width` words."""
+
+    location: FsPath
+    rows: int
+    width: int
+    slots: int = SLOTS
+
+    @classmethod
+    def write(cls, folder: FsPath, words: Array, slot_of_row: Array, slots: int) -> SlotFile:
+        """Write rows that are in the order of their slots, under a new name."""
+        location = folder / f"{uuid.uuid4().hex}.tmp"
+        starts = slot_of_row.searchsorted(np.arange(slots + 1, dtype=slot_of_row.dtype))
+        with location.open("wb") as stream:
+            for part in (starts, words):
+                stream.write(np.ascontiguousarray(part, _WORD).reshape(-1).view(np.uint8).data)
+        return cls(location, len(words), words.shape[1], slots)
+
+    @property
+    def size(self) -> int:
+        """The file's size in bytes."""
+        return _WORD.itemsize * (self.slots + 1 + self.rows * self.width)
+
+    def read(self, slots: range) -> Array:
+        """Return the rows of consecutive slots."""
+        first, *_, end = self._words(slots.start, slots.stop + 1).tolist()
+        start, stop = (self.slots + 1 + row * self.width for row in (first, end))
+        return self._words(start, stop).reshape(-1, self.width)
+
+    def _words(self, start: int, stop: int) -> Array:
+        if start == stop:
+            return np.zeros(0, _WORD)
+        ends = _WORD.itemsize * start, _WORD.itemsize * stop
+        return np.frombuffer(self.location.fs.cat_file(self.location.path, *ends), _WORD)
+
+
+@dataclass
+class DigestWriter:
+    """Gathers rows that start with a digest, and writes them in sorted files of bounded size."""
+
+    folder: FsPath
+    files: list[SlotFile] = field(default_factory=list)
+    _waiting: list[Array] = field(default_factory=list)
+    _rows: int = 0
+
+    def add(self, words: Array) -> None:
+        """Take more rows."""
+        self._waiting.append(words)
+        self._rows += len(words)
+        if self._rows >= ROWS_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> list[SlotFile]:
+        """Write the rows that wait, and return all files."""
+        if self._rows:
+            words = np.concatenate(self._waiting)
+            self._waiting, self._rows = [], 0
+            words = words.take(words[:, 0].argsort(), axis=0)
+            slots = words[:, 0] >> np.uint64(64 - _SLOT_BITS)
+            self.files.append(SlotFile.write(self.folder, words, slots, SLOTS))
+        return self.files

@@ -1,0 +1,159 @@
+"""The digests of the rows that an output holds. They are made from its files, when first needed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from dasksplit._base.arrays import Array
+from dasksplit._engine.source import Partitions
+from dasksplit._keys.blocks import ArrowBlock
+from dasksplit._output.digest_files import ROWS_AT_ONCE, DigestWriter, SlotFile
+from dasksplit._output.row_values import WORDS, RowValues, checksum
+from dasksplit._output.tables import UNNAMED_INDEX, Shape
+from dasksplit._sources.csv_layout import CsvOptions
+from dasksplit._sources.dataset import file_source
+from dasksplit._sources.file_source import FileSource
+from dasksplit._sources.files import DataFile
+from dasksplit._storage.layout import Mark, digests_name, split_number
+from dasksplit._storage.paths import FsPath
+
+_FEWEST_TASKS = 8
+
+
+@dataclass
+class HeldDigests:
+    """Files of digests, each with its split, and checksums of the rows from each input."""
+
+    files: list[tuple[int, SlotFile]] = field(default_factory=list)
+    checksums: dict[int, list[Array]] = field(default_factory=lambda: defaultdict(list))
+
+    def moves(self, attempts: FsPath) -> dict[str, str]:
+        """Return the final name of each file that is still staged."""
+        staged = (file for _, file in self.files if attempts.holds(file.location))
+        return {file.location.name: _final_name(file) for file in staged}
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """Return the files as a mark lists them."""
+        return [
+            {"path": _final_name(file), "split": split, "rows": file.rows, "words": file.width}
+            for split, file in self.files
+        ]
+
+
+def _final_name(file: SlotFile) -> str:
+    name = file.location.name
+    return digests_name(name.removesuffix(".tmp")) if name.endswith(".tmp") else name
+
+
+def held_digests(out: FsPath, mark: Mark, values: RowValues, attempts: FsPath) -> HeldDigests:
+    """Return an output's digests. If it has none, or has lost some, stage them anew."""
+    found = out.files()
+    stored = [
+        (each["split"], SlotFile(out / each["path"], each["rows"], each["words"]))
+        for each in mark.get("digests", ())
+    ]
+    if stored and all(found.get(f.location.name, {}).get("size") == f.size for _, f in stored):
+        return HeldDigests(stored)
+    files = [DataFile.listed(out / each["path"], found[each["path"]], {}) for each in mark["files"]]
+    return digest_files(files, mark["files"], values, attempts)
+
+
+def open_files(
+    files: list[DataFile], extension: str, separator: str | None, quotes: str | None
+) -> FileSource:
+    """Open files of an output. Text there is in UTF-8, and starts with its header."""
+    options = CsvOptions(separator, "utf-8", skip_rows=0, quotes=quotes)
+    source = file_source(files[0].location.parent, files, extension, None, options)
+    source.settle_columns()
+    return source
+
+
+def stored_shape(out: FsPath, mark: Mark) -> Shape:
+    """Return the shape of an output. Format 1 does not record it, so there a file tells."""
+    if "shape" in mark:
+        return Shape.from_json(mark["shape"])
+    source = open_first_file(out, mark, None)
+    return Shape.of(source.sink, source.declared)
+
+
+def open_first_file(out: FsPath, mark: Mark, quotes: str | None) -> FileSource:
+    """Open one file of an output."""
+    first = out / mark["files"][0]["path"]
+    file = DataFile.listed(first, first.fs.info(first.path), {})
+    return open_files([file], first.name.rpartition(".")[2], mark["separator"], quotes)
+
+
+def digest_files(
+    files: list[DataFile],
+    entries: Sequence[Mark],
+    values: RowValues,
+    attempts: FsPath,
+    *,
+    with_labels: bool = True,
+) -> HeldDigests:
+    """Digest data files, given their entries in the mark."""
+    shape = values.shape
+    source = open_files(files, shape.extension, shape.separator, shape.quotes)
+    partitions = defaultdict(list)
+    for at, piece in enumerate(source.pieces):
+        partitions[piece.file.location.path].append(at)
+    has_labels = with_labels and any(name.startswith(UNNAMED_INDEX) for name in shape.columns)
+
+    calls, splits = [], []
+    for split, run in _runs(entries):
+        origins = [pair for at in run for pair in entries[at].get("origins", {}).items()]
+        digest = partial(_digest_run, values, attempts, WORDS if has_labels else 2, origins)
+        calls.append((digest, [n for at in run for n in partitions[files[at].location.path]]))
+        splits.append(split)
+    held = HeldDigests()
+    for split, (written, checksums) in zip(splits, source.map_runs("digest", calls), strict=True):
+        held.files += [(split, file) for file in written]
+        for number, words in checksums:
+            held.checksums[number].append(words)
+    return held
+
+
+def _runs(entries: Sequence[Mark]) -> Iterator[tuple[int, list[int]]]:
+    """Yield a split and some of its files, enough to fill a file of digests."""
+    total = sum(entry["rows"] for entry in entries)
+    most = min(max(total // _FEWEST_TASKS, ROWS_AT_ONCE // 8), ROWS_AT_ONCE)
+    by_split = defaultdict(list)
+    for at, entry in enumerate(entries):
+        by_split[split_number(entry["path"])].append(at)
+    for split, numbers in by_split.items():
+        run: list[int] = []
+        rows = 0
+        for at in numbers:
+            if run and rows + entries[at]["rows"] > most:
+                yield split, run
+                run, rows = [], 0
+            run.append(at)
+            rows += entries[at]["rows"]
+        yield split, run
+
+
+def _digest_run(
+    values: RowValues,
+    attempts: FsPath,
+    width: int,
+    origins: list[tuple[str, int]],
+    partitions: Partitions,
+) -> tuple[list[SlotFile], list[tuple[int, Array]]]:
+    """Digest files. `origins` has the input and the length of each run of rows in them."""
+    writer, checksums, waiting = DigestWriter(attempts), [], origins[::-1]
+    for _, blocks in partitions:
+        for block in blocks:
+            assert isinstance(block, ArrowBlock)
+            digests = values.digests(block.table)
+            writer.add(digests[:, :width])
+            while waiting and len(digests):
+                number, rows = waiting.pop()
+                checksums.append((int(number), checksum(digests[:rows])))
+                if rows > len(digests):
+                    waiting.append((number, rows - len(digests)))
+                digests = digests[rows:]
+    return writer.flush(), checksums

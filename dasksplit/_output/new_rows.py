@@ -1,0 +1,90 @@
+"""The rows that an append adds: some partitions of a source, less their repeats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dasksplit._base.errors import SplitError
+from dasksplit._engine.source import Scan, Source
+from dasksplit._engine.tasks import List, TaskRef
+from dasksplit._keys.blocks import Block
+from dasksplit._output.digest_files import SlotFile
+from dasksplit._output.matching import Repeats, pair_off
+from dasksplit._output.row_values import WORDS, RowValues, checksum
+from dasksplit._output.survey import Survey
+
+
+class NewRows(Source):
+    """Partitions of a source, without the rows that `repeats` names.
+
+    Rows are left out by their digests and not by their places, since a frame may give them in
+    another order each time.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        partitions: list[int],
+        surveys: dict[int, Survey],
+        repeats: Repeats,
+        values: RowValues,
+    ) -> None:
+        self.partitions, self.npartitions = partitions, len(partitions)
+        self.info, self.stored_columns = source.info, source.stored_columns
+        self.declared = source.declared
+        self._source, self._surveys, self._repeats, self._values = source, surveys, repeats, values
+
+    def scan(self, columns: Sequence[Hashable] | None) -> Scan:
+        lacking = any(self._surveys[at].rows for at in self._surveys.keys() - self.partitions)
+        # A row that moved to a partition which is not read would be lost, so a frame is checked.
+        checks = self._values.from_pandas and lacking
+        if not checks and self._repeats.rows.keys().isdisjoint(self.partitions):
+            scan = self._source.scan(columns)
+            return replace(scan, parts=[scan.parts[at] for at in self.partitions])
+        self._source.require(columns or ())
+        scan, parts = self._source.scan(None), []
+        for at in self.partitions:
+            is_read = self._values.from_pandas or at in self._repeats.rows
+            given = [scan.parts[at], at, self._surveys[at] if is_read else None]
+            parts.append(List(*given) if isinstance(given[0], TaskRef) else given)
+        return Scan(scan.graph, parts, _Filter(scan.blocks, self._values, self._repeats.files))
+
+    def stored_bytes(self) -> int | None:
+        size = self._source.stored_bytes()
+        return size and size * self.npartitions // self._source.npartitions
+
+    def unknown_column(self, name: Hashable) -> SplitError:
+        return self._source.unknown_column(name)
+
+
+@dataclass(frozen=True)
+class _Filter:
+    blocks: Callable[[Any], Iterable[Block]]
+    values: RowValues
+    repeats: list[SlotFile]
+
+    def __call__(self, given: list[Any]) -> Iterator[Block]:
+        part, partition, survey = given
+        if survey is None:
+            yield from self.blocks(part)
+            return
+        slots = range(partition, partition + 1)
+        none = np.zeros((0, WORDS), np.uint64)
+        repeats = np.concatenate([none, *(file.read(slots) for file in self.repeats)])
+        supply, found = np.ones(len(repeats), np.int64), np.zeros(2, np.uint64)
+        for block in filter(len, self.blocks(part)):
+            digests = self.values.digests(self.values.table(block))
+            found += checksum(digests)
+            paired, supply = pair_off(digests, np.ones(len(digests)), repeats, supply)
+            if not paired.all():
+                yield block.take(np.flatnonzero(~paired)) if paired.any() else block
+        if (found != survey.checksum).any():
+            raise SplitError(
+                f"Partition {partition} of the new data has other rows on each compute, so its "
+                "repeats cannot be left out. Nothing was appended. persist() the frame, or write "
+                "it to Parquet first."
+            )

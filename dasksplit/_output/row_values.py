@@ -1,0 +1,79 @@
+"""Digest rows as an output holds them, so that new rows can be compared with held ones.
+
+A row has three words: two for its values, and one for the labels of a stored index without a name.
+The third is zero if the row has no such labels, and the row then equals one with any labels.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._digests.column_types import Forms, is_text
+from dasksplit._digests.rows import Digester
+from dasksplit._digests.spellings import Spelling
+from dasksplit._keys.blocks import ArrowBlock, Block
+from dasksplit._keys.hashing import mix
+from dasksplit._output.tables import UNNAMED_INDEX, Shape, stored_table
+from dasksplit._rules.rule import Rule
+
+WORDS = 3
+
+
+@dataclass(frozen=True)
+class RowValues:
+    """Digests the rows of one output, and rows that are to join them."""
+
+    shape: Shape
+    forms: Forms
+    from_pandas: bool
+
+    @classmethod
+    def of(cls, shape: Shape, rule: Rule, *, from_pandas: bool) -> RowValues:
+        """Compare text by the values that it spells, if the output has no other types."""
+        forms: Forms = {}
+        if shape.schema is None or all(map(is_text, shape.schema.types)):
+            keys = {_loose(name) for each in rule.locators for name in each.key_columns}
+            # The keys 1.1 and 1.10 are two groups, so their rows differ.
+            forms = {
+                (name,): Spelling.NUMBERS if _loose(name) in keys else Spelling.VALUES
+                for name in shape.columns
+            }
+        return cls(shape, forms, from_pandas)
+
+    def table(self, block: Block) -> pa.Table:
+        """Return a block's parsed values, in the output's types."""
+        if self.shape.schema is None:
+            assert isinstance(block, ArrowBlock)
+            return block.table
+        stored = stored_table(block)
+        table = self.shape.conform(stored, from_pandas=self.from_pandas)
+        return table.select([name for name in table.column_names if name in stored.column_names])
+
+    def digests(self, table: pa.Table) -> Array:
+        """Return the words of each row."""
+        labels = [name for name in table.column_names if name.startswith(UNNAMED_INDEX)]
+        values = [name for name in table.column_names if name not in labels]
+        digester, block = Digester(self.forms), ArrowBlock(table)
+        return np.column_stack([*digester.rows(block, values), digester.rows(block, labels)[0]])
+
+
+def _loose(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def checksum(digests: Array, copies: Array | None = None) -> Array:
+    """Sum up rows in two words, whatever their order. The checksums of several blocks add up."""
+    # A digest is a sum over cells, so a plain sum would not see values that change rows.
+    first = mix(digests[:, 0] + mix(digests[:, 2] + np.uint64(1)))
+    words = np.stack([first, mix(digests[:, 1] ^ first)])
+    return np.asarray((words if copies is None else words * copies).sum(axis=1))
+
+
+def checksum_text(parts: list[Array]) -> str:
+    """Add up checksums, as the mark holds them."""
+    total = np.array(parts, np.uint64).reshape(-1, 2).sum(axis=0)
+    return "".join(f"{word:016x}" for word in total.tolist())
