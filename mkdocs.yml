@@ -62,6 +62,7 @@ nav:
       - scikit-learn.md
       - formats.md
       - plan-format.md
+      - Changelog: CHANGELOG.md
   - Background:
       - how-it-works.md
       - benchmarks.md

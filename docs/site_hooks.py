@@ -1,4 +1,4 @@
-"""MkDocs hooks that bring the README, and the code that pages link to, into the site."""
+"""MkDocs hooks that bring the README, the changelog and the code that pages link to into the site."""
 
 import re
 from pathlib import Path
@@ -12,6 +12,8 @@ CODE = [*ROOT.glob("examples/*.py"), *ROOT.glob("benchmarks/*.py")]
 def on_files(files, config):
     home = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
     files.append(File.generated(config, "index.md", content=home))
+    changes = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").replace("](docs/", "](")
+    files.append(File.generated(config, "CHANGELOG.md", content=changes))
     for path in CODE:
         name = path.relative_to(ROOT).as_posix()
         page = f"# {name}\n\n```python\n{path.read_text(encoding='utf-8')}```\n"
@@ -22,4 +24,5 @@ def on_files(files, config):
 def on_page_markdown(markdown, page, **_):
     top = "../" * page.file.src_uri.count("/")
     markdown = re.sub(r"\]\((?:\.\./)+README\.md", f"]({top}index.md", markdown)
+    markdown = re.sub(r"\]\((?:\.\./)+CHANGELOG\.md", f"]({top}CHANGELOG.md", markdown)
     return re.sub(r"\]\((?:\.\./)*(\w+/\w+\.py)\)", rf"]({top}code/\1.md)", markdown)
