@@ -7,6 +7,8 @@ group has a random size and an effect of its own on the label, so its rows are n
 from __future__ import annotations
 
 import sys
+import warnings
+from dataclasses import dataclass
 
 import dask
 import dask.dataframe as dd
@@ -17,46 +19,62 @@ from sklearn.metrics import get_scorer
 
 import dasksplit
 
-SCORING = ["accuracy", "roc_auc", "neg_log_loss"]
+SCORING = ["accuracy", "f1", "roc_auc", "average_precision", "neg_log_loss"]
 
 
-def draw(groups: int, rows_per_group: float, rng: np.random.Generator) -> pd.DataFrame:
-    group = np.arange(groups).repeat(rng.geometric(1 / rows_per_group, groups))
-    a, b, noise = rng.normal(size=(3, len(group)))
-    a += rng.normal(size=groups)[group]
-    y = a + b / 2 + noise + rng.normal(size=groups)[group] > 0
-    return pd.DataFrame({"group": group + rng.integers(2**40), "a": a, "b": b, "y": y * 1})
+@dataclass(frozen=True)
+class Case:
+    """A kind of test set."""
+
+    groups: int
+    rows_per_group: float = 20
+    by_group: bool = True
+    threshold: float = 0  # A higher one makes the positives rarer.
+    noise: float = 1  # A lower one makes the errors rarer.
+
+    def draw(self, groups: int, rng: np.random.Generator) -> pd.DataFrame:
+        group = np.arange(groups).repeat(rng.geometric(1 / self.rows_per_group, groups))
+        a, b, noise = rng.normal(size=(3, len(group))) + rng.normal(size=(3, groups))[:, group]
+        y = a + self.noise * (b / 2 + noise) > self.threshold
+        return pd.DataFrame({"group": group + rng.integers(2**40), "a": a, "b": b, "y": y * 1})
 
 
-def coverage(
-    groups: int, runs: int, rows_per_group: float = 20, by_group: bool = True
-) -> pd.Series:
-    """Return the share of intervals that cover, for a model and for a difference, by metric."""
+CASES = {
+    "2,000 independent rows": Case(2000, rows_per_group=1, by_group=False),
+    "1,000 groups": Case(1000),
+    "30 groups": Case(30),
+    "200 groups, 2% positives": Case(200, rows_per_group=10, threshold=4.4),
+    "100 groups, 1% positives": Case(100, rows_per_group=10, threshold=3.7, noise=0.5),
+    "60 groups, 1% errors": Case(60, rows_per_group=10, noise=0.03),
+    "30 rows, 3% errors": Case(30, rows_per_group=1, by_group=False, noise=0.09),
+    "1,000 groups, ignored": Case(1000, by_group=False),
+}
+
+
+def coverage(case: Case, runs: int) -> pd.DataFrame:
+    """Return how often an interval is given, and how often one that is given covers."""
     rng = np.random.default_rng(0)
-    world = draw(int(2e6 / rows_per_group), rows_per_group, rng)
-    train, models, truth = world[:20_000], {}, {}
+    world = case.draw(int(2e6 / case.rows_per_group), rng)
+    train, models, truth = world[:50_000], {}, {}
     for name, features in (("one", ["a"]), ("two", ["a", "b"])):
         models[name] = LogisticRegression().fit(train[features], train.y)
         for metric in SCORING:
             truth[name, metric] = get_scorer(metric)(models[name], world[features], world.y)
     truth |= {("two - one", m): truth["two", m] - truth["one", m] for m in SCORING}
-    truth, covered = pd.Series(truth), 0
+    truth, covered, given = pd.Series(truth), 0, 0
     for run in range(runs):
-        test = dd.from_pandas(draw(groups, rows_per_group, rng), 2)
-        options = {"groups": "group" if by_group else None, "random_state": run}
-        with dask.config.set(scheduler="sync"):
+        test = dd.from_pandas(case.draw(case.groups, rng), 1)
+        options = {"groups": "group" if case.by_group else None, "random_state": run}
+        with dask.config.set(scheduler="sync"), warnings.catch_warnings(action="ignore"):
             found = dasksplit.score(models, test, "y", scoring=SCORING, **options)
         found = found.set_index(["model", "metric"])
         covered += truth.between(found.low, found.high)
-    return (covered / runs).drop("one")
+        given += found.low.notna()
+    return pd.DataFrame({"covers": covered / given, "given": given / runs}).drop("one")
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    table = {
-        "2,000 independent rows": coverage(2000, runs, rows_per_group=1, by_group=False),
-        "30 groups": coverage(30, runs),
-        "1,000 groups": coverage(1000, runs),
-        "1,000 groups, ignored": coverage(1000, runs, by_group=False),
-    }
-    print(pd.DataFrame(table).to_string(float_format="{:.1%}".format))
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    for title, case in CASES.items():
+        table = coverage(case, runs).T.to_string(float_format="{:.0%}".format)
+        print(f"{title}\n{table}\n", flush=True)

@@ -2,7 +2,7 @@
 
 from dasksplit._audit.auditing import audit
 from dasksplit._audit.outputs import audit_output
-from dasksplit._audit.report import AuditReport
+from dasksplit._audit.report import AuditReport, AuditReports
 from dasksplit._base.errors import SplitError, SplitWarning
 from dasksplit._keys.linked import linked
 from dasksplit._models.arrays import to_arrays
@@ -45,6 +45,7 @@ from dasksplit._version import __version__ as __version__
 
 __all__ = [
     "AuditReport",
+    "AuditReports",
     "Bootstrap",
     "Dataset",
     "GridSearchCV",

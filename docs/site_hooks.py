@@ -1,4 +1,4 @@
-"""MkDocs hooks that bring the README, the changelog and the code that pages link to into the site."""
+"""MkDocs hooks that add the README, the changelog and the code that pages link to."""
 
 import re
 from pathlib import Path

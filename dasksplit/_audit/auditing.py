@@ -6,15 +6,16 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from dasksplit._audit.checks import Checks, Columns
+from dasksplit._audit.checks import Checks, Columns, Unchecked
 from dasksplit._audit.classes import CountClasses, check_classes
-from dasksplit._audit.groups import CountLinkingValues, check_groups, check_links
+from dasksplit._audit.groups import CountLinkingValues, CountValueless, check_groups, check_links
 from dasksplit._audit.identical import compare_rows
 from dasksplit._audit.preparing import period_finder
 from dasksplit._audit.report import AuditReport
 from dasksplit._audit.sides import Side, side_source
 from dasksplit._audit.times import check_times
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, listed, null_rows, worded
+from dasksplit._base.parts import ROLES, role_of
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.groups import CountGroups
 from dasksplit._engine.cluster import check_versions
@@ -33,20 +34,24 @@ def audit(
     within: Columns | Linked = None,
     label_end: Hashable | None = None,
     ignore: Columns = None,
+    missing: str = "error",
+    exact_keys: bool = False,
 ) -> AuditReport:
     """Check whether the sides of a split share rows, groups or times.
 
     Parameters
     ----------
     sides : Split, or dict of str to DataFrame or Dataset
-        A pair of train and test, or two or more named sides, the earliest first. A side may also
-        be a Polars DataFrame or LazyFrame, or an Arrow table.
+        A pair of train and test, or two or more named sides, the earliest first. Sides called
+        train, validation and test are taken in that order. A side may also be a Polars DataFrame
+        or LazyFrame, or an Arrow table.
     groups : str, list of str or Linked, optional
         The key, no value of which may be on two sides. With `linked`, that holds for each column.
     y : str or list of str, optional
         The label whose class shares are reported.
     time : str or list of str, optional
-        The time column, whose periods may not overlap. Further columns break ties.
+        The time column, in which each side must end before the next begins. Further columns break
+        ties.
     within : str, list of str or Linked, optional
         Check `time` in each group of this key: every row of an earlier side must be before every
         row of a later one. The sides as a whole may then overlap.
@@ -54,6 +59,11 @@ def audit(
         The time at which a row's label is known. It must be before any later side begins.
     ignore : str or list of str, optional
         Columns that are left out when rows are compared, such as a row id.
+    missing : {"error", "drop", "group"}, default "error"
+        Whether rows with a null key, time or label end are refused, left out of that check, or
+        given null as one more key. The audit reports a leak that it finds in any case.
+    exact_keys : bool, default False
+        Tell apart keys that differ only in letter case, outer spaces or the like.
 
     Returns
     -------
@@ -77,7 +87,16 @@ def audit(
     sources = {str(name): side_source(name, side) for name, side in sides.items()}
     if len(sources) < len(sides):
         raise SplitError("Two sides have the same name as text. Rename one.")
-    return audit_sources(sources, Checks.of(groups, y, time, within, label_end, ignore))
+    checks = Checks.of(groups, y, time, within, label_end, ignore, missing, exact_keys)
+    return audit_sources(in_role_order(sources), checks)
+
+
+def in_role_order(sides: Mapping[str, Source]) -> Mapping[str, Source]:
+    """Put train before validation and test, if the names of all sides say which they are."""
+    roles = {name: role_of(name) or "" for name in sides}
+    if not all(roles.values()):
+        return sides
+    return {name: sides[name] for name in sorted(sides, key=lambda n: ROLES.index(roles[n]))}
 
 
 def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:
@@ -91,10 +110,9 @@ def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:
         first.settle_columns()
         named = {role: list(map(first.resolve, names)) for role, names in named.items()}
     checks = replace(checks, **named)
-    read = [name for role, names in named.items() if role != "ignore" for name in names]
     check_versions()
     for source in sides.values():
-        source.require(read)
+        source.require(checks.columns)
         source.check_reachable()
 
     classes = CountClasses(checks.y)
@@ -103,24 +121,35 @@ def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:
         "groups": CountGroups(checks.groups, "group"),
         "y": classes,
         "time": periods,
+        "valueless": CountValueless(Linked(tuple(checks.linked), checks.placeholders)),
         **{
             (n,): CountLinkingValues([n], "drop", ignore=checks.placeholders) for n in checks.linked
         },
     }
     wanted = {name: each for name, each in wanted.items() if each.reads()}
     report = AuditReport()
-    parts, forms = compare_rows(sides, checks.ignore, read, list(wanted.values()), report)
+    parts, forms = compare_rows(sides, checks, list(wanted.values()), report)
     totals = dict(zip(wanted, parts, strict=True))
 
     of_rows, report.warnings = report.warnings, []
+    unchecked: list[Unchecked] = []
     if checks.groups:
-        check_groups(totals["groups"], checks.groups, forms, report)
+        unchecked += check_groups(totals["groups"], checks, forms, report)
     if checks.linked:
-        check_links({name: totals[name,] for name in checks.linked}, forms, report)
+        by_column = {name: totals[name,] for name in checks.linked}
+        unchecked += check_links(by_column, totals["valueless"], checks, forms, report)
     if checks.y:
         check_classes(classes, totals["y"], report)
     if checks.time:
-        check_times(sides, periods, totals["time"], forms, report, in_order=checks.in_order)
+        unchecked += check_times(sides, periods, totals["time"], checks, forms, report)
+    for rows, columns, can_group in (each for each in unchecked if each.rows):
+        if checks.missing != "drop" and report.ok:
+            raise null_rows(rows, columns, can_group=can_group)
+        report.warnings.append(
+            f"{rows:,} {'row has' if rows == 1 else 'rows have'} a null in {listed(columns)}, "
+            "so that check could not cover them."
+        )
     report.warnings += of_rows
     report.warnings += [f"{name} has no rows." for name, rows in report.rows.items() if not rows]
+    report.warnings = list(map(worded, report.warnings))
     return report

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, check_missing
 from dasksplit._keys.linked import Linked
 
 Columns: TypeAlias = Hashable | list[Hashable] | None
+
+
+class Unchecked(NamedTuple):
+    """Rows that a check could not cover, because they have a null in one of these columns."""
+
+    rows: int
+    columns: list[Hashable]
+    can_group: bool = True  # Whether null could serve as one more value.
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,9 @@ class Checks:
     placeholders: tuple[Any, ...] = ()  # Values that link nothing.
     within_placeholders: tuple[Any, ...] | None = None  # Set if `within` is linked.
     time_kinds: tuple[str, ...] = ()  # How a plan read the columns of `time`.
-    in_order: bool = False  # Whether a later side that is earlier in time is a leak.
+    in_order: bool = True  # Whether a later side that is earlier in time is a leak.
+    missing: str = "error"
+    exact_keys: bool = False
 
     @staticmethod
     def of(
@@ -38,8 +48,11 @@ class Checks:
         within: Columns | Linked,
         label_end: Columns,
         ignore: Columns,
+        missing: str,
+        exact_keys: bool,
     ) -> Checks:
         """Read the arguments of `audit`."""
+        check_missing(missing)
         links = groups if isinstance(groups, Linked) else Linked(())
         given = {
             "groups": None if links.columns else groups,
@@ -57,7 +70,14 @@ class Checks:
             linked=list(links.columns),
             placeholders=links.ignore,
             within_placeholders=within.ignore if isinstance(within, Linked) else None,
+            missing=missing,
+            exact_keys=exact_keys,
         )
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """The columns that some check reads."""
+        return [name for role, names in self.roles.items() if role != "ignore" for name in names]
 
     @property
     def roles(self) -> dict[str, list[Hashable]]:

@@ -82,11 +82,9 @@ def is_named_fold(name: Hashable) -> bool:
     return bool(_FOLD_NAME.fullmatch(str(name)))
 
 
-def telling_columns(
-    values: Mapping[str, FewValues], rows: int
-) -> tuple[list[Hashable], list[Hashable]]:
-    """Of the columns that have no value on two sides, return those of folds, and the others."""
-    folds, others = [], []
+def telling_columns(values: Mapping[str, FewValues], rows: int) -> list[Hashable]:
+    """Of the columns that have no value on two sides, return those that seem to mark the side."""
+    folds = []
     for name in next(iter(values.values()), {}) if len(values) > 1 else ():
         if not all(name in side for side in values.values()):
             continue
@@ -102,9 +100,8 @@ def telling_columns(
         if (
             _SPLIT_NAME.fullmatch(str(name))
             or all(value in values or _SIDE_WORD.fullmatch(str(value)) for value in every)
-            or (counts_up and (is_shaped or (repeats and len(every) <= _USUAL_FOLDS)))
+            or is_shaped
+            or (counts_up and repeats and len(every) <= _USUAL_FOLDS)
         ):
             folds.append(name)
-        elif is_shaped:
-            others.append(name)
-    return folds, others
+    return folds

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+import functools
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dasksplit._audit.buckets import EXAMPLES
+from dasksplit._audit.checks import Checks, Unchecked
 from dasksplit._audit.report import AuditReport, plain
-from dasksplit._audit.spellings import mixes_whole_numbers
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._counting.groups import CountGroups, GroupCounts
 from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._digests.column_types import Forms, in_form
-from dasksplit._digests.spellings import Spelling
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, complete_rows, factorize, key_values, take_keys
 from dasksplit._keys.key_kinds import folded
@@ -35,65 +37,101 @@ class CountLinkingValues(CountGroups):
 
 
 @dataclass(frozen=True)
+class CountValueless(PooledAggregation[int, int]):
+    """Counts the rows that have no value in any linking column."""
+
+    linked: Linked
+
+    def reads(self) -> list[Hashable]:
+        return list(self.linked.columns)
+
+    def start(self) -> int:
+        return 0
+
+    def step(self, part: int, block: Block) -> int:
+        nulls = (column.is_null() for column in self.linked.read(block))
+        return part + int(functools.reduce(pc.and_, nulls).true_count)
+
+    def merge(self, parts: Sequence[int]) -> int:
+        return sum(parts)
+
+    def finish(self, total: int) -> int:
+        return total
+
+
+@dataclass(frozen=True)
 class _Overlap:
-    distinct: Keys
     shared: int
     examples: list[dict[str, Any]]
-    shares_nulls: bool
+    spellings: list[list[object]]  # Those of a few shared keys that have several.
 
 
 def check_groups(
-    totals: Mapping[str, GroupCounts], columns: list[Hashable], forms: Forms, report: AuditReport
-) -> None:
-    """Find groups on more than one side, and keys that look like each other."""
+    totals: Mapping[str, GroupCounts], checks: Checks, forms: Forms, report: AuditReport
+) -> list[Unchecked]:
+    """Find groups on more than one side."""
+    columns, nulls = checks.groups, 0
     counted = _in_order(totals, columns, forms)
     report.groups = {name: len(counted.get(name, ())) for name in totals}
     report.shared_groups = 0
-    if not counted:
-        return
-    found = _overlap(counted, columns)
-    report.shared_groups, report.group_examples = found.shared, found.examples
-    if found.shares_nulls:
-        report.warnings.append("Null keys are on several sides; they may hide shared groups.")
-    _warn_of_lookalikes(found.distinct, report)
-    if len(columns) > 1:
-        _warn_of_shared_columns(counted, columns, report)
+    for name, counts in list(counted.items()) if checks.missing != "group" else ():
+        if (complete := complete_rows(counts.keys)) is not None:
+            counted[name] = KeyCounts(take_keys(counts.keys, complete), counts.counts[complete])
+            nulls += int(counts.counts.sum() - counted[name].counts.sum())
+    if counted := {name: counts for name, counts in counted.items() if len(counts)}:
+        found = _overlap(counted, columns, checks.exact_keys)
+        report.shared_groups, report.group_examples = found.shared, found.examples
+        _tell_of_spellings(found, report)
+        if len(columns) > 1:
+            _warn_of_shared_columns(counted, checks, report)
+    return [Unchecked(nulls, columns)]
 
 
 def check_links(
-    totals: Mapping[Hashable, Mapping[str, GroupCounts]], forms: Forms, report: AuditReport
-) -> None:
+    totals: Mapping[Hashable, Mapping[str, GroupCounts]],
+    valueless: Mapping[str, int],
+    checks: Checks,
+    forms: Forms,
+    report: AuditReport,
+) -> list[Unchecked]:
     """Find the values of each linking column that are on more than one side."""
     report.shared_values = dict.fromkeys(map(str, totals), 0)
     for column, sides in totals.items():
         if counted := _in_order(sides, [column], forms):
-            found = _overlap(counted, [column])
+            found = _overlap(counted, [column], checks.exact_keys)
             report.shared_values[str(column)] = found.shared
             report.group_examples += [{"column": str(column), **each} for each in found.examples]
-            _warn_of_lookalikes(found.distinct, report)
+            _tell_of_spellings(found, report)
     report.shared_groups = sum(report.shared_values.values())
+    if checks.missing != "group":
+        return [Unchecked(sum(valueless.values()), checks.linked)]
+    if len(rows := {name: count for name, count in valueless.items() if count}) > 1:
+        report.shared_groups += 1
+        report.group_examples.append({"key": None, "rows": rows})
+    return []
 
 
 def _in_order(
     totals: Mapping[str, GroupCounts], columns: list[Hashable], forms: Forms
 ) -> dict[str, KeyCounts]:
     counted = {name: total.by_class[None] for name, total in totals.items() if total.by_class}
-    keys = keys_in_form({name: counts.keys for name, counts in counted.items()}, columns, forms)
-    return {name: KeyCounts(keys[name], each.counts).in_order() for name, each in counted.items()}
+    return {
+        name: KeyCounts(keys_in_form(each.keys, columns, forms), each.counts).in_order()
+        for name, each in counted.items()
+    }
 
 
-def keys_in_form(
-    sides: Mapping[str, Keys], columns: list[Hashable], forms: Forms
-) -> dict[str, Keys]:
-    """Bring each side's keys to the precision and the spelling that all sides have."""
-    chosen = [forms.get((name,)) for name in columns]
-    for at, form in enumerate(chosen):
-        if form is Spelling.NUMBERS and any(mixes_whole_numbers(k[at]) for k in sides.values()):
-            chosen[at] = None
-    return {name: list(map(in_form, keys, chosen)) for name, keys in sides.items()}
+def keys_in_form(keys: Keys, columns: list[Hashable], forms: Forms) -> Keys:
+    """Bring a side's keys to the precision that all sides have."""
+    return [in_form(key, forms.get((name,))) for key, name in zip(keys, columns, strict=True)]
 
 
-def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable]) -> _Overlap:
+def loosely(keys: Keys) -> Keys:
+    """Return keys in a form in which those that only differ in spelling are equal."""
+    return [folded(column) if column.type == pa.large_string() else column for column in keys]
+
+
+def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable], exact: bool) -> _Overlap:
     try:
         table = KeyTable(KeyCounts.merge(list(counted.values())).in_order().keys)
     except SplitError:
@@ -103,45 +141,43 @@ def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable]) -> _Over
             f"The key {listed(columns)} is {held.replace('large_', '')}, so its values cannot be "
             "matched exactly. Give it one type."
         ) from None
-    numbers = {name: table.find(counts.keys) for name, counts in counted.items()}
-    repeated = np.flatnonzero(np.bincount(np.concatenate(list(numbers.values()))) > 1)
-    complete = complete_rows(take_keys(table.keys, repeated))
-    shared = repeated if complete is None else repeated[complete]
+    codes, loose = np.arange(len(table)), table.keys if exact else loosely(table.keys)
+    if not all(a.equals(b) for a, b in zip(loose, table.keys, strict=True)):
+        codes = factorize(loose)[0]
+    numbers = {name: codes[table.find(counts.keys)] for name, counts in counted.items()}
+    n_sides = sum(np.bincount(each, minlength=len(table)) > 0 for each in numbers.values())
+    shared = np.flatnonzero(np.asarray(n_sides) > 1)
+
+    def spellings(code: int) -> list[object]:
+        return key_values(take_keys(table.keys, np.flatnonzero(codes == code)[:3]))
+
     examples = []
-    for number in shared[:EXAMPLES]:
-        rows = {name: int(counted[name].counts[n == number].sum()) for name, n in numbers.items()}
-        (key,) = key_values(take_keys(table.keys, np.array([number])))
-        examples.append({"key": plain(key), "rows": {name: n for name, n in rows.items() if n}})
-    return _Overlap(table.keys, len(shared), examples, len(shared) < len(repeated))
+    for code in shared[:EXAMPLES]:
+        rows = {name: int(counted[name].counts[n == code].sum()) for name, n in numbers.items()}
+        key = plain(spellings(code)[0])
+        examples.append({"key": key, "rows": {name: n for name, n in rows.items() if n}})
+    respelled = shared[np.bincount(codes)[shared] > 1]
+    return _Overlap(len(shared), examples, list(map(spellings, respelled[:3])))
+
+
+def _tell_of_spellings(found: _Overlap, report: AuditReport) -> None:
+    if found.spellings:
+        report.warnings.append(
+            f"Keys that differ only in spelling were taken for one: {listed(found.spellings)}. If "
+            "they are different groups, pass exact_keys=True (--exact-keys)."
+        )
 
 
 def _warn_of_shared_columns(
-    counted: Mapping[str, KeyCounts], columns: list[Hashable], report: AuditReport
+    counted: Mapping[str, KeyCounts], checks: Checks, report: AuditReport
 ) -> None:
-    report.shared_values = {}
+    columns, report.shared_values = checks.groups, {}
     for at, column in enumerate(columns):
         alone = {name: KeyCounts.of([c.keys[at]]).in_order() for name, c in counted.items()}
-        report.shared_values[str(column)] = _overlap(alone, [column]).shared
+        report.shared_values[str(column)] = _overlap(alone, [column], checks.exact_keys).shared
     if shared := [f"{n:,} of {name!r}" for name, n in report.shared_values.items() if n]:
         report.warnings.append(
             f"A group is a combination of {listed(columns)}. Single values are on several sides: "
             f"{', '.join(shared)}. If they may not be, pass groups=linked({listed(columns)}) "
             "(--linked)."
-        )
-
-
-def _warn_of_lookalikes(keys: Keys, report: AuditReport) -> None:
-    loose = [folded(column) if column.type == pa.large_string() else column for column in keys]
-    if all(a.equals(b) for a, b in zip(loose, keys, strict=True)):
-        return
-    codes, _ = factorize(loose)
-    alike = np.flatnonzero(np.bincount(codes) > 1)
-    if len(alike):
-        examples = [
-            key_values(take_keys(keys, np.flatnonzero(codes == code)[:3])) for code in alike[:3]
-        ]
-        report.warnings.append(
-            f"{len(alike):,} set{'s' * (len(alike) > 1)} of keys differ only in letter case, "
-            "surrounding spaces or a final .0, and count as distinct groups: "
-            f"{listed(examples)}."
         )

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from dasksplit._audit.buckets import Matches
+from dasksplit._audit.checks import Checks
 from dasksplit._audit.fold_columns import ListFewValues, is_named_fold, telling_columns
 from dasksplit._audit.report import AuditReport, plain
 from dasksplit._audit.scanning import scan_sides
-from dasksplit._audit.spellings import csv_forms, unlike_spellings
+from dasksplit._audit.spellings import parsed_columns, unlike_spellings
 from dasksplit._base.errors import SplitError, listed, unknown_column
 from dasksplit._counting.aggregation import Aggregations
 from dasksplit._digests.column_types import Forms, clashes, common_forms
@@ -29,46 +30,39 @@ UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0|
 
 
 def compare_rows(
-    sides: Mapping[str, Source],
-    ignore: list[Hashable],
-    kept: list[Hashable],
-    aggregations: Aggregations,
-    report: AuditReport,
+    sides: Mapping[str, Source], checks: Checks, aggregations: Aggregations, report: AuditReport
 ) -> tuple[list[dict[str, Any]], Forms]:
     """Count each side's rows, and those that are also on another.
 
-    The columns in `kept` are never taken for fold columns. Return each aggregation's part for each
-    side, which come from the same pass, and the forms in which columns of different types agree.
+    Return each aggregation's part for each side, which come from the same pass, and the forms in
+    which columns of different types agree.
     """
-    columns = _common_columns(sides, ignore, report)
+    kept = checks.columns  # These are never taken for columns that only mark the side.
+    columns = _common_columns(sides, checks.ignore, report)
     columns = _without_folds(columns, [n for n in columns if is_named_fold(n)], kept, report)
     listing = ListFewValues([name for name in columns if name not in kept])
-    spelled = csv_forms(sides, [*columns, *kept])
-    findings = scan_sides(sides, columns, {**spelled}, [*aggregations, listing])
+    parsed = parsed_columns(sides, columns, checks.groups + checks.linked + checks.within)
+    digester = Digester({}, parsed)
+    findings = scan_sides(sides, columns, digester, [*aggregations, listing])
     found = {name: findings.sides[at] for at, name in enumerate(sides)}
     report.rows = {name: side.rows for name, side in found.items()}
 
     few = {name: side.parts[-1] for name, side in found.items() if side.rows}
-    folds, telling = telling_columns(few, sum(report.rows.values()))
-    compared = _without_folds(columns, folds, kept, report)
-    if telling:
-        report.warnings.append(
-            f"No value of {listed(telling)} is on two sides, so no rows can be identical. If it "
-            "only marks the side, leave it out with ignore= (--ignore)."
-        )
+    compared = _without_folds(
+        columns, telling_columns(few, sum(report.rows.values())), kept, report
+    )
     types = {name: side.types for name, side in found.items()}
-    forms, matches = spelled | common_forms(types), findings.matches
-    if forms != spelled or compared != columns:
-        matches = scan_sides(sides, compared, forms).matches
-    clashing = {name: text for name, text in clashes(types).items() if name in compared}
-    if clashing:
-        _settle_clashes(sides, compared, forms, clashing, matches, report)
-    report.warnings += unlike_spellings(sides, compared)
+    digester, matches = Digester(common_forms(types, parsed), parsed), findings.matches
+    if digester.forms or compared != columns:
+        matches = scan_sides(sides, compared, digester).matches
+    unlike = clashes(types, parsed) | unlike_spellings(sides, compared)
+    if clashing := {name: text for name, text in unlike.items() if name in compared}:
+        _settle_clashes(sides, compared, digester, clashing, matches, report)
 
     report.identical_rows = matches.count
-    report.row_examples = _examples(sides, compared, forms, matches)
+    report.row_examples = _examples(sides, compared, digester, matches)
     parts = [{n: side.parts[at] for n, side in found.items()} for at in range(len(aggregations))]
-    return parts, forms
+    return parts, digester.forms
 
 
 def _common_columns(
@@ -99,8 +93,8 @@ def _without_folds(
     if not folds or all(name in kept for name in rest):
         return columns
     report.warnings.append(
-        f"Rows were compared without {listed(folds)}, which seems to hold their fold. If it is "
-        "data that the sides were split by, pass it as groups."
+        f"Rows were compared without {listed(folds)}, which seems to mark their side. If it is "
+        "data that the sides were split by, pass it as groups (--groups)."
     )
     return rest
 
@@ -108,7 +102,7 @@ def _without_folds(
 def _settle_clashes(
     sides: Mapping[str, Source],
     columns: list[Hashable],
-    forms: Forms,
+    digester: Digester,
     clashing: dict[Hashable, str],
     matches: Matches,
     report: AuditReport,
@@ -119,16 +113,16 @@ def _settle_clashes(
         report.warnings.append(f"{found}, so more rows may be identical than were found.")
         return
     rest = [name for name in columns if name not in clashing]
-    if not rest or scan_sides(sides, rest, forms).matches.count:
+    if not rest or scan_sides(sides, rest, digester).matches.count:
         raise SplitError(
             f"{found}, so it cannot be compared, and no other column tells all rows apart. Give it "
-            "one type, or leave it out with ignore= (--ignore)."
+            "one form, or leave it out with ignore= (--ignore)."
         )
     report.warnings.append(f"{found}, so it was not compared. The rows differ in other columns.")
 
 
 def _examples(
-    sides: Mapping[str, Source], columns: list[Hashable], forms: Forms, matches: Matches
+    sides: Mapping[str, Source], columns: list[Hashable], digester: Digester, matches: Matches
 ) -> list[dict[str, Any]]:
     if not matches.examples:
         return []
@@ -136,7 +130,7 @@ def _examples(
     graph: Graph = {}
     keys: list[Any] = []
     for side in {match.sides[0] for match in matches.examples}:
-        fetch = partial(_fetch, columns, forms, wanted)
+        fetch = partial(_fetch, columns, digester, wanted)
         tasks, each = sides[names[side]].pooled_tasks("fetch", fetch, columns)
         graph |= tasks
         keys += {each[match.task] for match in matches.examples if match.sides[0] == side}
@@ -149,11 +143,15 @@ def _examples(
 
 
 def _fetch(
-    columns: list[Hashable], forms: Forms, wanted: list[int], blocks: Iterable[Block], task: int
+    columns: list[Hashable],
+    digester: Digester,
+    wanted: list[int],
+    blocks: Iterable[Block],
+    task: int,
 ) -> dict[int, dict[str, Any]]:
     rows: dict[int, dict[str, Any]] = {}
     for block in blocks:
-        digests = Digester(forms).rows(block, columns)[0]
+        digests = digester.fresh().rows(block, columns)[0]
         for digest in wanted:
             for at in np.flatnonzero(digests == np.uint64(digest))[:1].tolist():
                 rows[digest] = {str(name): _cell(block, name, at) for name in columns}

@@ -6,12 +6,12 @@ from collections.abc import Hashable
 from typing import Any
 from urllib.parse import unquote
 
-from dasksplit._audit.auditing import audit_sources
+from dasksplit._audit.auditing import audit_sources, in_role_order
 from dasksplit._audit.checks import Checks, Columns
 from dasksplit._audit.preparing import settle_dates
 from dasksplit._audit.promises import part_order, planned_checks, planned_purge
 from dasksplit._audit.purging import check_purge
-from dasksplit._audit.report import AuditReport
+from dasksplit._audit.report import AuditReports
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._keys.linked import Linked
 from dasksplit._plan.file import load_with_mark
@@ -31,9 +31,11 @@ def audit_output(
     within: Columns | Linked = None,
     label_end: Hashable | None = None,
     ignore: Columns = None,
+    missing: str | None = None,
+    exact_keys: bool = False,
     storage_options: StorageOptions = None,
     **csv_options: Any,
-) -> dict[str, AuditReport]:
+) -> AuditReports:
     """Check a folder that `Plan.write` made for leaks.
 
     Parameters
@@ -41,19 +43,23 @@ def audit_output(
     out : str or path
     groups, y, time, within, label_end, ignore : optional
         As in `audit`; by default, the checks of what the plan promises.
+    missing, exact_keys : optional
+        As in `audit`. Null is a key by default if it was one in the plan.
     storage_options, **csv_options
         As in `open_dataset`.
 
     Returns
     -------
-    dict of str to AuditReport
-        A report for each ``split=<i>`` or, under ``""``, one that compares all folds.
+    AuditReports
+        A report for each ``split=<i>`` or, under ``""``, one that compares all folds. It is true
+        only if all of them are.
     """
     location = FsPath.of(out, storage_options)
     solution, mark = load_with_mark(location) if location.fs.isdir(location.path) else (None, None)
     if solution is None or mark is None:
         raise SplitError(f"{location} is not an output folder. Give one, or two or more datasets.")
-    given = Checks.of(groups, y, time, within, label_end, ignore)
+    missing = missing or ("group" if solution.rule.locators[0].missing == "group" else "error")
+    given = Checks.of(groups, y, time, within, label_end, ignore, missing, exact_keys)
     # Outputs are in UTF-8 and start with their header, whatever the source was like.
     csv_options |= {"sep": mark["separator"], "encoding": "utf-8", "skip_rows": 0}
     csv_options |= {"no_header": False, "format": None, "version": None, "infer_types": False}
@@ -63,7 +69,7 @@ def audit_output(
             "quotes": None if quotes == "none" else quotes,
         }
 
-    reports = {}
+    reports = AuditReports()
     for split, folders in _side_folders(solution, mark).items():
         if len(folders) < 2:
             raise SplitError(
@@ -79,7 +85,9 @@ def audit_output(
         first = next(iter(sides.values()))
         first.require([])  # Some formats find their columns here.
         checks, notes = planned_checks(solution, given, first.stored_columns)
-        report = reports[split] = audit_sources(sides, checks)
+        report = reports[split] = audit_sources(
+            sides if part_order(solution) else in_role_order(sides), checks
+        )
         if split and (purge := planned_purge(solution, split_number(split))):
             settle_dates(sides, purge.columns)
             check_purge(sides, purge, report)

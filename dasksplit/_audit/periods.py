@@ -66,6 +66,7 @@ class FindPeriods(PooledAggregation[FoundPeriods, FoundPeriods]):
     within: list[Hashable]
     label_end: list[Hashable]
     links: Links | None = None  # Set if the columns of `within` are linked.
+    groups_nulls: bool = False  # Whether a null in `within` is one more key.
 
     def reads(self) -> list[Hashable]:
         return self.time.columns + self.within + self.label_end
@@ -79,7 +80,7 @@ class FindPeriods(PooledAggregation[FoundPeriods, FoundPeriods]):
         keys, without_end = self._keys(block), sum(end.null_count for end in ends)
         if without_end:
             ends = [pc.coalesce(*comparable([ends[0], times[0]]))]
-        rows, timed = complete_rows(times + keys), complete_rows(times)
+        rows, timed = complete_rows(times + keys * (not self.groups_nulls)), complete_rows(times)
         every = Periods(keys, times, times, ends)
         usable = every if rows is None else every.take(rows)
         n_timed = len(block if timed is None else timed)

@@ -30,7 +30,7 @@ def period_finder(sides: Mapping[str, Source], checks: Checks) -> FindPeriods:
     if checks.within_placeholders is not None:
         linked = Linked(tuple(checks.within), checks.within_placeholders)
         links = _count_all(list(sides.values()), CountLinks(linked)).links
-    return FindPeriods(order, checks.within, checks.label_end, links)
+    return FindPeriods(order, checks.within, checks.label_end, links, checks.missing == "group")
 
 
 def _count_all(sources: Sequence[Source], aggregation: Aggregation[Any, T]) -> T:

@@ -9,9 +9,11 @@ from typing import Any
 from dasksplit._audit.checks import Checks
 from dasksplit._audit.identical import UNNAMED_INDEX
 from dasksplit._audit.purging import Purge
-from dasksplit._base.errors import listed
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.parts import role_of
 from dasksplit._keys.blocks import INDEX
 from dasksplit._rules.locators import TimeLocator
+from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
 
 
@@ -58,10 +60,13 @@ def planned_checks(
             continue
         columns = [index if name == INDEX else str(name) for name in _as_list(names)]
         if absent := [name for name in columns if name not in stored]:
-            notes.append(
-                f"{role} was not checked: it was planned on {listed(absent)}, which the output "
-                "does not hold. Make it a column before planning."
-            )
+            said = f"The output does not hold {listed(absent)}, which it was planned on"
+            if role != "y":
+                raise SplitError(
+                    f"{said}, so that cannot be checked. Make it a column before planning, name "
+                    "another key with groups=... (--groups), or audit the folders as datasets."
+                )
+            notes.append(f"{said}, so it has no class shares.")
         else:
             chosen[role] = columns
     if chosen.get("linked"):
@@ -70,7 +75,11 @@ def planned_checks(
         chosen["within_placeholders"] = tuple(within_links["ignore"])
     if chosen.get("time"):
         chosen["time_kinds"] = tuple(promises.get("kinds", ()))
-    return replace(given, **chosen, in_order=bool(chosen.get("time"))), notes
+    # Numbered folds have no order, and neither have parts whose names say nothing.
+    in_order = bool(chosen.get("time")) or solution.rule.scheme.folds is None
+    if isinstance(scheme := solution.rule.scheme, Parts):
+        in_order |= all(map(role_of, scheme.names))
+    return replace(given, **chosen, in_order=in_order), notes
 
 
 def planned_purge(solution: Solution, split: int) -> Purge | None:

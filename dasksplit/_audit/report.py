@@ -130,6 +130,24 @@ class AuditReport:
         return table
 
 
+class AuditReports(dict[str, AuditReport]):
+    """The reports of `audit_output`, by split. It is true only if every report is.
+
+    Examples
+    --------
+    >>> bool(AuditReports({"split=0": AuditReport(), "split=1": AuditReport(identical_rows=3)}))
+    False
+    """
+
+    @property
+    def ok(self) -> bool:
+        """Whether every check of every split passed."""
+        return all(self.values())
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
 def plain(value: Any) -> Any:
     """Return a key or cell in a form that JSON can hold."""
     if isinstance(value, tuple):

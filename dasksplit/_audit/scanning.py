@@ -13,7 +13,7 @@ import dask.config
 
 from dasksplit._audit.buckets import Cutter, Matches, Piece, find_matches
 from dasksplit._counting.aggregation import Aggregations, merge_all
-from dasksplit._digests.column_types import Forms, Types
+from dasksplit._digests.column_types import Types
 from dasksplit._digests.rows import Digester
 from dasksplit._engine.exchange import add_task, by_bucket
 from dasksplit._engine.progress import named_pass
@@ -46,7 +46,7 @@ class Findings:
 def scan_sides(
     sides: Mapping[str, Source],
     columns: list[Hashable],
-    forms: Forms,
+    digester: Digester,
     aggregations: Aggregations = (),
 ) -> Findings:
     """Compare the rows of the sides in some columns, and run aggregations on each side."""
@@ -63,7 +63,7 @@ def scan_sides(
         graph: Graph = {}
         shared, scanned = Broadcast(aggregations), []
         for side, source in enumerate(sides.values()):
-            step = _SideScanner(side, columns, forms, cutter)
+            step = _SideScanner(side, columns, digester, cutter)
             tasks, keys = source.pooled_tasks("digest", step, read, shared)
             graph |= tasks
             scanned += keys
@@ -80,13 +80,13 @@ def scan_sides(
 class _SideScanner:
     side: int
     columns: list[Hashable]
-    forms: Forms
+    digester: Digester
     cutter: Cutter
 
     def __call__(
         self, blocks: Iterable[Block], task: int, aggregations: Aggregations
     ) -> tuple[Findings, list[list[Piece]]]:
-        digester, rows = Digester(self.forms), 0
+        digester, rows = self.digester.fresh(), 0
         parts = [each.start() for each in aggregations]
         buckets: list[list[Piece]] = [[] for _ in range(self.cutter.n_buckets)]
         for block in filter(len, blocks):

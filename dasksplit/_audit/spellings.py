@@ -1,74 +1,68 @@
-"""Decide how the text of CSV sides is compared."""
+"""Decide how the text of CSV sides is compared, where the writer has chosen its spelling."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
+from itertools import permutations
+from statistics import median
 
-import pyarrow as pa
-
-from dasksplit._digests.spellings import Spelling
 from dasksplit._engine.source import Source
-from dasksplit._keys.whole_numbers import suffixes_in
 from dasksplit._sources.csv import CsvSource
 
 _SAMPLE_ROWS = 200
-_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+ ?(Z|UTC|[+-][\d:]+)?)?")
-_NUMBER = re.compile(r"-?\d+(?:([.,])(\d+))?")
+_FEWEST_FRACTIONS = 10
+_FULL_PRECISION = 6  # Significant digits from which on a writer, and not the data, ends a number.
+_FRACTION = re.compile(r"-?(\d+)[.,](\d*[1-9])0*")
+_DATE = re.compile(r"\d\d?[-/. ]\w+[-/. ]\d\d.*")
 
 
-def mixes_whole_numbers(keys: pa.Array) -> bool:
-    """Tell whether keys have both 7 and 8.0, so that they may be codes and not numbers."""
-    return suffixes_in(keys) > {""}
-
-
-def csv_forms(
-    sides: Mapping[str, Source], columns: Iterable[Hashable]
-) -> dict[tuple[Hashable, ...], Spelling]:
-    """Let 7 equal 7.0 if a side is CSV, where the writer decides between them."""
+def parsed_columns(
+    sides: Mapping[str, Source], columns: list[Hashable], keys: list[Hashable]
+) -> dict[Hashable, bool]:
+    """If a side is CSV, return the columns to compare by the values that their text spells."""
     has_csv = any(isinstance(side, CsvSource) for side in sides.values())
-    return {(name,): Spelling.NUMBERS for name in columns if has_csv}
+    return {name: name in keys for name in columns if has_csv}
 
 
-def unlike_spellings(sides: Mapping[str, Source], columns: list[Hashable]) -> list[str]:
-    """Warn of each column that the first rows of CSV sides write in different ways."""
-    files = {name: side for name, side in sides.items() if isinstance(side, CsvSource)}
-    found: dict[str, dict[str, dict[str, str]]] = {}
-    for name, side in files.items():
-        if len(files) > 1 and (texts := side.text_columns(columns)):
+def unlike_spellings(sides: Mapping[str, Source], columns: list[Hashable]) -> dict[Hashable, str]:
+    """Describe each column that CSV sides round otherwise, or whose dates they write otherwise.
+
+    Such a column cannot show that two rows differ. The first rows only choose what to distrust.
+    """
+    found: dict[str, dict[str, list[str]]] = {}
+    for name, side in sides.items():
+        if isinstance(side, CsvSource) and (texts := side.text_columns(columns)):
             sample = side.sample(texts)
             for column in texts:
                 cells = sample[column].drop_null()[:_SAMPLE_ROWS].to_pylist()
-                if styles := _styles([cell for cell in cells if isinstance(cell, str) and cell]):
-                    found.setdefault(column, {})[name] = styles
-    warnings = []
-    for column, each in found.items():
-        (first, styles), *rest = each.items()
-        for other, theirs in rest:
-            if styles.keys().isdisjoint(theirs):
-                a, b = next(iter(styles.values())), next(iter(theirs.values()))
-                warnings.append(
-                    f"Column {column!r} is written like {a!r} in {first} but like {b!r} in "
-                    f"{other}. It was compared as text, so identical rows may have been missed. "
-                    "Write it in one way, or leave it out with ignore= (--ignore)."
-                )
-                break
-    return warnings
+                found.setdefault(column, {})[name] = cells
+    return {
+        column: f"Column {column!r} is written like {a[0]!r} in {one} but like {b[0]!r} in {other}"
+        for column, each in found.items()
+        for (one, a), (other, b) in permutations(each.items(), 2)
+        if a and b and (_is_rounded(a, b) or _are_other_dates(a, b))
+    }
 
 
-def _styles(cells: list[str]) -> dict[str, str]:
-    """Return a cell for each way in which values are written, or none if the cells do not tell."""
-    if all(cell.lower() in ("true", "false") for cell in cells):
-        return {f"{cell.islower()} {cell.isupper()}": cell for cell in cells}
-    if all(map(_TIME.fullmatch, cells)):
-        return {re.sub(r"\d", "0", cell): cell for cell in cells}
-    numbers = [match for cell in cells if (match := _NUMBER.fullmatch(cell))]
-    if len(numbers) < len(cells):
-        return {}
-    fractions = [match for match in numbers if match[1] and match[2].strip("0")]
-    if padded := [match for match in fractions if match[2].endswith("0")]:
-        return {f"{match[1]}{len(match[2])}": match[0] for match in padded}
-    widths = {len(match[2]) for match in fractions}
-    styles = {match[1]: match[0] for match in fractions}
-    # Fractions of one width may be padded, with no zero among them by chance.
-    return styles | {f"{m[1]}{len(m[2])}": m[0] for m in fractions if len(widths) == 1}
+def _is_rounded(cells: list[str], finer: list[str]) -> bool:
+    """Tell whether most of the finer numbers have more digits than any of these."""
+    ours, theirs = ([m for cell in c if (m := _FRACTION.fullmatch(cell))] for c in (cells, finer))
+    if min(len(ours), len(theirs)) < _FEWEST_FRACTIONS:
+        return False
+    decimals, digits = (
+        [[count(match) for match in side] for side in (ours, theirs)]
+        for count in (lambda m: len(m[2]), lambda m: len((m[1] + m[2]).lstrip("0")))
+    )
+    return median(decimals[1]) > max(decimals[0]) or (
+        median(digits[1]) > max(digits[0]) >= _FULL_PRECISION
+    )
+
+
+def _are_other_dates(cells: list[str], others: list[str]) -> bool:
+    if not all(map(_DATE.fullmatch, [*cells, *others])):
+        return False
+    ours, theirs = ({re.sub(r"\w+", "0", cell) for cell in side} for side in (cells, others))
+    padded = [any(re.search(r"(^|[-/. ])0\d[-/. ]", c) for c in side) for side in (cells, others)]
+    bare = [any(re.search(r"(^|[-/. ])\d[-/. ]", c) for c in side) for side in (cells, others)]
+    return ours.isdisjoint(theirs) or (padded[0] and bare[1])

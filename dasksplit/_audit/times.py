@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksplit._audit.buckets import EXAMPLES
-from dasksplit._audit.groups import keys_in_form
+from dasksplit._audit.checks import Checks, Unchecked
+from dasksplit._audit.groups import keys_in_form, loosely
 from dasksplit._audit.periods import (
     FindPeriods,
     FoundPeriods,
@@ -37,13 +38,17 @@ def check_times(
     sides: Mapping[str, Source],
     finder: FindPeriods,
     totals: Mapping[str, FoundPeriods],
+    checks: Checks,
     forms: Forms,
     report: AuditReport,
-    *,
-    in_order: bool,
-) -> None:
-    """Check the sides' times. With `in_order`, or in groups, an earlier side must be earlier."""
-    _warn_of_nulls(finder, totals.values(), report)
+) -> list[Unchecked]:
+    """Check that each side is earlier than the next, as a whole or in each group."""
+    lacking = finder.merge([replace(total, periods=None) for total in totals.values()])
+    unchecked = [
+        Unchecked(lacking.without_time, checks.time, can_group=False),
+        Unchecked(lacking.without_label_end, checks.label_end, can_group=False),
+        Unchecked(lacking.without_key, checks.within),
+    ]
     periods = {name: total.periods for name, total in totals.items() if total.periods}
     zoned = {bool(getattr(each.first[0].type, "tz", None)) for each in periods.values()}
     if len(zoned) > 1:
@@ -56,28 +61,18 @@ def check_times(
     }
     report.label_overlaps = [] if finder.label_end else None
     if not finder.within:
-        _check_whole_sides(sides, finder.time, whole, report, in_order)
-        return
-    if not finder.links and any((column,) in forms for column in finder.within):
-        keys = keys_in_form({n: each.keys for n, each in periods.items()}, finder.within, forms)
-        periods = {n: replace(each, keys=keys[n]).reduced() for n, each in periods.items()}
+        _check_whole_sides(sides, finder.time, whole, report, checks.in_order)
+        return unchecked
+    for name, each in list(periods.items()) if not finder.links else ():
+        keys = keys_in_form(each.keys, finder.within, forms)
+        keys = keys if checks.exact_keys else loosely(keys)
+        if not all(new.equals(old) for new, old in zip(keys, each.keys, strict=True)):
+            periods[name] = replace(each, keys=keys).reduced()
     _check_each_group(periods, finder.within, report)
     if finder.links:
         for example in (*report.order_examples, *(report.label_overlaps or ())):
             example["key"] = finder.links.example(example["key"])
-
-
-def _warn_of_nulls(
-    finder: FindPeriods, totals: Iterable[FoundPeriods], report: AuditReport
-) -> None:
-    lacking = finder.merge([replace(total, periods=None) for total in totals])
-    for count, what in (
-        (lacking.without_time, "no time, and were left out of that check"),
-        (lacking.without_key, f"no {listed(finder.within)}, and their order was not checked"),
-        (lacking.without_label_end, "no label end, so their own time was taken for it"),
-    ):
-        if count:
-            report.warnings.append(f"{count:,} rows have {what}.")
+    return unchecked
 
 
 def _text(time: Keys, row: int = 0) -> str:
@@ -107,8 +102,6 @@ def _check_whole_sides(
         if not is_before(early.last, late.first)[0]:
             holds_all = not in_order and is_before(late.last, early.last)[0]
             overlaps.append((pair, late.first[0], (late if holds_all else early).last[0]))
-        elif (a, b) != pair:
-            report.warnings.append(f"All of {a} is earlier than {b}.")
         _check_labels((a, b), early, late, report)
 
     count = partial(_rows_within, time, [overlap[1:] for overlap in overlaps])

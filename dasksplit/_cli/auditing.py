@@ -29,10 +29,16 @@ def _column_option(flag: str, help: str) -> Any:
     metavar="VALUE",
     help="A value that links nothing; may repeat.",
 )
-@_column_option("--time", "The time column, whose periods may not overlap. More break ties.")
+@_column_option("--time", "The time column; each side must end before the next. More break ties.")
 @_column_option("--within", "Check the order of times in each group of this key; may repeat.")
 @click.option("--label-end", metavar="COLUMN", help="No label may reach into a later side.")
 @_column_option("--ignore", "A column to leave out when rows are compared; may repeat.")
+@click.option(
+    "--missing",
+    type=click.Choice(["error", "drop", "group"]),
+    help="What happens to rows with a null key, time or label end. Default: error.",
+)
+@click.option("--exact-keys", is_flag=True, help="Keys such as u1 and U1 are different groups.")
 @csv_options
 @cluster_options
 @common_options
@@ -69,4 +75,6 @@ def _checks(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
         checks["groups"] = ds.linked(*links, ignore=options["linked_ignore"])
     elif options["linked_ignore"]:
         raise ds.SplitError("--linked-ignore needs --linked.")
-    return {**checks, "label_end": options["label_end"]}
+    if options["missing"]:
+        checks["missing"] = options["missing"]
+    return checks | {name: options[name] for name in ("label_end", "exact_keys")}

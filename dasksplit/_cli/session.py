@@ -6,6 +6,7 @@ import asyncio
 import errno
 import logging
 import os
+import re
 import signal
 import sys
 import warnings
@@ -20,9 +21,12 @@ import dask.config
 from dask.utils import parse_bytes
 
 from dasksplit import SplitError
+from dasksplit._cli.methods import PARAMETERS, flag
 
 ERROR_STATUS = 2  # 1 is for an audit that finds a leak.
 _CONNECT_SECONDS = 5
+_NAMES = "|".join(name for name in PARAMETERS if "_" in name)
+_PARAMETER = re.compile(rf"""'[^']*'|\w\([^()]*\)|(?<![^\s])({_NAMES})\b(?![-/]|\.\w)""")
 
 
 class _Failure(click.ClickException):
@@ -34,10 +38,12 @@ def plain_messages() -> Iterator[None]:
     """Show warnings and errors as single messages. DASKSPLIT_DEBUG=1 keeps the traceback."""
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        click.echo(f"Warning: {_as_text(str(message))}", err=True)
+        click.echo(f"Warning: {_as_text(_with_flags(str(message)))}", err=True)
 
     # `docker stop` and `kill` then clean up as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    restore = ExitStack()
+    restore.enter_context(dask.config.set({"dasksplit.command-line": True}))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
@@ -52,6 +58,7 @@ def plain_messages() -> Iterator[None]:
             raise
         raise _Failure(_as_text(_explain(error))) from None
     finally:
+        restore.close()
         signal.signal(signal.SIGTERM, previous)
 
 
@@ -60,9 +67,14 @@ def _as_text(message: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
 
 
+def _with_flags(message: str) -> str:
+    """Name a splitter's parameters by their flags, except in quoted text, paths and calls."""
+    return _PARAMETER.sub(lambda found: flag(found[1]) if found[1] else found[0], message)
+
+
 def _explain(error: Exception) -> str:
     if isinstance(error, SplitError | ImportError):
-        return str(error)
+        return _with_flags(str(error))
     if isinstance(error, FileNotFoundError):
         missing = str(error.filename or error)
         return f"{missing}." if missing.endswith("not exist") else f"{missing} does not exist."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dasksplit._base.arrays import Array, rows_by_code
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import NO_TABLE, SplitError
 from dasksplit._base.settings import refuse_large_table, setting
 from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.key_counts import KeyCounts
@@ -161,7 +161,7 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
             refuse_large_table(
                 8 * len(groups) * len(classes),
                 f"The counts of {len(groups):,} groups by {len(classes):,} classes",
-                "Use fewer classes, or bins=N for a numeric label",
+                "Use fewer classes, or bins=N (--bins N) for a numeric label",
             )
             class_rows, names = class_matrix(locator.table, per_class), self.labels.names(classes)
         rows = groups.counts.astype(np.int64, copy=False)
@@ -179,7 +179,7 @@ def refuse_many_groups(counts: KeyCounts, limit: int) -> None:
 def _too_many_groups(limit: int) -> SplitError:
     return SplitError(
         f"There are more than {limit:,} groups, and their table must fit in the client's memory. "
-        "Raise dasksplit.max-groups, or use HashKFold or Holdout(stable=True), which need no table."
+        f"Raise dasksplit.max-groups, {NO_TABLE}."
     )
 
 

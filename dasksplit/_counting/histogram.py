@@ -26,7 +26,8 @@ class Histogram:
 
     cells: Array
     counts: Array  # One row per cell, one column per series that is counted.
-    highest: Array  # The largest value in each cell.
+    lowest: Array  # The smallest value in each cell.
+    highest: Array
     shift: int
 
     @classmethod
@@ -39,13 +40,13 @@ class Histogram:
             order = np.argsort(values)
             values, counts = values[order], counts[order].astype(np.int64)
         bits = values.view(np.uint64)
-        return _coarsen(np.where(values < 0, ~bits, bits | _SIGN), counts, values, 0)
+        return _coarsen(np.where(values < 0, ~bits, bits | _SIGN), counts, values, values, 0)
 
     @classmethod
     def of_sorted(cls, integers: Array) -> Histogram:
         """Count 64-bit integers that are in ascending order."""
         counts = np.ones((len(integers), 1), np.int64)
-        return _coarsen(integers.view(np.uint64) ^ _SIGN, counts, integers, 0)
+        return _coarsen(integers.view(np.uint64) ^ _SIGN, counts, integers, integers, 0)
 
     @classmethod
     def merge(cls, parts: Sequence[Histogram]) -> Histogram:
@@ -54,8 +55,9 @@ class Histogram:
         cells = np.concatenate([part.cells >> np.uint64(shift - part.shift) for part in parts])
         counts = np.concatenate([part.counts for part in parts])
         highest = np.concatenate([part.highest for part in parts])
+        lowest = np.concatenate([part.lowest for part in parts])
         order = np.argsort(highest, kind="stable")
-        return _coarsen(cells[order], counts[order], highest[order], shift)
+        return _coarsen(cells[order], counts[order], lowest[order], highest[order], shift)
 
     def quantile_edges(self, bins: int) -> Array:
         """Return the largest value of each bin but the last.
@@ -85,9 +87,9 @@ class Histogram:
         return np.array(edges, np.float64)
 
 
-def _coarsen(cells: Array, counts: Array, highest: Array, shift: int) -> Histogram:
+def _coarsen(cells: Array, counts: Array, lowest: Array, highest: Array, shift: int) -> Histogram:
     if not len(cells):
-        return Histogram(cells, counts, highest, shift)
+        return Histogram(cells, counts, lowest, highest, shift)
     # Two neighbours fall into one cell once their highest differing bit is shifted out.
     differences = cells[1:] ^ cells[:-1]
     extra = 0
@@ -96,7 +98,8 @@ def _coarsen(cells: Array, counts: Array, highest: Array, shift: int) -> Histogr
     cells = cells >> np.uint64(extra)
     starts = run_starts(cells)
     last = np.append(starts[1:], len(cells)) - 1
-    return Histogram(cells[starts], np.add.reduceat(counts, starts), highest[last], shift + extra)
+    sums, least = np.add.reduceat(counts, starts), np.minimum.reduceat(lowest, starts)
+    return Histogram(cells[starts], sums, least, highest[last], shift + extra)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ class RowSummary:
     class_names: list[str]
     appearance: Array  # The classes in the order in which they first occur.
     tells_order: bool  # Whether the watched columns would look different in reordered rows.
+    intervals: list[str] | None = None  # If the classes are intervals: all, from the lowest.
 
     def __len__(self) -> int:
         return int(self.class_rows.sum())
@@ -54,6 +55,8 @@ class RowSummary:
     def sklearn_order(self) -> Array:
         """Order the classes as `StratifiedShuffleSplit` does: several columns as joined text."""
         classes = self.locator.classes
+        if self.intervals:  # They are counted as text, which has another order.
+            return np.argsort([[*self.intervals, "null"].index(n) for n in self.class_names])
         if classes is None or len(classes.keys) == 1:
             return np.arange(len(self.appearance))
         rows = zip(*(column.to_pylist() for column in classes.keys), strict=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -58,22 +58,23 @@ def family(kind: pa.DataType) -> str:
     return f"periods of {kind.freq}" if hasattr(kind, "freq") else str(kind)
 
 
-def clashes(types: Mapping[str, Types]) -> dict[Hashable, str]:
-    """Describe each column whose values are of other families on one side than on another."""
+def clashes(types: Mapping[str, Types], parsed: Collection[Hashable]) -> dict[Hashable, str]:
+    """Describe each column whose values are of other families on one side than on another.
+
+    The cells of a `parsed` column may be of any families, so there the sides need only share one.
+    """
     found: dict[Hashable, str] = {}
     for path in dict.fromkeys(path for side in types.values() for path in side):
         families = {
-            " and ".join(sorted({family(kind) for kind in side[path]})): name
-            for name, side in types.items()
-            if path in side
+            frozenset(map(family, side[path])): name for name, side in types.items() if path in side
         }
-        if len(families) > 1:
-            held = " but ".join(f"{held} in {name}" for held, name in families.items())
-            found.setdefault(path[0], f"Column {path[0]!r} is {held}")
+        if len(families) > 1 and not (path[0] in parsed and frozenset.intersection(*families)):
+            each = (f"{' and '.join(sorted(held))} in {name}" for held, name in families.items())
+            found.setdefault(path[0], f"Column {path[0]!r} is {' but '.join(each)}")
     return found
 
 
-def common_forms(types: Mapping[str, Types]) -> Forms:
+def common_forms(types: Mapping[str, Types], parsed: Collection[Hashable]) -> Forms:
     """Choose the least precise type wherever a copy may have lost precision."""
     forms: Forms = {}
     for path in {path for side in types.values() for path in side}:
@@ -84,6 +85,8 @@ def common_forms(types: Mapping[str, Types]) -> Forms:
         ticking = [kind for kind in kinds if pa.types.is_temporal(kind) and hasattr(kind, "unit")]
         if path[-1] == EDGES and len(numbers) > 1:
             forms[path[:-1]] = Spelling.EDGES
+        elif path[0] in parsed and numbers == {pa.int64(), pa.float64()}:
+            continue  # Whole floats have the digests of integers, so this spares a second pass.
         elif floats and len(numbers) > 1:
             forms[path] = min(floats, key=lambda kind: kind.bit_width)
         elif decimals and decimals != numbers:

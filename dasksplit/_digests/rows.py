@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -23,10 +23,11 @@ from dask.tokenize import tokenize
 from dasksplit._base.arrays import Array, starts_of
 from dasksplit._base.errors import SplitError
 from dasksplit._digests.column_types import EDGES, Forms, Path, Types, in_form, is_list, is_text
-from dasksplit._digests.spellings import Spelling, edge_type, parsed_cells
+from dasksplit._digests.spellings import edge_type, parsed_cells
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import canonical
 from dasksplit._keys.hashing import hash_rows, mix
+from dasksplit._keys.key_kinds import key_kind
 
 _WINDOW_ROWS = 2**16
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -49,7 +50,13 @@ class Digester:
     """Digests values as two rows of words, and notes the types that it meets. A null is zero."""
 
     forms: Forms
+    # The columns whose text stands for the values that it spells, each with whether it is a key.
+    parsed: Mapping[Hashable, bool] = field(default_factory=dict)
     types: Types = field(default_factory=dict)
+
+    def fresh(self) -> Digester:
+        """Return a digester that compares in the same way, and has met no types yet."""
+        return Digester(self.forms, self.parsed)
 
     def rows(self, block: Block, columns: Sequence[Hashable]) -> Array:
         """Digest the rows of a block."""
@@ -82,23 +89,24 @@ class Digester:
             digests += self._of(values.dictionary, path).take(values.indices.to_numpy(), axis=1)
         elif pa.types.is_floating(kind) and np.isnan(values.to_numpy()).any():
             self._add(digests, pa.array(values.to_numpy(), from_pandas=True), path)
+        elif len(path) == 1 and path[0] in self.parsed and key_kind(kind) == "strings":
+            self._add_cells(digests, values, path)
         else:
-            self.types.setdefault(path, set()).add(kind)
-            if is_text(kind) and (edges := edge_type(values)):
-                self.types.setdefault((*path, EDGES), set()).add(edges)
-            form = self.forms.get(path)
-            if form is Spelling.VALUES and is_text(kind):
-                self._add_cells(digests, values, path)
-            else:
-                self._add_present(digests, in_form(values, form), path)
+            self._add_typed(digests, values, path)
+
+    def _add_typed(self, digests: Array, values: pa.Array, path: Path) -> None:
+        self.types.setdefault(path, set()).add(values.type)
+        if is_text(values.type) and (edges := edge_type(values)):
+            self.types.setdefault((*path, EDGES), set()).add(edges)
+        self._add_present(digests, in_form(values, self.forms.get(path)), path)
 
     def _add_cells(self, digests: Array, text: pa.Array, path: Path) -> None:
-        for rows, values in parsed_cells(text):
+        for rows, values in parsed_cells(text, is_key=self.parsed[path[0]]):
             if len(rows) == len(text):
-                self._add_present(digests, values, path)
+                self._add_typed(digests, values, path)
             elif len(rows):
                 some = np.zeros((2, len(rows)), np.uint64)
-                self._add_present(some, values, path)
+                self._add_typed(some, values, path)
                 digests[:, rows] += some
 
     def _add_present(self, digests: Array, values: pa.Array, path: Path) -> None:

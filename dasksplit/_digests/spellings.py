@@ -27,26 +27,23 @@ _WORDS = {
 # Codes such as 007, +4930 and 0e12 are no numbers.
 _INTEGER = r"^-?(0|[1-9]\d{0,18})(\.0+)?$"
 _FLOAT = r"^-?((0|[1-9]\d{0,15})?[.,]\d+|[1-9]([.,]\d+)?[eE][-+]?[012]?\d?\d)$"
+_MAY_BE_THOUSANDS = r"^-?[1-9]\d{0,2},\d{3}$"
 _TIME = (
     r"^(?P<year>\d{4})[-/](?P<month>0[1-9]|1[0-2])[-/](?P<day>0[1-9]|[12]\d|3[01])"
     r"(?:[T ](?P<hour>\d\d):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<fraction>\d{1,9}))?)?"
     r" ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
 )
+_ZONED = r":\d.*(Z|UTC|[-+][\d:]+)$"
 
 
 class Spelling(Enum):
     """How text is compared."""
 
-    VALUES = auto()  # As the number, truth value or time that it spells, if it spells one.
-    NUMBERS = auto()  # As text, but a whole number without its final .0.
-    EDGES = auto()  # As text, but the edges of an interval without their final .0.
+    EDGES = auto()  # Without the final .0 of an interval's edges.
 
     def apply(self, text: pa.Array) -> pa.Array:
         """Return text in the form in which it is compared."""
-        text = canonical(text)
-        if self is Spelling.EDGES:
-            return pc.replace_substring_regex(text, r"(\d)\.0(, |[)\]]$)", r"\1\2")
-        return without_point_zero(text)
+        return pc.replace_substring_regex(canonical(text), r"(\d)\.0(, |[)\]]$)", r"\1\2")
 
 
 def edge_type(text: pa.Array) -> pa.DataType | None:
@@ -57,20 +54,25 @@ def edge_type(text: pa.Array) -> pa.DataType | None:
     return pa.float64() if b"." in cell else pa.int64()
 
 
-def parsed_cells(text: pa.Array) -> Iterator[tuple[Array, pa.Array]]:
+def parsed_cells(text: pa.Array, *, is_key: bool) -> Iterator[tuple[Array, pa.Array]]:
     """Yield positions in a column of text, with the values that the cells there spell.
 
     Each cell is read by itself, so its value does not depend on the block that it is in. Cells
-    that spell a null are left out.
+    that spell a null are left out. A key keeps its fractions and its nulls as text, since 1.1 and
+    1.10 are two groups, and NA is one.
     """
     text = canonical(text)
-    special = pc.index_in(text, pa.array([*_WORDS, *_NULLS], text.type)).fill_null(-1).to_numpy()
+    special = (
+        pc.index_in(text, pa.array([*_WORDS, *([] if is_key else _NULLS)], text.type))
+        .fill_null(-1)
+        .to_numpy()
+    )
     words = np.flatnonzero((special >= 0) & (special < len(_WORDS)))
     yield words, pa.array(np.array(list(_WORDS.values()))[special[words]])
 
     rows = np.flatnonzero(special < 0)
     text = text.take(rows) if len(rows) < len(text) else text
-    for parse in (_integers, _floats, _times):
+    for parse in (_integers, _times) if is_key else (_integers, _floats, _times):
         fits, values = parse(text)
         if len(values):
             yield rows[fits], values
@@ -95,6 +97,8 @@ def _integers(text: pa.Array) -> tuple[Array, pa.Array]:
 
 def _floats(text: pa.Array) -> tuple[Array, pa.Array]:
     fits = _matches(text, _FLOAT)
+    if pc.match_substring(text, ",").true_count:
+        fits &= ~_matches(text, _MAY_BE_THOUSANDS)
     return fits, pc.replace_substring(text.filter(fits), ",", ".").cast(pa.float64())
 
 
@@ -112,4 +116,6 @@ def _times(text: pa.Array) -> tuple[Array, pa.Array]:
     zone = signs * (60 * number("zone_hour") + number("zone_minute"))
     minutes = (24 * days + number("hour")) * 60 + number("minute") - zone
     # Far years wrap around, just as the digests of typed times do.
-    return fits, pa.array((60 * minutes + number("second")) * 10**9 + number("fraction", 9))
+    ticks = (60 * minutes + number("second")) * 10**9 + number("fraction", 9)
+    has_zone = pc.match_substring_regex(text.filter(fits)[:1], _ZONED).true_count
+    return fits, pa.array(ticks).view(pa.timestamp("ns", "UTC" if has_zone else None))

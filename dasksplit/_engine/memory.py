@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dask.utils import format_bytes
 
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import NO_TABLE, SplitError
 from dasksplit._counting.keyed import Extent
 from dasksplit._engine.running import active_client
 
@@ -21,7 +21,6 @@ _WORKING_BYTES = 150 * 10**6  # One block of rows, and its copies.
 _PARTS_PER_THREAD = 24
 _ANY_MACHINE_HOLDS = 2**25
 _ANY_CLIENT_HOLDS = 2**27
-_NO_TABLE = "or use HashKFold or Holdout(stable=True), which need no table"
 
 
 @cache
@@ -65,7 +64,7 @@ class Memory:
         if needed > client_memory():
             raise SplitError(
                 f"{what}. Planning them needs {format_bytes(needed)} on the client, which has "
-                f"{format_bytes(client_memory())}. Plan on a larger machine, {_NO_TABLE}."
+                f"{format_bytes(client_memory())}. Plan on a larger machine, {NO_TABLE}."
             )
         self.refuse_table(estimate.key_bytes + estimate.keys, f"{what}. Their table")
 
@@ -76,7 +75,7 @@ class Memory:
             raise SplitError(
                 f"{what} takes {format_bytes(size)}, so each worker needs {format_bytes(needed)}, "
                 f"and the smallest has {format_bytes(self.worker)}. Give the workers more memory "
-                f"(--memory-limit), {_NO_TABLE}."
+                f"(--memory-limit), {NO_TABLE}."
             )
 
 

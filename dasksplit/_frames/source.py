@@ -14,18 +14,18 @@ import pyarrow as pa
 from dask.base import is_dask_collection
 from dask.dataframe.utils import make_meta
 
-from dasksplit._base.errors import SplitError, listed, unknown_column, warn
+from dasksplit._base.errors import DERIVED, SplitError, listed, unknown_column, warn
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._counting.rows import CountRows
 from dasksplit._engine.running import run
 from dasksplit._engine.source import Scan, Source, first_and_last
-from dasksplit._engine.tasks import TaskRef
+from dasksplit._engine.tasks import Task, TaskRef
 from dasksplit._frames.collections import Collection, private_api, with_columns
-from dasksplit._frames.prints import FIX_THE_ROWS, TakePrints
+from dasksplit._frames.prints import CheckPrint, TakePrints
 from dasksplit._keys.blocks import INDEX, Block, PandasBlock
 from dasksplit._rules.locators import Inputs, TableInfo
-from dasksplit._rules.positions import STEADY_THE_ORDER, PositionLocator
+from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.rule import Rule
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
 # Series that were given as keys or labels and are not columns of the frame, by their names.
 Attached: TypeAlias = dict[Hashable, Collection]
-_DERIVED = " (derived)"
 _MOST_KEY_COLUMNS = 64  # A longer list is surely values, not names.
 
 
@@ -91,7 +90,7 @@ def _name_column(frame: dd.DataFrame, given: Any, role: str, attached: Attached)
         return name
     # `df.id // 10` is still called "id", and a plan must not take the real "id" for it.
     if name is None or name in frame.columns or name in attached or not is_plain_column(given):
-        name = f"{role} {len(attached) + 1}{_DERIVED}"
+        name = f"{role} {len(attached) + 1}{DERIVED}"
     attached[name] = given
     return name
 
@@ -120,13 +119,14 @@ class FrameSource(Source):
         self.joined_meta = make_meta(self._joined)
         self.pinned: Pinned = private_api().pin(self._joined)
         self._in_any_layout = False
+        self._checked_keys: list[Hashable] = []
         self._fitted_to: PositionLocator | None = None
         self._refuse_changing_draws()
         self.npartitions = self.pinned.npartitions
         levels = [name for name in self.meta.index.names if name is not None]
         self.stored_columns = [*frame.columns, *levels]
         columns = dict.fromkeys([*self._joined.columns, *levels, INDEX])
-        self.info = TableInfo(list(columns), origin, self.pinned.steady)
+        self.info = TableInfo(list(columns), origin, self.pinned.steady, bool(self.pinned.paths))
 
     @cached_property
     def declared(self) -> pa.Schema:
@@ -150,14 +150,23 @@ class FrameSource(Source):
         else:
             graph, keys = self.pinned.graph(columns)
         blocks = partial(_blocks, self.joined_meta, list(self.meta.columns))
-        return Scan(graph, [TaskRef(key) for key in keys], blocks)
+        prints, checked = (
+            self.pinned.memo.prints if self._checked_keys else None,
+            self._checked_keys,
+        )
+        parts = [
+            self.guarded(prints, at, TaskRef(key), checked, in_order=False)
+            for at, key in enumerate(keys)
+        ]
+        return Scan(graph, parts, blocks)
 
     def totals(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
         # A plan by position keeps fingerprints of its own.
-        if self.pinned.unknown and not any(isinstance(a, CountRows) for a in aggregations):
-            keys = list(dict.fromkeys(name for each in aggregations for name in each.reads()))
-            *totals, prints = super().totals(*aggregations, TakePrints(keys, list(self.meta)))
-            self.pinned.memo.prints = prints
+        keys = [name for each in aggregations for name in each.reads()]
+        if not any(isinstance(a, CountRows) for a in aggregations) and (
+            columns := self._varying_columns(keys)
+        ):
+            *totals, self.pinned.memo.prints = super().totals(*aggregations, TakePrints(columns))
             return totals
         source = copy.copy(self)
         source._in_any_layout = all(isinstance(a, PooledAggregation) for a in aggregations)
@@ -190,30 +199,40 @@ class FrameSource(Source):
                 f"compute, and the splits hold one such draw. {fix}"
             )
 
-    def require_steady_order(self) -> None:
-        """Refuse at once a frame that is known to reorder its rows."""
-        if self.pinned.shuffles_on_disk:
-            raise SplitError(
-                "This goes by row position, but the frame comes from a shuffle on disk. "
-                f'{STEADY_THE_ORDER} shuffle_method="tasks" also keeps the order.'
-            )
+    def _varying_columns(self, keys: Sequence[Hashable]) -> list[Hashable]:
+        """Return the columns that may differ between computes, as far as a split must care."""
+        if self.pinned.unknown:
+            return list(dict.fromkeys([*keys, *self._joined.columns]))
+        return [name for name in dict.fromkeys(keys) if self.pinned.calls_a_function(name)]
 
-    def warn_of_unsteady_order(self) -> None:
-        """Warn that columns of this frame will not line up when they are computed apart."""
-        if self.pinned.shuffles_on_disk:
-            warn(
-                "The frame comes from a shuffle on disk. The splits hold the right rows, but "
-                f"features and labels that are computed apart will not line up. {STEADY_THE_ORDER}"
-            )
-        elif self.pinned.unknown and not self.pinned.memo.prints and not self._fitted_to:
-            warn(
-                f"The frame goes through {self.pinned.unknown}, and no planning pass has seen its "
-                "rows. If that draws or orders rows at random, features and labels that are "
-                f"computed apart will not line up. {FIX_THE_ROWS}"
-            )
+    def watch(self, keys: Sequence[Hashable]) -> None:
+        """Note what a frame holds that may vary, unless planning has. That takes a pass."""
+        columns, known = self._varying_columns(keys), self.pinned.memo.prints
+        if not self._fitted_to and not set(columns) <= set(known[0].columns if known else ()):
+            (self.pinned.memo.prints,) = Source.totals(self, TakePrints(columns))
+
+    def guarded(
+        self, prints: Any, partition: int, rows: Any, columns: list[Hashable], *, in_order: bool
+    ) -> Any:
+        """Wrap the argument that stands for a partition in a check against these prints."""
+        if not prints:
+            return rows
+        step = self.pinned.unknown or "a function of each row"
+        return Task(
+            None, CheckPrint(prints[partition], step, columns, self.joined_meta, in_order), rows
+        )
+
+    def checking_keys(self, keys: list[Hashable]) -> FrameSource:
+        """Return this source, such that every pass checks that rows have kept their keys."""
+        # After a sort or merge, the right rows may end up in other partitions.
+        if self._fitted_to or not self._varying_columns(keys) or self.pinned.reorders:
+            return self
+        self.watch(keys)
+        source = copy.copy(self)
+        source._checked_keys = keys
+        return source
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
-        self.require_steady_order()
         if not self.info.steady:
             return [*self._joined.columns, INDEX]
         narrow = [name for name, dtype in self.meta.dtypes.items() if dtype.kind in "iufM"]
@@ -229,11 +248,6 @@ class FrameSource(Source):
         return self.pinned.paths
 
     def unknown_column(self, name: Hashable) -> SplitError:
-        if str(name).endswith(_DERIVED):
-            return SplitError(
-                "The plan was made from a computed Series, which this frame does not have. "
-                "Assign that Series as a column, and plan with the column's name."
-            )
         return unknown_column(name, [column for column in self.info.columns if column != INDEX])
 
 

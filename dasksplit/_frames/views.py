@@ -17,7 +17,6 @@ from dasksplit._base.errors import warn
 from dasksplit._engine.running import Broadcast, warn_from_task
 from dasksplit._engine.tasks import Graph, List, Task, TaskRef
 from dasksplit._frames.collections import private_api
-from dasksplit._frames.prints import CheckPrint
 from dasksplit._frames.recipe import Recipe, select
 from dasksplit._frames.source import FrameSource
 from dasksplit._keys.blocks import PandasBlock
@@ -157,13 +156,14 @@ class _ViewRecipe(Recipe):
         name = f"{type(self._view).__name__.lower()}-{token}"
         meta = self._source.joined_meta
         tells_of_newer = rule.scheme.horizon is not None and bool(rule.locator(TimeLocator))
-        job = _ApplyView(self._view, columns, inputs, meta, tells_of_newer)
+        labels = select(self.meta, columns).columns if self.meta.ndim == 2 else pd.Index([])
+        job = _ApplyView(self._view, columns, inputs, meta, tells_of_newer, labels)
         applied = f"counted-{token}" if tells_of_newer else name
         for at, partition in enumerate(partitions):
-            rows: Any = TaskRef(keys[partition])
-            if self._prints and self.pinned.unknown and self.pinned is self._source.pinned:
-                planned = self._prints[partition], self.pinned.unknown, self.pinned.reorders
-                rows = Task(None, CheckPrint(*planned, needed, meta), rows)
+            prints = self._prints if self.pinned is self._source.pinned else None
+            rows = self._source.guarded(
+                prints, partition, TaskRef(keys[partition]), needed, in_order=True
+            )
             graph[applied, at] = Task((applied, at), job, rows, partition, *shared)
         if tells_of_newer:
             graph |= _telling_of_newer(name, applied, len(partitions), shared[0])
@@ -177,11 +177,14 @@ class _ApplyView:
     inputs: Inputs
     meta: pd.DataFrame
     counts_newer: bool
+    labels: pd.Index  # Those of the result's columns.
 
     def __call__(self, frame: pd.DataFrame, partition: int, *shared: Any) -> Any:
         blocks = [PandasBlock(frame, self.meta)]
         (located,) = shared[0].walk(blocks, partition, self.inputs)
         result = self.view.apply(frame, located, self.columns, *shared)
+        if result.ndim == 2 and result.columns.dtype != self.labels.dtype:
+            result = result.set_axis(self.labels, axis=1)  # Dask may have made them objects.
         return (result, shared[0].count_newer(located.units)) if self.counts_newer else result
 
 

@@ -20,8 +20,8 @@ _YEAR_LAST = r"^\s*(?P<first>[0-9]{1,2})[-/. ]+(?P<second>[0-9]{1,2})[-/. ]+[0-9
 _TWELVE_HOURS = re.compile(r"\d\d?(:[\d:.]+\s*)[AP]M", re.IGNORECASE)
 _MOST_SPELLINGS = 8
 _GIVE_FORMAT = (
-    "Give the format with --time-format (time_format of open_dataset), such as '%d/%m/%Y' or "
-    "'epoch-s', or convert with dask.dataframe.to_datetime."
+    "Give the format with open_dataset(time_format=...) (--time-format), such as '%d/%m/%Y' or "
+    "'epoch-s', or store the column as times."
 )
 
 

@@ -20,6 +20,11 @@ _FAMILIES = {
     **dict.fromkeys(("times without a zone", "times with a zone", "durations"), "times"),
 }
 _UUID = r"^\{?(?i:[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12})\}?$"
+_DAY = r"^\d{4}-\d\d-\d\d"
+_TIME_SPELLINGS = (
+    (rf"({_DAY})[t ](\d\d:\d\d:\d\d)(\.0+)?(z|\+00(:?00)?)?$", r"\1 \2"),
+    (rf"({_DAY}) 00:00:00$", r"\1"),
+)
 _READ_EXACTLY = (
     " pandas rounds integers above 2**53 in a column with a null, unless it reads them with "
     'dtype_backend="numpy_nullable".'
@@ -71,6 +76,15 @@ def as_planned(column: pa.Array, planned: str | None, name: Hashable) -> pa.Arra
     )
 
 
+def refuse_rounded(stored: pa.Array | pa.ChunkedArray, name: Hashable) -> None:
+    """Refuse 32-bit floats that are too large to hold every integer."""
+    if stored.type == pa.float32() and (pc.max(pc.abs(stored)).as_py() or 0) >= 2**24:
+        raise SplitError(
+            f"Column {name!r} holds 32-bit floats, which have rounded the integers that it held "
+            "when it was planned, so equal keys would get other folds. Read it as integers."
+        )
+
+
 def _family(kind: str | None) -> str | None:
     return _FAMILIES.get(kind or "", kind)
 
@@ -94,10 +108,13 @@ def _hashes_alike(column: pa.Array, kinds: set[str]) -> bool:
 
 
 def folded(text: pa.Array) -> pa.Array:
-    """Drop what is likely to be mere spelling: case, outer spaces, Unicode form and a final .0."""
+    """Drop mere spelling: case, outer spaces, Unicode form, a final .0 and the form of a time."""
     plain = pc.utf8_lower(pc.utf8_trim_whitespace(text))
     if pc.string_is_ascii(plain).false_count:  # macOS stores accents as characters of their own.
         plain = pc.utf8_normalize(plain, "NFKD")
+    if pc.match_substring(plain, ":").true_count:
+        for spelling, usual in _TIME_SPELLINGS:
+            plain = pc.replace_substring_regex(plain, spelling, usual)
     return without_point_zero(plain)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -12,10 +12,13 @@ from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._engine.cluster import check_versions
 from dasksplit._frames.collections import has_unknown_categories
 from dasksplit._frames.source import FrameSource
+from dasksplit._keys.linked import Linked
 from dasksplit._models.adapters.choosing import check_cross_fitting, needs_sample, stages_of
 from dasksplit._models.adapters.columns import warn_of_missed_text
-from dasksplit._models.adapters.pipelines import rebuilt
-from dasksplit._models.adapters.stage import Feeding, Stage
+from dasksplit._models.adapters.inner_cv import check_inner_searches, inner_searches
+from dasksplit._models.adapters.nesting import parts_of
+from dasksplit._models.adapters.pipelines import read_nulls_as_learned, rebuilt
+from dasksplit._models.adapters.stage import Feeding, Stage, comes_from
 from dasksplit._models.arrays import matrix_type
 from dasksplit._models.columns import Given
 from dasksplit._models.feeds import Columns, Feed
@@ -32,6 +35,7 @@ from dasksplit._models.splits import (
     warn_of_spare_parts,
 )
 from dasksplit._models.training import Trainer
+from dasksplit._models.whole_groups import require_whole_groups
 
 # Where a fitted clone notes its features: scikit-learn records only labels that are text.
 FEATURES = "_dasksplit_features"
@@ -45,10 +49,17 @@ class Candidate:
     stages: list[Stage]
     scorers: dict[str, Scorer] = field(default_factory=dict)
     features: list[Hashable] | None = None  # Known once the columns are checked.
+    reads_na: bool = False  # Whether some of those are text or booleans whose null is `pandas.NA`.
 
     @classmethod
     def of(cls, estimator: Any, options: FitOptions) -> Candidate:
         """Take an estimator apart, and refuse what cannot be fitted."""
+        if any(comes_from(part, "dasksplit._models.search") for part in parts_of(estimator)):
+            raise SplitError(
+                "A search of dasksplit cannot be fitted inside another call. For nested "
+                "cross-validation, loop over plan.split(df), fit the search on each train side, "
+                "and score it on the test side."
+            )
         stages = stages_of(estimator)
         check_cross_fitting(stages)
         for stage in stages:
@@ -75,6 +86,12 @@ class Candidate:
         check_categories(self.stages, features)
         warn_of_missed_text(self.stages[0].estimator, features)
         self.features = given.columns.features
+        self.reads_na = any(
+            getattr(t, "na_value", None) is pd.NA and t.kind in "OUb" for t in features.dtypes
+        )
+        for stage in self.stages if given.columns.keeps_keys else ():
+            if stage.feeding is Feeding.SAMPLE:
+                check_inner_searches(stage.estimator)
         if len(self.stages) == 1 and self.last.needs_numbers:
             matrix_type(features)
 
@@ -87,6 +104,8 @@ class Candidate:
     def as_given(self, model: Model) -> Any:
         """Return a fitted clone of the estimator."""
         fitted = rebuilt(self.estimator, model.stages)
+        if self.reads_na:
+            read_nulls_as_learned(fitted)
         setattr(fitted, FEATURES, self.features)
         return fitted
 
@@ -111,7 +130,7 @@ def check_categories(stages: Sequence[Stage], features: pd.DataFrame) -> None:
 def check_options(candidates: Sequence[Candidate], options: FitOptions) -> None:
     """Refuse, or warn of, arguments that no candidate has a use for."""
     name = candidates[0].last.name
-    if options.epochs > 1 and not any(each.last.takes_epochs for each in candidates):
+    if (options.epochs or 1) > 1 and not any(each.last.takes_epochs for each in candidates):
         raise SplitError(
             f"epochs is for estimators with partial_fit that learn in batches, and {name} does "
             "not here. Leave it out, or set the estimator's own limit."
@@ -121,12 +140,22 @@ def check_options(candidates: Sequence[Candidate], options: FitOptions) -> None:
         warn(f"max_train_rows has no effect: {name} can learn from all train rows, and does.")
 
 
+def with_inner_groups(given: Given, candidates: Sequence[Candidate]) -> Given:
+    """Have the groups read with the rows, if some estimator cross-validates by itself."""
+    stages = (s for each in candidates for s in each.stages if s.feeding is Feeding.SAMPLE)
+    if not given.keys or not any(list(inner_searches(stage.estimator)) for stage in stages):
+        return given
+    groups = given.groups if isinstance(given.groups, Linked) else given.keys
+    return replace(given, columns=replace(given.columns, groups=groups, keeps_keys=True))
+
+
 def count_folds(feeds: list[Feed], candidates: Sequence[Candidate]) -> Folds:
     """Check the cluster, and count the rows."""
     check_versions()
     for source in {feed.source for feed in feeds}:
         source.check_reachable()
-    return Folds(feeds, any(each.last.is_classifier for each in candidates))
+    samples = any(stage.feeding is Feeding.SAMPLE for each in candidates for stage in each.stages)
+    return Folds(feeds, any(each.last.is_classifier for each in candidates), samples)
 
 
 def folds_to_test(cv: Any, given: Given, candidates: Sequence[Candidate]) -> Folds:
@@ -138,6 +167,7 @@ def folds_to_test(cv: Any, given: Given, candidates: Sequence[Candidate]) -> Fol
     else:
         feeds = listed_feeds(cv, given)
     folds = count_folds(feeds, candidates)
+    require_whole_groups(cv, feeds, given)
     folds.require_test_rows()
     return folds
 

@@ -34,7 +34,6 @@ def fit_on_dask(model: Model, folds: Folds, split: int, last: bool, validate: bo
 
 def _collections(model: Broadcast, folds: Folds, split: int, use: int, weighted: bool) -> list[Any]:
     feed, lengths = folds.feed_of(split, use), folds.lengths(split, use)
-    feed.source.require_steady_order()
     graph, keys = feed.tasks()
     shared, rows, filled = (
         model.add_to(graph),

@@ -16,6 +16,7 @@ from dasksplit._engine.running import Broadcast
 from dasksplit._engine.tasks import Graph
 from dasksplit._frames.source import FrameSource
 from dasksplit._keys.blocks import Block, PandasBlock
+from dasksplit._keys.canonical import take_keys
 from dasksplit._keys.hashing import hash_rows
 from dasksplit._keys.linked import Linked
 from dasksplit._models.arrays import is_number
@@ -33,7 +34,8 @@ class Columns:
     features: list[Hashable]
     label: Hashable | None
     weight: Hashable | None = None
-    groups: list[Hashable] | Linked = field(default_factory=list)  # Read only for intervals.
+    groups: list[Hashable] | Linked = field(default_factory=list)  # Read only if needed.
+    keeps_keys: bool = False  # Whether `groups` is for an inner search, and not for intervals.
 
     @property
     def names(self) -> list[Hashable]:
@@ -88,20 +90,26 @@ def _load(
     (located,) = rule.walk(blocks, partition, inputs)
     block = located.block
     assert isinstance(block, PandasBlock)
-    roles = np.full((len(located), len(splits)), role or 0, np.int8)
-    if role is None:
-        for at, split in enumerate(splits):
-            roles[:, at] = rule.roles(located.units, split)
+    roles = roles_of(located, rule, splits, role)
 
     # A row that no split uses may lack its label, as one in a gap or the future may.
     used = np.flatnonzero(_any_role(roles))
     chosen = None if len(used) == len(block) else located.rows(used)
     X = block.frame[columns.features]
-    groups = _groups(located, columns.groups, used)
+    groups = (_keys if columns.keeps_keys else _groups)(located, columns.groups, used)
     if chosen is not None:
         X, roles = X.take(chosen), roles[used]
     y, weights = _label(block, columns.label, chosen), _weights(block, columns.weight, chosen)
     return Rows(X.columns, Rows.values_of(X), y, weights, roles, splits.start, groups)
+
+
+def roles_of(located: LocatedRows, rule: Rule, splits: range, role: int | None) -> Array:
+    """Return rows by splits: each row's role by the rule, unless all have the given one."""
+    roles = np.full((len(located), len(splits)), role or 0, np.int8)
+    if role is None:
+        for at, split in enumerate(splits):
+            roles[:, at] = rule.roles(located.units, split)
+    return roles
 
 
 def _any_role(roles: Array) -> Array:
@@ -150,3 +158,18 @@ def _groups(located: LocatedRows, names: list[Hashable] | Linked, used: Array) -
             "make them one group with fillna."
         )
     return hash_rows(keys)[located.rows(used)]
+
+
+def _keys(located: LocatedRows, names: list[Hashable] | Linked, used: Array) -> Array:
+    """Return a key as it is, so that an inner splitter gives scikit-learn's folds, or else hashes.
+
+    Linked columns give a column of hashes each, with zero for no value.
+    """
+    rows = located.rows(used)
+    if isinstance(names, Linked):
+        columns = take_keys(names.read(located.block), rows)
+        return np.column_stack([hash_rows([c]) * np.asarray(c.is_valid()) for c in columns])
+    keys = take_keys(located.block.keys(names), rows)
+    if len(keys) > 1:
+        return hash_rows(keys)
+    return np.asarray(keys[0].to_pylist() if keys[0].null_count else keys[0], object)

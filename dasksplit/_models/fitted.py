@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,13 @@ class Fitted:
         scoring = named_scoring(estimator) if wraps else None
         return cls(model, _features(estimator, stages[0].estimator), scoring)
 
+    def features_in(self, columns: Sequence[Hashable]) -> list[Hashable] | None:
+        """Return the model's features under the names that a frame has for them."""
+        if self.features is None or not comes_from(self.model.stages[0].estimator, "lightgbm"):
+            return self.features
+        spaced = {str(name).replace(" ", "_"): name for name in columns}
+        return [name if name in columns else spaced.get(str(name), name) for name in self.features]
+
     def check_order(self, features: list[Hashable]) -> None:
         """Refuse to guess the order of features whose labels scikit-learn does not record."""
         unrecorded = len(features) > 1 and not all(isinstance(name, str) for name in features)
@@ -60,4 +67,5 @@ def _features(estimator: Any, first: Any) -> list[Hashable] | None:
         return noted
     own: list[Hashable] = [str(name) for name in names]
     # They differ if the estimator was fitted again, by its own fit.
-    return noted if noted is not None and list(map(str, noted)) == own else own
+    spelled = [list(map(str, noted or ())), [str(n).replace(" ", "_") for n in noted or ()]]
+    return noted if own in spelled else own  # LightGBM writes _ for a space.

@@ -11,6 +11,7 @@ import dask.dataframe as dd
 
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._models.columns import Given
+from dasksplit._models.feeds import Feed
 from dasksplit._models.holding import Held, fetch
 from dasksplit._models.metrics import is_several
 from dasksplit._models.options import FitOptions
@@ -34,7 +35,7 @@ def fit(
     *,
     features: Sequence[Hashable] | None = None,
     sample_weight: Any = None,
-    epochs: int = 1,
+    epochs: int | None = None,
     validation_size: float | None = None,
     groups: Any = None,
     scoring: Any = None,
@@ -59,7 +60,7 @@ def fit(
     scoring : str or Metric, optional
         How the held-out rows are scored. By default as the estimator's ``score`` does.
     n_iter_no_change : int, default 3
-        Stop after this many epochs in a row that do not improve on the best score.
+        With `epochs`, stop after this many in a row that do not improve on the best score.
     tol : float, default 1e-4
         The least gain that counts as improving.
     shuffle, max_train_rows, random_state
@@ -77,6 +78,7 @@ def fit(
     [[1.5], [8.5]]
     """
     from dasksplit._models import candidates
+    from dasksplit._models.adapters.convergence import most_epochs
     from dasksplit._models.training import Trainer
 
     options = FitOptions.of(epochs, shuffle, random_state, max_train_rows)
@@ -89,6 +91,7 @@ def fit(
     elif scoring is not None:
         warn("scoring has no effect without validation_size.")
     given = Given.of(df, y, features, groups, sample_weight)
+    given = candidates.with_inner_groups(given, [candidate])
     candidate.check_columns(given)
     if validation_size is None:
         return fit_whole(candidate, given, options)
@@ -100,19 +103,25 @@ def fit(
         raise SplitError(f"validation_size={validation_size} holds out no row. Raise it.")
     candidate.check_classes(folds)
     trainer = Trainer(folds, [candidate.stages], options, validate=True)
-    most = options.epochs if trainer.repeats(candidate.last) else 1
+    most = (
+        (options.epochs or most_epochs(candidate.last.estimator))
+        if trainer.repeats(candidate.last)
+        else 1
+    )
     best, scores = _stop_early(trainer, candidate, most, patience, tol)
     fitted = candidate.as_given(fetch([best])[0])
     fitted.validation_scores_ = scores
     return fitted
 
 
-def fit_whole(candidate: Candidate, given: Given, options: FitOptions) -> Any:
-    """Fit on all rows, and return the estimator."""
+def fit_whole(
+    candidate: Candidate, given: Given, options: FitOptions, feeds: list[Feed] | None = None
+) -> Any:
+    """Fit on all rows, or on the train rows of some feeds, and return the estimator."""
     from dasksplit._models.candidates import count_folds
     from dasksplit._models.training import Trainer
 
-    folds = count_folds([whole_feed(given, TRAIN)], [candidate])
+    folds = count_folds(feeds or [whole_feed(given, TRAIN)], [candidate])
     candidate.check_classes(folds)
     trainer = Trainer(folds, [candidate.stages], options)
     trainer.train(options.epochs)
@@ -141,6 +150,7 @@ def _stop_early(
         idle = 0 if scores[-1] > highest + tol else idle + 1
         if scores[-1] > highest or highest == -math.inf:
             best, highest = trainer.models(0)[0], max(highest, scores[-1])
-        if idle == patience:
+        # A score may stand still while the loss falls, so without `epochs` the stage decides.
+        if not trainer.wants_more(0) if trainer.is_open_ended else idle == patience:
             break
     return best, scores

@@ -33,6 +33,7 @@ class FeedCounts:
     squares: float  # of all their squares,
     partition_squares: float  # and of those squares if each row had its partition's mean.
     most_tests: int  # The most splits in which one row tests.
+    by_partition: list[pd.DataFrame]  # `class_rows` of each partition, if samples need them.
 
     @property
     def sortedness(self) -> float:
@@ -48,11 +49,11 @@ class FeedCounts:
 class Folds:
     """The rows of all splits. Making it counts them."""
 
-    def __init__(self, feeds: list[Feed], classify: bool) -> None:
+    def __init__(self, feeds: list[Feed], classify: bool, samples: bool = False) -> None:
         self.feeds = feeds
         self.n_splits = max(feed.splits.stop for feed in feeds)
         with named_pass("counting labels"):
-            self.counts = {feed: _count(feed, classify) for feed in feeds}
+            self.counts = {feed: _count(feed, classify, samples) for feed in feeds}
         self.sizes = np.zeros((self.n_splits, 2), np.int64)
         for feed, counts in self.counts.items():
             self.sizes[feed.splits] += counts.uses.sum(axis=0)
@@ -82,17 +83,23 @@ class Folds:
         """Return the train rows of each class."""
         return None if self.classes is None else self._class_rows[split].to_numpy(np.int64)
 
+    def class_lengths(self, split: int) -> Array:
+        """Return classes by partitions: the train rows, for a split that is sampled."""
+        tables = self.counts[self.feed_of(split, TRAINING)].by_partition
+        index = self._class_rows.index
+        return np.array([t[split].reindex(index, fill_value=0) for t in tables], np.int64).T
+
     def require_test_rows(self) -> None:
         """Refuse splits that cannot be scored."""
         for split in np.flatnonzero(self.sizes[:, TESTING] == 0):
             raise SplitError(f"Split {split} has no rows to test on. Use fewer splits.")
 
 
-def _count(feed: Feed, classify: bool) -> FeedCounts:
+def _count(feed: Feed, classify: bool, samples: bool) -> FeedCounts:
     graph, keys = feed.without_features().tasks()
     name, limit = unique_name("count"), setting("max-classes")
     for at, key in enumerate(keys):
-        graph[name, at] = Task((name, at), _count_partition, TaskRef(key), classify, limit)
+        graph[name, at] = Task((name, at), _count_partition, TaskRef(key), classify, samples, limit)
     try:
         counts: FeedCounts = run_merged(
             graph, [(name, at) for at in range(len(keys))], _merge, limit
@@ -106,7 +113,7 @@ def _continuous(label: Hashable) -> SplitError:
     return SplitError(f"The label {label!r} is continuous. Use a regressor.")
 
 
-def _count_partition(rows: Rows, classify: bool, limit: int) -> FeedCounts:
+def _count_partition(rows: Rows, classify: bool, samples: bool, limit: int) -> FeedCounts:
     by_split = np.ascontiguousarray(rows.roles.T)
     copies, tests = by_split.clip(0), by_split == TEST
     uses = np.column_stack([copies.sum(axis=1, dtype=np.int64), np.count_nonzero(tests, axis=1)])
@@ -132,6 +139,7 @@ def _count_partition(rows: Rows, classify: bool, limit: int) -> FeedCounts:
         squares,
         float(np.square(sums).sum()) / max(len(rows), 1),
         int(times_tested.max(initial=0)),
+        [class_rows] if classify and samples else [],
     )
 
 
@@ -144,6 +152,7 @@ def _merge(parts: Sequence[FeedCounts], limit: int) -> FeedCounts:
         sum(part.squares for part in parts),
         sum(part.partition_squares for part in parts),
         max(part.most_tests for part in parts),
+        [table for part in parts for table in part.by_partition],
     )
     if parts[0].class_rows is None:
         return merged

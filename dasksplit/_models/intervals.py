@@ -13,17 +13,17 @@ from numbers import Real
 from typing import Any
 
 import dask.dataframe as dd
-import numpy as np
 import pandas as pd
+from dask.tokenize import tokenize
 
-from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError, warn
+from dasksplit._base.errors import SplitError
 from dasksplit._engine.cluster import check_versions
 from dasksplit._keys.linked import Linked
 from dasksplit._models.columns import Given
 from dasksplit._models.feeds import Feed
 from dasksplit._models.holding import hold_each
 from dasksplit._models.metrics import Scorer, check_binary, chosen_scorers, is_several
+from dasksplit._models.resampling import Resampler
 from dasksplit._models.rows import TESTING
 from dasksplit._models.scoring import Exam, Marking, Outcome, examine
 from dasksplit._models.splits import whole_feed
@@ -33,8 +33,6 @@ from dasksplit._splitters.arguments import RandomState, draw_seed, generator
 from dasksplit._splitters.groups import GroupKFold
 
 _BUCKETS = 512
-_DRAWS = 2000
-_FEW_GROUPS = 10
 
 
 def score(
@@ -70,15 +68,16 @@ def score(
     pandas.DataFrame
         The columns ``model``, ``metric``, ``score``, ``low`` and ``high``, and a row for each model
         and metric. Then, for each model of a dict but the first, a row named ``"other - first"``
-        for each metric has their paired difference.
+        for each metric has their paired difference. Bounds are NaN, with a warning that gives the
+        reason, if a score rests on too few groups.
 
     Examples
     --------
     >>> from sklearn.naive_bayes import GaussianNB
     >>> df = dd.from_dict({"a": range(100), "y": [0] * 50 + [1] * 50}, npartitions=2)
-    >>> score(GaussianNB().fit(df[["a"]].compute(), df.y.compute()), df, "y")
-            model    metric  score  low  high
-    0  GaussianNB  accuracy    1.0  1.0   1.0
+    >>> score(GaussianNB().fit(df[["a"]].compute(), df.y.compute()), df, "y").round(2)
+            model    metric  score   low  high
+    0  GaussianNB  accuracy    1.0  0.96   1.0
     """
     from dasksplit._models.fitted import Fitted
 
@@ -92,7 +91,8 @@ def score(
     if any(list(each) != list(scorers[0]) for each in scorers):
         raise SplitError("The models' own scores differ, so they cannot be compared. Pass scoring.")
 
-    wanted = [each.features if features is None else features for each in fitted]
+    columns = list(getattr(df, "columns", ()))
+    wanted = [each.features_in(columns) if features is None else features for each in fitted]
     givens = [Given.of(df, y, names, groups) for names in wanted]
     for each, given, chosen in zip(fitted, givens, scorers, strict=True):
         if features is None:
@@ -110,8 +110,8 @@ def score(
     outcomes = examine([feed], exams, models, Marking(n_buckets=_BUCKETS, seed=seed))
     if not outcomes[0].summaries:
         raise SplitError("The frame has no rows to score.")
-    bootstrap = Bootstrap(outcomes[0].bucket_rows, confidence, seed, groups is not None)
-    return _table(list(named), scorers, outcomes, bootstrap)
+    resampler = Resampler(outcomes[0].bucket_rows, confidence, seed, groups is not None)
+    return _table(named, scorers, outcomes, resampler)
 
 
 def _by_metric(scoring: Any, last: Any, default: Any) -> dict[str, Scorer]:
@@ -132,62 +132,25 @@ def _feed(givens: list[Given]) -> Feed:
     return replace(feed, columns=replace(columns, groups=given.groups), rule=plan._rule)
 
 
-class Bootstrap:
-    """Draws of the buckets that have rows, and the quantiles of them that bound an interval."""
-
-    def __init__(self, bucket_rows: Array, confidence: float, seed: int, grouped: bool) -> None:
-        from scipy import stats
-
-        filled = np.flatnonzero(bucket_rows)
-        self._draws = np.zeros((_DRAWS + 1, len(bucket_rows)))
-        self._draws[0] = 1
-        evenly = np.full(len(filled), 1 / len(filled))
-        self._draws[1:, filled] = np.random.default_rng(seed).multinomial(
-            len(filled), evenly, _DRAWS
-        )
-
-        # Plain percentiles are too narrow for few groups, and uneven groups count as fewer. So the
-        # tails are moved out as far as Student's t lies beyond the normal distribution.
-        even = float(bucket_rows.sum() ** 2 / np.square(bucket_rows, dtype=np.float64).sum())
-        self._tail = np.nan
-        if len(filled) > 1:
-            width = stats.t.ppf((1 + confidence) / 2, even - 1) * np.sqrt(even / (even - 1))
-            self._tail = stats.norm.sf(width)
-        if even < _FEW_GROUPS:
-            warn(
-                f"The rows weigh as much as {even:.1f} {'equal groups' if grouped else 'rows'}, "
-                "too few for a bootstrap. Do not trust the intervals."
-            )
-
-    def deviations(self, scorer: Scorer, outcome: Outcome) -> Array:
-        """Return how far each draw's score lies from that of the rows as they are."""
-        scores = scorer.scores(outcome.summaries[scorer.statistic.name].totals(self._draws))
-        return np.asarray(scores[1:] - scores[0])
-
-    def interval(self, value: float, deviations: Array) -> tuple[float, float, float]:
-        """Return a score and its bounds."""
-        defined = deviations[np.isfinite(deviations)]
-        if np.isnan(self._tail) or not len(defined):
-            return value, np.nan, np.nan
-        low, high = value + np.quantile(defined, [self._tail, 1 - self._tail])
-        return value, low, high
-
-
 def _table(
-    names: list[Any],
+    fitted: dict[Any, Any],
     scorers: list[dict[str, Scorer]],
     outcomes: list[Outcome],
-    bootstrap: Bootstrap,
+    resampler: Resampler,
 ) -> pd.DataFrame:
+    first, *others = fitted
     found = {
-        (name, metric): (outcome.score(scorer), bootstrap.deviations(scorer, outcome))
-        for name, chosen, outcome in zip(names, scorers, outcomes, strict=True)
+        (name, metric): resampler.spread(scorer, outcome)
+        for name, chosen, outcome in zip(fitted, scorers, outcomes, strict=True)
         for metric, scorer in chosen.items()
     }
-    rows = [(*key, *bootstrap.interval(*each)) for key, each in found.items()]
-    for name in names[1:]:
+    rows = [(*key, each.value, *resampler.interval(each, key[1])) for key, each in found.items()]
+    for name in others:
         for metric in scorers[0]:
-            (value, away), (first, first_away) = found[name, metric], found[names[0], metric]
-            difference = bootstrap.interval(value - first, away - first_away)
-            rows.append((f"{name} - {names[0]}", metric, *difference))
+            difference = found[name, metric] - found[first, metric]
+            # Two models may agree on every test row and still differ. A model and its copy cannot.
+            if not difference.pulls.any() and tokenize(fitted[name]) == tokenize(fitted[first]):
+                difference = replace(difference, limits=(0, 0))
+            bounds = resampler.interval(difference, metric)
+            rows.append((f"{name} - {first}", metric, difference.value, *bounds))
     return pd.DataFrame(rows, columns=["model", "metric", "score", "low", "high"])

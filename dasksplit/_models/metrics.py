@@ -108,9 +108,15 @@ class Scorer:
     name: str
     statistic: Statistic
     finish: Callable[[Any], Array]
+    limits: tuple[float, float] = (-np.inf, np.inf)  # Those of its values.
+    # The rows that an interval needs enough of: all "rows", "positives", "predicted positives",
+    # both "classes" for half of the score each, or the "rarest class" for all of it.
+    rests_on: str = "rows"
 
     def score(self, summary: Summary) -> float:
         """Return the score of all rows."""
+        if isinstance(summary, Confusion):  # The rows may have labels that the model never saw.
+            _check_positive_class(self.name, summary.labels, known=False)
         if doubt := summary.doubt():
             warn(doubt)
         return float(self.scores(summary.exact())[0])
@@ -149,7 +155,8 @@ def _r2(sums: Array) -> Array:
     weight, away, squares, squared_errors, _ = sums
     spread = squares - np.square(away) / weight
     scores = np.where(spread > 0, 1 - squared_errors / spread, squared_errors == 0)
-    return np.where((weight == 1) & (spread == 0), np.nan, scores)  # A single row has no spread.
+    undefined = ((weight == 1) & (spread == 0)) | ~np.isfinite(spread)  # One row has no spread.
+    return np.where(undefined, np.nan, scores)
 
 
 def _negated_mean(term: int, sums: Array) -> Array:
@@ -181,7 +188,7 @@ _SCORERS: dict[str, tuple[Statistic, Callable[[Any], Array]]] = {
     "roc_auc_ovr": (_CLASS_RANKINGS, partial(roc_auc, False)),
     "roc_auc_ovr_weighted": (_CLASS_RANKINGS, partial(roc_auc, True)),
     "average_precision": (
-        Statistic("ranking of 1", _RANKS, partial(Rankings.of, positive=1)),
+        Statistic("ranking of 1", _RANKS, partial(Rankings.of, by_precision=True)),
         average_precision,
     ),
     "neg_mean_squared_error": (_RESIDUALS, partial(_negated_mean, 3)),
@@ -189,7 +196,26 @@ _SCORERS: dict[str, tuple[Statistic, Callable[[Any], Array]]] = {
     "neg_mean_absolute_error": (_RESIDUALS, partial(_negated_mean, 4)),
     "r2": (_RESIDUALS, _r2),
 }
-SCORERS = {name: Scorer(name, *parts) for name, parts in _SCORERS.items()}
+
+
+def _limits(name: str) -> tuple[float, float]:
+    if name.startswith("neg_"):
+        return -np.inf, 0
+    return {"r2": -np.inf, "matthews_corrcoef": -1}.get(name, 0), 1
+
+
+def _rests_on(name: str) -> str:
+    if name in ("precision", "recall", "f1"):
+        return "predicted positives" if name == "precision" else "positives"
+    if name == "balanced_accuracy" or name.endswith("_macro"):
+        return "classes"
+    by_rows = _SCORERS[name][0] in (_CONFUSION, _RESIDUALS) and name != "matthews_corrcoef"
+    return "rows" if by_rows else "rarest class"
+
+
+SCORERS = {
+    name: Scorer(name, *parts, _limits(name), _rests_on(name)) for name, parts in _SCORERS.items()
+}
 # What k-means models score by. scikit-learn has no name for it.
 _NEG_INERTIA = Scorer(
     "neg_inertia",
@@ -266,10 +292,14 @@ def check_binary(scorers: Mapping[str, Scorer], classes: Array | None) -> None:
     for name in (each.name for each in scorers.values() if each.statistic.needs_classes):
         if name == "roc_auc" and len(classes) != 2:
             raise SplitError(f"'roc_auc' needs 2 classes, not {len(classes)}. Use 'roc_auc_ovr'.")
-        if name in ("precision", "recall", "f1") and (
-            len(classes) > 2 or 1 not in classes.tolist()
-        ):
-            raise SplitError(
-                f"{name!r} needs a binary label whose positive class is 1, and the classes are "
-                f"{listed(classes.tolist())}. Use '{name}_macro' or '{name}_weighted'."
-            )
+        _check_positive_class(name, classes, known=True)
+
+
+def _check_positive_class(name: str, classes: Array, *, known: bool) -> None:
+    """Refuse a score of class 1 for other labels. Unless all classes are `known`, one may be it."""
+    lacks_one = 1 not in classes.tolist() and (known or len(classes) > 1)
+    if name in ("precision", "recall", "f1") and (len(classes) > 2 or lacks_one):
+        raise SplitError(
+            f"{name!r} needs a binary label whose positive class is 1, and the classes are "
+            f"{listed(classes.tolist())}. Use '{name}_macro' or '{name}_weighted'."
+        )

@@ -23,7 +23,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import dask.config
+import dask.local
 import numpy as np
+from dask.base import get_scheduler
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 
@@ -59,7 +61,15 @@ class Window:
 def thread_count() -> int:
     """Return how many tasks can run at once."""
     client = active_client()
-    return max(sum(client.nthreads().values()), 1) if client else int(CPU_COUNT)
+    if client:
+        return max(sum(client.nthreads().values()), 1)
+    is_serial = get_scheduler() is dask.local.get_sync
+    return 1 if is_serial else int(dask.config.get("num_workers", None) or CPU_COUNT)
+
+
+def fits_in_one_round(feed: Feed, lengths: Array) -> bool:
+    """Tell whether a feed's rows are so few that a task can hold them all."""
+    return int(lengths.sum()) * feed.row_bytes <= _ROUND_BYTES
 
 
 def in_order(feed: Feed, lengths: Array, order: Sequence[int]) -> Iterator[Window]:

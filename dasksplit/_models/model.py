@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,17 +28,29 @@ class Model:
     failure: str | None = None
     fitted: bool = True
     sample: Any = None  # Rows that the last stage was fitted on, for the next one.
+    epochs: int = 0  # The passes that the last stage has had.
+    # scikit-learn's settings belong to a thread, so the caller's travel with the model.
+    settings: dict[str, Any] = field(default_factory=lambda: _sklearn().get_config())
 
     @property
     def before_last(self) -> Model:
         """The stages that prepare the rows for the last."""
-        return Model(self.stages[:-1])
+        return Model(self.stages[:-1], settings=self.settings)
+
+    @property
+    def wants_more(self) -> bool:
+        """Whether the last stage chooses its epochs, and would gain by another."""
+        return not self.failure and self.stages[-1].wants_more
+
+    def configured(self) -> Any:
+        """Return a context in which the caller's settings of scikit-learn hold."""
+        return _sklearn().config_context(**self.settings)
 
     def transform(self, features: pd.DataFrame) -> Any:
         """Send rows through all stages."""
         X = features
         for stage in self.stages:
-            with naming_nulls(stage, features, X):
+            with self.configured(), naming_nulls(stage, features, X):
                 X = stage.call("transform", X)
         return X
 
@@ -46,15 +58,22 @@ class Model:
         """Call the last stage, on `X` if its input is known. Answer in terms of all classes."""
         last = self.stages[-1]
         X = self.before_last.transform(features) if X is None else X
-        with naming_nulls(last, features, X):
+        with self.configured(), naming_nulls(last, features, X):
             result = np.asarray(last.call(method, X))
         if self.classes is None or method == "predict" or len(last.classes) == len(self.classes):
             return result
-        if method != "predict_proba":
+        if method == "decision_function":
             raise SplitError(f"A train set lacks a class, so {method} is undefined. Stratify.")
-        padded = np.zeros((len(result), len(self.classes)), result.dtype)
+        absent = 0 if method == "predict_proba" else -np.inf
+        padded = np.full((len(result), len(self.classes)), absent, result.dtype)
         padded[:, pd.Index(self.classes).get_indexer(last.classes)] = result
         return padded
+
+
+def _sklearn() -> Any:
+    import sklearn  # It is an extra, and slow to load.
+
+    return sklearn
 
 
 def described(error: Exception) -> str:
@@ -67,7 +86,8 @@ def attempt(work: Callable[..., Model], tolerant: bool, model: Model, *arguments
     if model.failure:
         return model
     try:
-        return work(model, *arguments)
+        with model.configured():
+            return work(model, *arguments)
     except Exception as error:
         if not tolerant:
             raise

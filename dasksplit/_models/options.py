@@ -13,7 +13,7 @@ from dasksplit._splitters.arguments import draw_seed, generator, whole_number
 class FitOptions:
     """Checked arguments."""
 
-    epochs: int
+    epochs: int | None  # None lets each estimator have as many as it needs.
     shuffle: bool
     seed: int
     max_train_rows: int | None
@@ -28,4 +28,5 @@ class FitOptions:
         for name in ("batch-rows", "mix-size"):
             whole_number(f"dasksplit.{name}", setting(name), 1)
         seed = draw_seed(generator(random_state))
-        return cls(whole_number("epochs", epochs, 1), shuffle, seed, max_train_rows)
+        epochs = None if epochs is None else whole_number("epochs", epochs, 1)
+        return cls(epochs, shuffle, seed, max_train_rows)

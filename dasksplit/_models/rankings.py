@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from dasksplit._models.statistics import Answers, Summary
 
 _COARSE_CELLS = 256
 _DOUBTFUL = 1e-3
+_LARGEST = 1e300  # Stands for infinity, between which and a number nothing can be interpolated.
+# For each earlier pass and each class, the knots of a map that spreads the scores more evenly.
+Stretches: TypeAlias = tuple[list[tuple[Array, Array]], ...]
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,23 @@ class Rankings(Summary):
 
     fine: list[Histogram]
     coarse: list[_Coarse]  # Only if there are several buckets.
+    by_precision: bool  # Whether it is for average precision, and not for ROC AUC.
 
     @classmethod
-    def of(cls, answers: Answers, positive: object = None) -> Rankings:
-        """Summarise some rows. Of two classes the second is positive, unless the first is named."""
+    def of(
+        cls, answers: Answers, by_precision: bool = False, stretches: Stretches = ()
+    ) -> Rankings:
+        """Summarise some rows. Of two classes the second is positive, or for precision class 1."""
         assert answers.classes is not None
         codes = answers.class_codes()
         scores = answers.predicted.reshape(len(codes), -1).astype(np.float64)
+        if answers.are_probabilities:
+            # Cells follow the bits of floats, which would be coarse near 1 and fine only near 0.
+            with np.errstate(divide="ignore"):
+                scores = np.log(scores) - np.log1p(-scores.clip(max=1))
+        scores = scores.clip(-_LARGEST, _LARGEST)
         columns = dict(enumerate(scores.T))
-        if len(answers.classes) == 2 and answers.classes.tolist()[0] == positive:
+        if len(answers.classes) == 2 and by_precision and answers.classes.tolist()[0] == 1:
             columns = {0: scores[:, 0] if scores.shape[1] == 2 else -scores[:, 0]}
         elif len(answers.classes) == 2:
             columns = {1: scores[:, -1]}
@@ -68,7 +80,9 @@ class Rankings(Summary):
             raise ValueError("The model's scores contain NaN.")
 
         fine, coarse, whole = [], [], replace(answers, buckets=None, n_buckets=1)
-        for code, column in columns.items():
+        for at, (code, column) in enumerate(columns.items()):
+            for stretch in stretches:
+                column = np.interp(column, *stretch[at])
             histogram, own = Histogram.of(column), codes == code
             cells, size = histogram.highest.searchsorted(column), len(histogram.cells)
             counts = whole.count(2 * cells + own, 2 * size).reshape(size, 2)
@@ -78,13 +92,14 @@ class Rankings(Summary):
                 cells = starts.searchsorted(cells, side="right") - 1
                 table = answers.count(2 * cells + own, 2 * len(starts))
                 coarse.append(_Coarse(typical, table.reshape(-1, len(starts), 2)))
-        return cls(fine, coarse)
+        return cls(fine, coarse, by_precision)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         return cls(
             [Histogram.merge(each) for each in zip(*(part.fine for part in parts), strict=True)],
             [_Coarse.merge(each) for each in zip(*(part.coarse for part in parts), strict=True)],
+            parts[0].by_precision,
         )
 
     def totals(self, draws: Array) -> list[Array]:
@@ -94,15 +109,53 @@ class Rankings(Summary):
     def exact(self) -> list[Array]:
         return [histogram.counts[None] for histogram in self.fine]
 
+    @property
+    def error(self) -> float:
+        """The most by which the score can be off, since cells hide the order of their rows."""
+        bound = _precision_error if self.by_precision else _area_error
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(np.nan_to_num(list(map(bound, self.fine))).max())
+
+    def refined(self, of: Callable[..., Summary]) -> Callable[[Answers], Summary] | None:
+        if self.error <= _DOUBTFUL:
+            return None
+        earlier = getattr(of, "keywords", {}).get("stretches", ())
+        stretches = (*earlier, [_evening_out(histogram) for histogram in self.fine])
+        return partial(Rankings.of, by_precision=self.by_precision, stretches=stretches)
+
     def doubt(self) -> str | None:
-        for histogram in self.fine:
-            others, own = histogram.counts.T
-            if not (pairs := others.sum() * own.sum()):
-                return "A test set lacks a class, so its ROC AUC or average precision is undefined."
-            # Pairs within a cell count half, as ties do; they can be off by no more.
-            if histogram.shift and (tied := own @ others / 2 / pairs) > _DOUBTFUL:
-                return f"Scores are so dense that this ranking may be off by about {tied:.1g}."
+        if not all(histogram.counts.sum(axis=0).all() for histogram in self.fine):
+            return "A test set lacks a class, so its ROC AUC or average precision is undefined."
+        if self.error > _DOUBTFUL:
+            return f"Scores are so dense that this ranking may be off by {self.error:.1g}."
         return None
+
+
+def _area_error(histogram: Histogram) -> float:
+    """Pairs within a cell count half, as ties do, so they can be off by no more."""
+    others, own = histogram.counts.T
+    hidden = histogram.lowest < histogram.highest
+    return float(own[hidden] @ others[hidden] / 2 / (others.sum() * own.sum()))
+
+
+def _precision_error(histogram: Histogram) -> float:
+    """A row's precision lies between those with a cell's own rows first, and with them last."""
+    others, own = histogram.counts[::-1].T
+    hits, rows = own.cumsum() - own, (own + others).cumsum() - own - others
+    little = 1e-9 * own
+    best, worst = (hits + own) / (rows + own), (hits + little) / (rows + others + little)
+    hidden = (histogram.lowest < histogram.highest)[::-1] & (own > 0)
+    return float(own[hidden] @ (best - worst)[hidden] / own.sum())
+
+
+def _evening_out(histogram: Histogram) -> tuple[Array, Array]:
+    """Return a rising map of scores into [1, 2], where cells are even, that spreads rows evenly."""
+    shares = np.nan_to_num(histogram.counts / histogram.counts.sum(axis=0)).mean(axis=1)
+    widths = np.where(histogram.lowest < histogram.highest, shares, 0) + 0.1 / len(shares)
+    knots = np.column_stack([histogram.lowest, histogram.highest]).ravel()
+    rises = np.column_stack([np.full(len(widths), 0.1 / len(widths)), widths]).ravel().cumsum()
+    distinct = run_starts(knots)
+    return knots[distinct], 1 + rises[distinct] / rises[-1]
 
 
 def roc_auc(weighted: bool, totals: list[Array]) -> Array:

@@ -27,7 +27,7 @@ class Rows:
     weights: Array | None
     roles: Array  # Rows by splits, from `first_split` on.
     first_split: int
-    groups: Array | None = None  # A hash of each row's group, for intervals.
+    groups: Array | None = None  # Each row's group, for intervals or for an inner search.
 
     @staticmethod
     def values_of(features: pd.DataFrame) -> Array | pd.DataFrame:
@@ -70,7 +70,7 @@ class Rows:
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
-    """Put rows one after another. Their groups are not kept."""
+    """Put rows one after another."""
     parts = [part for part in parts if len(part)] or parts[:1]
     first = parts[0]
     if len(parts) == 1:
@@ -84,8 +84,8 @@ def joined(parts: Sequence[Rows]) -> Rows:
         columns = [getattr(part, name) for part in parts]
         return None if columns[0] is None else np.concatenate(columns)
 
-    y, weights, roles = map(column, ("y", "weights", "roles"))
-    return Rows(first.names, values, y, weights, roles, first.first_split)
+    y, weights, roles, groups = map(column, ("y", "weights", "roles", "groups"))
+    return Rows(first.names, values, y, weights, roles, first.first_split, groups)
 
 
 def _joined_frames(frames: list[pd.DataFrame]) -> pd.DataFrame:

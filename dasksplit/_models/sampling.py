@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from dasksplit._base.arrays import Array
+from dasksplit._base.arrays import Array, rows_by_code
+from dasksplit._base.errors import SplitError
 from dasksplit._engine.running import unique_name
 from dasksplit._engine.tasks import Graph, List, TaskRef
 from dasksplit._models.adapters.in_memory import InMemory
@@ -17,7 +19,7 @@ from dasksplit._models.feeds import Feed
 from dasksplit._models.folds import Folds
 from dasksplit._models.holding import add_task
 from dasksplit._models.model import Model, naming_nulls
-from dasksplit._models.rows import Rows, joined
+from dasksplit._models.rows import TRAINING, Rows, joined
 
 _MOST_FOR_EXACT_DRAW = 10**9 - 1  # NumPy's limit.
 
@@ -54,17 +56,44 @@ class Sampler:
         if feed not in self._keys:
             reads, self._keys[feed] = feed.tasks()
             self.graph.update(reads)
-        quotas = _quotas(self._folds.lengths(split, use), self._most_rows, seed)
+        lengths, classes = self._folds.lengths(split, use)[None], None
+        if use == TRAINING and self._folds.classes is not None and lengths.sum() > self._most_rows:
+            lengths, classes = self._folds.class_lengths(split), self._folds.classes
+        wanted, rng = (
+            _class_shares(lengths.sum(axis=1), self._most_rows),
+            np.random.default_rng(seed),
+        )
+        quotas = np.array([_quotas(*each, rng) for each in zip(lengths, wanted, strict=True)]).T
         pieces = [
-            add_task(self.graph, name, _pick, TaskRef(key), split, use, int(quota), [*seed, at])
-            for at, (key, quota) in enumerate(zip(self._keys[feed], quotas, strict=True))
-            if quota
+            add_task(self.graph, name, _pick, TaskRef(key), split, use, classes, own, [*seed, at])
+            for at, (key, own) in enumerate(zip(self._keys[feed], quotas, strict=True))
+            if own.any()
         ]
         return add_task(self.graph, unique_name("sample"), joined, List(*pieces))
 
 
-def _quotas(lengths: Array, most_rows: int, seed: list[int]) -> Array:
-    rng, total = np.random.default_rng(seed), int(lengths.sum())
+def _class_shares(rows: Array, most_rows: int) -> Array:
+    """Share out a sample in proportion, but give every class that has rows at least one."""
+    if rows.sum() <= most_rows:
+        return rows
+    if np.count_nonzero(rows) > most_rows:
+        raise SplitError(
+            f"max_train_rows={most_rows:,} cannot hold a row of each of the "
+            f"{np.count_nonzero(rows):,} classes. Raise it."
+        )
+    rare = np.zeros(len(rows), bool)
+    while True:
+        exact = np.where(rare, 1, rows * (most_rows - rare.sum()) / rows[~rare].sum())
+        if not (more := (exact < 1) & (rows > 0)).any():
+            break
+        rare |= more
+    shares = exact.astype(np.int64)
+    shares[np.argsort(shares - exact, kind="stable")[: most_rows - shares.sum()]] += 1
+    return shares
+
+
+def _quotas(lengths: Array, most_rows: int, rng: np.random.Generator) -> Array:
+    total = int(lengths.sum())
     if total <= most_rows:
         return lengths
     if total <= _MOST_FOR_EXACT_DRAW:
@@ -72,11 +101,19 @@ def _quotas(lengths: Array, most_rows: int, seed: list[int]) -> Array:
     return np.asarray(np.minimum(rng.multinomial(most_rows, lengths / total), lengths))
 
 
-def _pick(rows: Rows, split: int, use: int, quota: int, seed: list[int]) -> Rows:
-    positions = rows.positions(split, use)
-    if quota < len(positions):
-        positions = np.sort(np.random.default_rng(seed).choice(positions, quota, replace=False))
-    return rows.take(positions)
+def _pick(
+    rows: Rows, split: int, use: int, classes: Array | None, quotas: Array, seed: list[int]
+) -> Rows:
+    """Draw each class's quota of a partition's rows. Without classes, all rows are one."""
+    positions, rng = rows.positions(split, use), np.random.default_rng(seed)
+    codes = np.zeros(len(positions), np.intp)
+    if classes is not None:
+        codes = pd.Index(classes).get_indexer(rows.y[positions])
+    chosen = [
+        rng.choice(members, quotas[code], replace=False) if quotas[code] < len(members) else members
+        for code, members in rows_by_code(codes)
+    ]
+    return rows.take(positions[np.sort(np.concatenate(chosen))])
 
 
 def fit_on_sample(model: Model, rows: Rows | None, held_out: Rows | None, last: bool) -> Model:
@@ -89,6 +126,7 @@ def fit_on_sample(model: Model, rows: Rows | None, held_out: Rows | None, last: 
     else:
         X = before.transform(rows.X.copy())
     sample = None
+    stage.keep_whole(rows.groups, X, rows.y)
     with naming_nulls(stage, rows.X, X):
         if last:
             validation = None if held_out is None else (before.transform(held_out.X), held_out.y)

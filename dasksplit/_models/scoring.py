@@ -6,12 +6,13 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from dasksplit._base.arrays import Array
+from dasksplit._base.errors import warn
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import run_merged, unique_name
 from dasksplit._engine.tasks import List, TaskRef
@@ -23,6 +24,7 @@ from dasksplit._models.rows import Rows
 from dasksplit._models.statistics import Answers, Summary
 
 _ROWS_AT_ONCE = 100_000
+_MOST_REFINEMENTS = 4
 
 
 @dataclass(frozen=True)
@@ -52,23 +54,55 @@ class Outcome:
 
     summaries: dict[str, Summary] = field(default_factory=dict)
     bucket_rows: Any = 0
+    bucket_classes: Any = 0  # Buckets by the model's classes, if there are several buckets.
+    weight: float = 0.0
     fit_seconds: float = 0.0
     seconds: float = 0.0
     failure: str | None = None
 
     def score(self, scorer: Scorer) -> float:
-        """Return a score, or NaN if the model failed."""
-        return math.nan if self.failure else scorer.score(self.summaries[scorer.statistic.name])
+        """Return a score, or NaN if the model failed or the rows weigh nothing."""
+        if not self.failure and not self.weight:
+            warn("The sample_weight of every row of a test set is 0, so its score is NaN.")
+        if self.failure or not self.weight:
+            return math.nan
+        return scorer.score(self.summaries[scorer.statistic.name])
 
 
 def examine(
     feeds: Sequence[Feed], exams: Sequence[Exam], models: Sequence[Held], marking: Marking
 ) -> list[Outcome]:
     """Return the outcome of each exam, which the model at the same position takes."""
+    outcomes, exams = _examine_once(feeds, exams, models, marking), list(exams)
+    for _ in range(_MOST_REFINEMENTS):
+        finer = {at: _refined(exams[at], outcome) for at, outcome in enumerate(outcomes)}
+        if not (again := {at: exam for at, exam in finer.items() if exam.scorers}):
+            break
+        found = _examine_once(feeds, list(again.values()), [models[at] for at in again], marking)
+        for (at, exam), outcome in zip(again.items(), found, strict=True):
+            exams[at] = exam
+            outcomes[at].summaries |= outcome.summaries
+    return outcomes
+
+
+def _refined(exam: Exam, outcome: Outcome) -> Exam:
+    """Return the exam with only those scorers that need a finer look, and set up for it."""
+    scorers = {}
+    for key, scorer in exam.scorers.items() if outcome.summaries and not outcome.failure else ():
+        if finer := outcome.summaries[scorer.statistic.name].refined(scorer.statistic.of):
+            scorers[key] = replace(scorer, statistic=replace(scorer.statistic, of=finer))
+    return replace(exam, scorers=scorers)
+
+
+def _examine_once(
+    feeds: Sequence[Feed], exams: Sequence[Exam], models: Sequence[Held], marking: Marking
+) -> list[Outcome]:
     outcomes = [Outcome() for _ in exams]
     with named_pass("scoring"):
         for feed in feeds:
             taken = [at for at, exam in enumerate(exams) if exam.split in feed.splits]
+            if not taken:
+                continue
             # One value for all, so that the graph grows with the partitions and not the models.
             pairs = List(*(List(exams[at], models[at]) for at in taken)), marking
             (bundle,) = hold_each("bundle", _Bundle, [pairs])
@@ -130,7 +164,13 @@ class _Bundle:
                 if method not in answers:
                     predicted = model.predict(method, X, prepared[0])
                     answers[method] = Answers(
-                        batch.y, predicted, model.classes, weights, buckets, count
+                        batch.y,
+                        predicted,
+                        model.classes,
+                        weights,
+                        buckets,
+                        count,
+                        method == "predict_proba",
                     )
                 summaries[name] = statistic.of(answers[method])
         except Exception as error:
@@ -138,7 +178,11 @@ class _Bundle:
                 raise
             return Outcome(failure=described(error))
         sizes = len(batch) if buckets is None else np.bincount(buckets, minlength=count)
-        return Outcome(summaries, sizes, seconds=time.perf_counter() - start)
+        by_class: Any = 0
+        if buckets is not None and model.classes is not None:
+            by_class = next(iter(answers.values())).rows_by_class()
+        weight = float(len(batch) if weights is None else weights.sum())
+        return Outcome(summaries, sizes, by_class, weight, seconds=time.perf_counter() - start)
 
 
 def _merge(parts: Sequence[Outcome]) -> Outcome:
@@ -151,6 +195,8 @@ def _merge(parts: Sequence[Outcome]) -> Outcome:
     return Outcome(
         summaries,
         sum(part.bucket_rows for part in parts),
+        sum(part.bucket_classes for part in parts),
+        sum(part.weight for part in parts),
         max(part.fit_seconds for part in parts),
         sum(part.seconds for part in parts),
         next((part.failure for part in parts if part.failure), None),

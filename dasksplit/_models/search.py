@@ -11,6 +11,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import dask.dataframe as dd
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -24,7 +25,7 @@ from dasksplit._models.fitting import fit_whole
 from dasksplit._models.metrics import is_several, named_scorings
 from dasksplit._models.options import FitOptions
 from dasksplit._models.predicting import predictions
-from dasksplit._models.splits import fold_columns
+from dasksplit._models.splits import fold_columns, for_search, settled
 from dasksplit._sources.dataset import Dataset, as_frame, is_lazy
 from dasksplit._splitters.arguments import RandomState, whole_number
 
@@ -36,7 +37,7 @@ class Search(ABC):
     cv: Any
     scoring: Any
     refit: Any
-    epochs: int
+    epochs: int | None
     halving: int | None
     return_train_score: bool
     shuffle: bool
@@ -58,6 +59,9 @@ class Search(ABC):
     ) -> Self:
         """Cross-validate every candidate, and fit the best on all rows.
 
+        With a hold-out of three parts as `cv`, the validation part decides, and the test part is
+        left out of the final fit too.
+
         Parameters
         ----------
         df, y, features, groups
@@ -70,6 +74,7 @@ class Search(ABC):
         self
         """
         from dasksplit._models.adapters.pipelines import configured
+        from dasksplit._models.candidates import with_inner_groups
         from dasksplit._models.tournament import Tournament
 
         # A copy, so that a RandomState draws the candidates that it would in scikit-learn.
@@ -83,8 +88,11 @@ class Search(ABC):
         settings = list(settings)
         estimators = [configured(self.estimator, each) for each in settings]
         tournament = Tournament(estimators, self.scoring, options)
-        given = Given.of(df, y, features, groups, sample_weight, fold_columns(self.cv))
-        results = tournament.play(given, self.cv, halving, key, self.return_train_score)
+        cv, candidates = settled(self.cv), list(tournament.candidates.values())
+        given = Given.of(df, y, features, groups, sample_weight, fold_columns(cv))
+        given = with_inner_groups(given, candidates)
+        cv, refit_feeds = for_search(cv, given, any(c.last.is_classifier for c in candidates))
+        results = tournament.play(given, cv, halving, key, self.return_train_score)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -99,9 +107,9 @@ class Search(ABC):
             if self.best_index_ not in tournament.candidates:
                 raise SplitError(f"refit chose candidate {self.best_index_}, which failed.")
             start = time.perf_counter()
-            self.best_estimator_ = fit_whole(
-                tournament.candidates[self.best_index_], given, options
-            )
+            best = tournament.candidates[self.best_index_]
+            self.best_estimator_ = fit_whole(best, given, options, refit_feeds)
+            self._reads_na = best.reads_na
             self.refit_time_ = time.perf_counter() - start
         return self
 
@@ -155,8 +163,8 @@ class Search(ABC):
 
         Parameters
         ----------
-        df : dask.dataframe.DataFrame, Dataset or pandas.DataFrame
-            It may have more columns than the features.
+        df : Dataset, or a Dask, pandas, Polars or Arrow table
+            Columns go by name, and it may have more than the features.
 
         Returns
         -------
@@ -214,17 +222,33 @@ class Search(ABC):
         return scorings[self._deciding_key() or next(iter(scorings))]
 
     def _answer(self, method: str, df: Any) -> Any:
+        from dasksplit._models.adapters.stage import with_plain_nulls
         from dasksplit._models.candidates import check_categories
         from dasksplit._models.fitted import Fitted
 
         model = Fitted.of(self).model
         model.stages[-1].method([method])
         if not is_lazy(df):
-            rows = df if isinstance(df, pd.DataFrame) else pd.DataFrame(df, columns=self._features)
-            return model.predict(method, rows[feature_names(self._features, rows)])
+            rows = self._in_pandas(df)
+            rows = with_plain_nulls(rows, also_none=True) if self._reads_na else rows
+            return model.predict(method, rows)
         source = FrameSource(frame := as_frame(df))
         check_categories(model.stages, source.meta[feature_names(self._features, frame)])
         return predictions(source, self._features, model, method)
+
+    def _in_pandas(self, table: Any) -> pd.DataFrame:
+        """Return the features of rows in memory: by name, unless they are a plain array."""
+        if not isinstance(table, pd.DataFrame):
+            named = nw.from_native(table, eager_only=True, pass_through=True)
+            is_named = isinstance(named, nw.DataFrame)
+            table = named.to_pandas() if is_named else pd.DataFrame(table, columns=self._features)
+        return table[feature_names(self._features, table)]
+
+    def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that this is a classifier, or a regressor, if its estimator is."""
+        from sklearn.utils import get_tags
+
+        return get_tags(self.estimator)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments, as scikit-learn's estimators do.
@@ -303,7 +327,7 @@ class GridSearchCV(Search):
     refit : bool, str or callable, default True
         Fit the best candidate on all rows. With several scorers, the name of the one that decides.
         A function gets ``cv_results_``, and returns the index of the best.
-    epochs : int, default 1
+    epochs : int, optional
         As in `cross_validate`. With `halving`, those of the last survivors.
     halving : int, optional
         Train in rounds. After each, one in this many candidates goes on, to this many times the
@@ -340,7 +364,7 @@ class GridSearchCV(Search):
         cv: Any = 5,
         scoring: Any = None,
         refit: Any = True,
-        epochs: int = 1,
+        epochs: int | None = None,
         halving: int | None = None,
         return_train_score: bool = False,
         shuffle: bool = True,
@@ -386,7 +410,7 @@ class RandomizedSearchCV(Search):
         cv: Any = 5,
         scoring: Any = None,
         refit: Any = True,
-        epochs: int = 1,
+        epochs: int | None = None,
         halving: int | None = None,
         return_train_score: bool = False,
         shuffle: bool = True,

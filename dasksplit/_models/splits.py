@@ -2,36 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
 import dask.dataframe as dd
 
 from dasksplit._base.errors import SplitError, listed, warn
-from dasksplit._base.settings import refuse_long_list
+from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._frames.source import FrameSource
 from dasksplit._models.columns import Given
 from dasksplit._models.feeds import Feed
 from dasksplit._plan.plan import Plan
+from dasksplit._plan.splits import Splits
 from dasksplit._rules.positions import PositionLocator
-from dasksplit._rules.schemes import TEST, TRAIN
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import TEST, TRAIN, Parts
 from dasksplit._sources.dataset import Dataset, as_frame
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.groups import GroupKFold
 from dasksplit._splitters.holdout import Holdout
 from dasksplit._splitters.kfold import KFold, StratifiedKFold
+from dasksplit._splitters.last_out import LeaveLastOut
+from dasksplit._splitters.time_holdout import TimeHoldout
 
 # A feed gives each row a role in each of its splits, and their models learn at the same time.
 _MOST_SPLITS_IN_A_FEED = 64
 
 
+def settled(cv: Any) -> Any:
+    """Return `cv` in a form that can be read more than once."""
+    if isinstance(cv, Iterator):
+        cv = list(islice(cv, setting("max-listed") + 1))
+    return cv
+
+
+def rule_behind(cv: Any) -> Rule | None:
+    """Return the rule of a plan, or the one that made the first frame of a list, if one did."""
+    if isinstance(cv, Plan | Splits):
+        rule: Rule = (cv if isinstance(cv, Plan) else cv._plan)._rule.value
+        return rule
+    pair = next(iter(cv), ()) if isinstance(cv, Collection) else ()
+    if isinstance(pair, list | tuple) and pair and isinstance(pair[0], dd.DataFrame):
+        return next(iter(FrameSource(pair[0]).earlier_rules()), None)
+    return None
+
+
 def fold_columns(cv: Any) -> list[Hashable]:
     """Name the columns that the folds come from, which are no features by default."""
-    if isinstance(cv, Plan):
-        locators = [
-            each for each in cv._rule.value.locators if not isinstance(each, PositionLocator)
-        ]
+    if rule := rule_behind(cv):
+        locators = [each for each in rule.locators if not isinstance(each, PositionLocator)]
         return [name for locator in locators for name in locator.required]
     return cv._own_columns() if isinstance(cv, Splitter) else []
 
@@ -44,8 +66,6 @@ def is_planned(cv: Any) -> bool:
 def plan_of(cv: Any, given: Given, classify: bool) -> Plan:
     """Plan the splits of a number or a splitter."""
     if isinstance(cv, Plan):
-        if given.keys and not set(given.keys) <= set(fold_columns(cv)):
-            warn("The groups parameter is ignored: the plan is not grouped by it, so it may leak.")
         return cv
     if isinstance(cv, Integral):
         by_row = StratifiedKFold if classify else KFold
@@ -55,15 +75,16 @@ def plan_of(cv: Any, given: Given, classify: bool) -> Plan:
     return plan
 
 
+def _of_three_parts(rule: Rule | None) -> Parts | None:
+    scheme = rule and rule.scheme
+    return scheme if isinstance(scheme, Parts) and len(scheme.names) > 2 else None
+
+
 def warn_of_spare_parts(plan: Plan) -> None:
     """Warn where a hold-out has parts that cross-validation will not use."""
-    scheme: Any = plan._scheme
-    names = (
-        [name for name in scheme.folds or () if isinstance(name, str)] if plan.n_splits == 1 else []
-    )
-    if len(names) > 2:
-        train, test = (names[at] for at in scheme.train_and_test)
-        spare = [name for name in names if name not in (train, test)]
+    if (parts := _of_three_parts(plan._rule.value)) and not parts.uses:
+        train, test = (parts.names[at] for at in parts.train_and_test)
+        spare = [name for name in parts.names if name not in (train, test)]
         warn(
             f"This hold-out trains on {train!r} and scores on {test!r}, not on {listed(spare)}. To "
             f"keep {test!r} for the end, take parts = plan.parts(df) and pass "
@@ -71,10 +92,39 @@ def warn_of_spare_parts(plan: Plan) -> None:
         )
 
 
+def for_search(cv: Any, given: Given, classify: bool) -> tuple[Any, list[Feed] | None]:
+    """Return the `cv` that a search selects by, and the feeds of its refit unless that takes all.
+
+    With three or more parts, it selects on the validation part and never sees the test part.
+    """
+    if isinstance(cv, Holdout | TimeHoldout | LeaveLastOut):
+        cv = plan_of(cv, given, classify)
+    if (parts := _of_three_parts(rule_behind(cv))) is None:
+        return cv, None
+    if not isinstance(cv, Plan | Splits):
+        frames = [as_frame(frame) for frame in next(iter(cv))]
+        both = dd.concat(frames, ignore_unknown_divisions=True, interleave_partitions=False)
+        return cv, [Feed(FrameSource(both), given.columns, range(1), role=TRAIN)]
+    plan = cv if isinstance(cv, Plan) else cv._plan
+    train, validation = parts.train_and_test[0], parts.part_to_select_on()
+    refit = _with_uses(plan, [train, validation], [])
+    return _with_uses(plan, [train], [validation]), planned_feeds(refit, given)
+
+
+def _with_uses(plan: Plan, train: list[int], test: list[int]) -> Plan:
+    rule = plan._rule.value
+    first, *others = rule.conditions
+    first = replace(first, scheme=replace(first.scheme, uses=(train, test)))
+    return Plan(replace(plan._solution, rule=Rule(rule.locators, [first, *others])), plan._attached)
+
+
 def planned_feeds(plan: Plan, given: Given) -> list[Feed]:
     """Return the feeds of a plan's splits."""
     refuse_long_list(plan.n_splits, "models")
+    plan._scheme.require_splits()
     source, splits = FrameSource(given.df, plan._attached | given.attached), range(plan.n_splits)
+    # Train and test rows are read in different passes, which must agree on each row's key.
+    source = source.checking_keys(source.inputs(plan._rule.value, [], "error").required)
     return [
         Feed(source, given.columns, splits[start : start + _MOST_SPLITS_IN_A_FEED], plan._rule)
         for start in splits[::_MOST_SPLITS_IN_A_FEED]
@@ -90,16 +140,14 @@ def listed_feeds(cv: Any, given: Given) -> list[Feed]:
     """Return the feeds of a list of (train, test) frames."""
     if not isinstance(cv, Iterable) or isinstance(cv, str | dd.DataFrame):
         raise _not_a_cv(cv)
-    if given.groups is not None:
-        warn("The groups parameter is ignored: cv lists the frames, so a group may leak.")
     feeds = []
     for split, pair in enumerate(cv):
         refuse_long_list(split + 1, "models")
         is_pair = isinstance(pair, list | tuple) and len(pair) == 2
         if not is_pair or not all(isinstance(each, dd.DataFrame | Dataset) for each in pair):
             raise _not_a_cv(cv)
-        if any(name in given.attached for name in given.columns.names):
-            raise SplitError("With a list of frames as cv, y and sample_weight must be columns.")
+        if any(name in given.attached for name in [*given.columns.names, *given.keys]):
+            raise SplitError("With a list of frames as cv, y, groups and weights must be columns.")
         for frame, role in zip(pair, (TRAIN, TEST), strict=True):
             source = FrameSource(as_frame(frame))
             source.require(given.columns.names)

@@ -7,7 +7,7 @@ interval takes many, and draws from them.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ class Answers:
     weights: Array | None = None
     buckets: Array | None = None  # Each row's bucket, if there are several.
     n_buckets: int = 1
+    are_probabilities: bool = False
 
     def count(self, codes: Array, n_codes: int, values: Any = None) -> Array:
         """Sum the rows' weights, times `values` if given, by bucket and code."""
@@ -45,6 +46,11 @@ class Answers:
         if self.weights is None:
             return np.array([[len(self.y), *(term.sum(dtype=np.float64) for term in terms)]])
         return np.array([[self.weights.sum(), *(self.weights @ term for term in terms)]])
+
+    def rows_by_class(self) -> Array:
+        """Count the rows of each class in each bucket. Labels that are no class do not count."""
+        assert self.classes is not None
+        return self.count(_positions(self.classes, self.y) + 1, len(self.classes) + 1)[:, 1:]
 
     def class_codes(self) -> Array:
         """Return the position of each row's label among the classes."""
@@ -84,6 +90,10 @@ class Summary(ABC):
     @abstractmethod
     def exact(self) -> Any:
         """Return the totals of all rows, as one draw."""
+
+    def refined(self, of: Callable[..., Summary]) -> Callable[[Answers], Summary] | None:
+        """Return what summarises more finely than `of` did, if this summary is too coarse."""
+        return None
 
     def doubt(self) -> str | None:
         """Tell why a score of `exact` may mislead, if it may."""
@@ -143,6 +153,11 @@ class Residuals(Sums):
         if answers.y.dtype.kind not in "biuf":
             raise SplitError("This score needs a label of numbers. Choose a score of classes.")
         y = answers.y.astype(np.float64)
+        if not (np.isfinite(y).all() and np.isfinite(answers.predicted).all()):
+            what = "The model predicts" if np.isfinite(y).all() else "The label has"
+            raise SplitError(
+                f"{what} NaN or infinity, so this score is undefined. Drop those rows."
+            )
         errors, away = y - answers.predicted.reshape(y.shape), y - y[0]
         return cls(answers.sums(away, np.square(away), np.square(errors), np.abs(errors)), y[0])
 
@@ -169,6 +184,11 @@ class Confusion(Summary):
         (actual, had), (given, got) = (
             pd.factorize(_plain(each.reshape(-1))) for each in (answers.y, answers.predicted)
         )
+        if had.dtype.kind == "f" and not (np.isfinite(had) & (had == np.floor(had))).all():
+            raise SplitError(
+                "The label is continuous, and this score is for classes. Score with the label "
+                "that the model was fitted on."
+            )
         if isinstance(had[0], str) != isinstance(got[0], str):
             raise SplitError(
                 f"The label has values such as {had.tolist()[0]!r}, but the model predicts such as "

@@ -10,15 +10,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from dask.sizeof import sizeof
 
 from dasksplit._engine.progress import Pass
 from dasksplit._engine.running import unique_name
 from dasksplit._engine.tasks import Graph, List
-from dasksplit._models.adapters.stage import BatchStage
+from dasksplit._models.adapters.stage import BatchStage, Stage
 from dasksplit._models.holding import Held, add_task, hold
 from dasksplit._models.mixing import Window, thread_count
 from dasksplit._models.model import Model, attempt, naming_nulls
 from dasksplit._models.rows import TRAINING, Rows, joined
+
+_PREPARED_BYTES = 2**27
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Batching:
     split: int
     most_rows: int | None  # In a batch; None for all that arrive together.
     total: int | None = None  # If given, batches are equal and span arrivals.
+    largest: int | None = None  # The rows in a batch, for estimators that gain nothing by fewer.
     done: int = 0
     waiting: Rows | None = None
 
@@ -67,6 +71,39 @@ class Crew:
         batches, batching = self.batching.cut(rows)
         return replace(self, models=self._taught(batches), batching=batching)
 
+    def converge(self, parts: list[Rows], epochs: int, seed: list[int] | None) -> list[Model]:
+        """Go over rows that fit in memory until no model wants more, or all have had `epochs`."""
+        batches: list[Rows] = []
+        batching = self.batching
+        # Each call costs milliseconds, which many epochs of small batches would multiply.
+        if batching.largest and all(model.stages[-1].walks_rows for model in self.models):
+            batching = replace(batching, most_rows=batching.largest)
+        for rows in parts:
+            complete, batching = batching.cut(rows)
+            batches += complete
+        batches += [batching.waiting] if batching.waiting else []
+        models, rng = self._copies(), np.random.default_rng(seed)
+        prepared: list[list[Any]] = [[] for _ in batches]
+        while going := [at for at, m in enumerate(models) if m.wants_more and m.epochs < epochs]:
+            for number in range(len(batches)) if seed is None else rng.permutation(len(batches)):
+                for at in going:
+                    call = models[at], batches[number], prepared[number]
+                    models[at] = attempt(self._teach, self.tolerant, *call)
+                # What earlier steps made of a batch serves again, if that takes little room.
+                is_changed = any(_writes(model.stages[-1]) for model in models)
+                if is_changed or sizeof(prepared[number]) * len(batches) > _PREPARED_BYTES:
+                    prepared[number].clear()
+            for at in going:
+                models[at] = attempt(_end_pass, self.tolerant, models[at])
+        return models
+
+    def _copies(self) -> list[Model]:
+        # A task that is tried again must find its input as it was.
+        return [
+            replace(model, stages=(*model.stages[:-1], *copy.deepcopy(model.stages[-1:])))
+            for model in self.models
+        ]
+
     def finish(self) -> list[Model]:
         """Return the models at the end of a pass."""
         # Rows still wait only if the frame gave another number of them when it was counted.
@@ -74,11 +111,7 @@ class Crew:
         return [attempt(_end_pass, self.tolerant, model) for model in models]
 
     def _taught(self, batches: Iterable[Rows]) -> list[Model]:
-        # A task that is tried again must find its input as it was.
-        models = [
-            replace(model, stages=(*model.stages[:-1], *copy.deepcopy(model.stages[-1:])))
-            for model in self.models
-        ]
+        models = self._copies()
         for batch in batches:
             prepared: list[Any] = []
             models = [attempt(self._teach, self.tolerant, m, batch, prepared) for m in models]
@@ -96,14 +129,14 @@ class Crew:
         return replace(model, seconds=model.seconds + time.perf_counter() - start)
 
 
-def _writes(stage: BatchStage) -> bool:
+def _writes(stage: Stage) -> bool:
     return getattr(stage.estimator, "copy", True) is False
 
 
 def _end_pass(model: Model) -> Model:
     stage = model.stages[-1]
     assert isinstance(stage, BatchStage)
-    return replace(model, fitted=stage.end_pass())
+    return replace(model, fitted=stage.end_pass(), epochs=model.epochs + 1)
 
 
 @dataclass(frozen=True)
@@ -144,11 +177,39 @@ def stream(
         crews = hold(window.graph, latest)
         shown.advance(window.rows)
 
-    graph, name, picked = {}, unique_name("finish"), []
-    for crew, each in zip(crews, enrolled, strict=True):
-        models = add_task(graph, name, Crew.finish, crew)
-        picked += [
-            add_task(graph, name, list.__getitem__, models, at) for at in range(len(each.models))
-        ]
+    graph, name = {}, unique_name("finish")
+    return _held_models(graph, [add_task(graph, name, Crew.finish, c) for c in crews], enrolled)
+
+
+def converge(
+    windows: Iterable[Window],
+    enrolled: list[Enrolment],
+    tolerant: bool,
+    epochs: int,
+    seed: list[int] | None,
+) -> list[list[Held]]:
+    """Run all remaining epochs over little data, with one task for each crew."""
+    graph: Graph = {}
+    parts = []
+    for window in windows:
+        graph |= window.graph
+        parts += window.parts
+    name, finished = unique_name("learn"), []
+    for each in enrolled:
+        crew = add_task(
+            graph, name, Crew, List(*each.models), each.batching, each.weighted, tolerant
+        )
+        finished.append(add_task(graph, name, Crew.converge, crew, List(*parts), epochs, seed))
+    return _held_models(graph, finished, enrolled)
+
+
+def _held_models(graph: Graph, crews: list[Any], enrolled: list[Enrolment]) -> list[list[Held]]:
+    """Hold each model apart, given the task that returns those of each crew."""
+    name = unique_name("pick")
+    picked = [
+        add_task(graph, name, list.__getitem__, models, at)
+        for models, each in zip(crews, enrolled, strict=True)
+        for at in range(len(each.models))
+    ]
     held = iter(hold(graph, picked))
     return [[next(held) for _ in each.models] for each in enrolled]

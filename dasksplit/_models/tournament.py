@@ -81,9 +81,12 @@ class Tournament:
         trainer = Trainer(
             folds, [each.stages for each in alive.values()], self._options, tolerant=True
         )
-        rounds = halving_epochs(len(alive), self._options.epochs, halving)
-        if halving and self._options.epochs == 1:
-            warn(f"halving has no effect with epochs=1. Pass more, such as epochs={halving**2}.")
+        total = self._options.epochs or trainer.fewest_epochs()
+        rounds = halving_epochs(len(alive), total, halving)
+        if halving and total == 1:
+            learns_on = any(trainer.repeats(each.last) for each in alive.values())
+            fix = f"Pass more, such as epochs={halving**2}" if learns_on else "Leave it out"
+            warn(f"halving has no effect, since the candidates get one epoch. {fix}.")
 
         uses = {TESTING: "test", TRAINING: "train"} if train_scores else {TESTING: "test"}
         keys = list(alive[0].scorers)
@@ -91,7 +94,7 @@ class Tournament:
         table = {name: np.full((self._count, self.n_splits), np.nan) for name in names}
         reached, marking = np.zeros(self._count, int), Marking(tolerant=True, weighted=True)
         for number, epochs in enumerate(rounds):
-            trainer.train(epochs, list(alive))
+            trainer.train(self._options.epochs if epochs == total else epochs, list(alive))
             for (at, use), outcomes in outcomes_of(trainer, alive, list(uses), marking).items():
                 row = numbers[at]
                 reached[row] = number
@@ -110,7 +113,7 @@ class Tournament:
                 alive = {at: alive[at] for at in sorted(np.array(list(alive))[best].tolist())}
 
         self._warn_of_failures()
-        results = _columns(table, reached)
+        results, rounds[-1] = _columns(table, reached), trainer.epochs
         return results | (
             {"iter": reached, "n_resources": np.take(rounds, reached)} if halving else {}
         )

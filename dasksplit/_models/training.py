@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 from dask.tokenize import tokenize
 
 from dasksplit._base.errors import warn
 from dasksplit._base.settings import setting
-from dasksplit._engine.progress import Pass, named_pass
+from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import run_each, unique_name
+from dasksplit._models.adapters.convergence import fewest_epochs
 from dasksplit._models.adapters.stage import BatchStage, Feeding, Lesson, Stage
 from dasksplit._models.dask_estimators import fit_on_dask
 from dasksplit._models.feeds import Feed
 from dasksplit._models.folds import Folds
 from dasksplit._models.holding import Held, add_task, fetch, hold, hold_each
-from dasksplit._models.mixing import Window, in_order, mixed, thread_count
+from dasksplit._models.mixing import Window, fits_in_one_round, in_order, mixed, thread_count
 from dasksplit._models.model import Model, attempt
 from dasksplit._models.options import FitOptions
 from dasksplit._models.rows import TESTING, TRAINING
 from dasksplit._models.sampling import Sampler, fit_on_sample
-from dasksplit._models.streaming import Batching, Enrolment, stream
+from dasksplit._models.streaming import Batching, Enrolment, converge, stream
 
 _ROWS_IN_CACHE = 100_000
 # Little data still comes in several batches, since some estimators take one step for each.
@@ -62,7 +65,8 @@ class Trainer:
         self._tolerant, self._validate = tolerant, validate
         self._paths = _shared_steps(candidates)
         self._models: dict[Slot, Held] = {}
-        self._epochs = 0
+        self._splits = range(folds.n_splits)  # Those that are being worked on.
+        self.epochs = 0  # The most that any model has had.
 
     def models(self, candidate: int) -> list[Held]:
         """Return a candidate's model in each split."""
@@ -72,34 +76,88 @@ class Trainer:
         """Return a number that is equal for candidates that differ only in their last stage."""
         return id(self._paths[candidate][-1].before)
 
-    def train(self, epochs: int, candidates: Sequence[int] | None = None) -> None:
-        """Bring all candidates, or some of those trained so far, to this number of epochs."""
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether each estimator gets as many epochs as it needs."""
+        return self._options.epochs is None
+
+    def fewest_epochs(self) -> int:
+        """Return the epochs that some candidate is sure to get, if they choose their own."""
+        rows, stages = int(self.folds.sizes[:, TRAINING].min()), [p[-1].stage for p in self._paths]
+        return max(fewest_epochs(s.estimator, rows) if self.repeats(s) else 1 for s in stages)
+
+    def wants_more(self, candidate: int) -> bool:
+        """Tell whether a candidate that chooses its epochs would gain by another."""
+        return any(self._ask(self._slots([self._paths[candidate][-1]]), "wants_more"))
+
+    def train(self, epochs: int | None, candidates: Sequence[int] | None = None) -> None:
+        """Bring all candidates, or some of those trained so far, to this number of epochs.
+
+        Those that choose their own may stop sooner, and with None have no limit but their own.
+        """
         paths = self._paths if candidates is None else [self._paths[at] for at in candidates]
         final = list(dict.fromkeys(path[-1] for path in paths))
-        if not self._epochs:
-            self._warn_if_sorted(final)
-            for depth in range(max(map(len, paths)) - 1):
-                steps = list(dict.fromkeys(path[depth] for path in paths if depth < len(path) - 1))
-                self._start(steps)
-                self._fit(steps, f"step {depth + 1}")
-            self._start(final)
-            self._models = {slot: self._models[slot] for slot in self._slots(final)}
         count = f", {len(paths)} candidates" if len(paths) > 1 else ""
-        for epoch in range(self._epochs, epochs):
-            title = f"epoch {epoch + 1}/{self._options.epochs}{count}"
-            if not epoch:
-                self._fit(final, title)
-            else:
-                self._stream(self._slots([s for s in final if self.repeats(s.stage)]), epoch, title)
-        self._epochs = epochs
+        total = f"/{self._options.epochs}" if self._options.epochs else ""
+        if not self.epochs:
+            self._warn_if_sorted(final)
+            self._fit_first(paths, f"epoch 1{total}{count}")
+            self.epochs = 1
+        slots = self._slots([step for step in final if self.repeats(step.stage)])
+        while slots and self.epochs < (epochs or sys.maxsize):
+            if self.is_open_ended:
+                slots = list(compress(slots, self._ask(slots, "wants_more")))
+            if slots and self.is_open_ended and self._is_small:
+                self._stream(slots, self.epochs, f"epochs{count}", until=epochs or sys.maxsize)
+                self.epochs = max(self._ask(slots, "epochs"))
+                return
+            if slots:
+                self._stream(slots, self.epochs, f"epoch {self.epochs + 1}{total}{count}")
+                self.epochs += 1
+
+    def _fit_first(self, paths: list[list[Step]], title: str) -> None:
+        """Fit all steps but the last, and give the last its first pass."""
+        final = list(dict.fromkeys(path[-1] for path in paths))
+        depths = range(max(map(len, paths)) - 1)
+        levels = [list({p[depth]: 0 for p in paths if depth < len(p) - 1}) for depth in depths]
+        sampled = [step for step in final if step.stage.feeding is Feeding.SAMPLE]
+
+        def fit_levels(some: range) -> None:
+            for depth in some:
+                self._start(levels[depth])
+                self._fit(levels[depth], f"step {depth + 1}")
+
+        takes_sample = [any(s.stage.feeding is Feeding.SAMPLE for s in each) for each in levels]
+        shared = [*takes_sample, True].index(True)
+        fit_levels(depths[:shared])
+        # A sample is held from its draw to its last fit, so only a few splits go at once.
+        every = self._splits
+        at_once = thread_count() if sampled or any(takes_sample) else len(every)
+        for start in every[::at_once]:
+            self._splits = every[start : start + at_once]
+            fit_levels(depths[shared:])
+            self._start(final)
+            self._fit(sampled, title)
+            for slot in self._slots([step for level in levels for step in level]):
+                del self._models[slot]
+        self._splits = every
+        self._fit([step for step in final if step not in sampled], title)
+
+    @property
+    def _is_small(self) -> bool:
+        feeds = self.folds.using(TRAINING)
+        return all(fits_in_one_round(feed, self.folds.counts[feed].rows) for feed in feeds)
+
+    def _ask(self, slots: list[Slot], attribute: str) -> list[Any]:
+        return run_each("check", getattr, [(self._models[slot], attribute) for slot in slots])
 
     def repeats(self, stage: Stage) -> bool:
         """Tell whether a last stage learns from further epochs."""
         # One that adds up its rows would only count them twice.
-        return stage.takes_epochs and (stage.feeding is Feeding.MIXED or not self._options.shuffle)
+        return stage.takes_epochs and stage.feeding is Feeding.MIXED
 
     def _slots(self, steps: Sequence[Step]) -> list[Slot]:
-        return [(step, split) for step in steps for split in range(self.folds.n_splits)]
+        return [(step, split) for step in steps for split in self._splits]
 
     def _feeding(self, stage: Stage) -> Feeding:
         if isinstance(stage, BatchStage):
@@ -122,7 +180,12 @@ class Trainer:
         slots, calls = self._slots(steps), []
         for step, split in slots:
             shuffled = self._feeding(step.stage) is Feeding.MIXED
-            lesson = Lesson(self.folds.classes, self.folds.class_rows(split), shuffled, step.last)
+            rows = (
+                int(self.folds.sizes[split, TRAINING]) if step.last and self.is_open_ended else None
+            )
+            lesson = Lesson(
+                self.folds.classes, self.folds.class_rows(split), shuffled, step.last, rows
+            )
             before = self._models[step.before, split] if step.before else Model()
             calls.append((_extended, self._tolerant, before, step.stage, lesson))
         self._models.update(zip(slots, hold_each("start", attempt, calls), strict=True))
@@ -136,7 +199,7 @@ class Trainer:
         slots, passes = fed(Feeding.ANY_ROWS, Feeding.ANY_ORDER, Feeding.MIXED), 0
         while slots:
             self._stream(slots, passes, f"{title}, pass {passes + 1}" if passes else title)
-            done = run_each("check", getattr, [(self._models[slot], "fitted") for slot in slots])
+            done = self._ask(slots, "fitted")
             slots = [slot for slot, fitted in zip(slots, done, strict=True) if not fitted]
             passes += 1
 
@@ -173,8 +236,11 @@ class Trainer:
                 (self._models[step, split],) = hold_each("keep", replace, [(model,)])
                 shown.advance()
 
-    def _stream(self, slots: list[Slot], epoch: int, title: str) -> None:
-        """Give each slot one pass. Those that want their rows in the same way share it."""
+    def _stream(self, slots: list[Slot], epoch: int, title: str, until: int | None = None) -> None:
+        """Give each slot one pass. Those that want their rows in the same way share it.
+
+        With `until`, they go over the rows in memory until that epoch, or until they want no more.
+        """
         passes: dict[tuple[Feed, Feeding, tuple[int, ...]], list[Slot]] = defaultdict(list)
         for feed in self.folds.using(TRAINING):
             by_step: dict[Step, tuple[Feeding, tuple[int, ...]]] = {}
@@ -187,7 +253,15 @@ class Trainer:
         if passes:
             with named_pass(title, int(sum(sizes))) as shown:
                 for (feed, feeding, order), sharing in passes.items():
-                    self._share(self._windows(feed, feeding, order, epoch), feeding, sharing, shown)
+                    windows = self._windows(feed, feeding, order, epoch)
+                    crews, enrolled = self._enrolled(feeding, sharing)
+                    if until is None:
+                        learned = stream(windows, enrolled, self._tolerant, shown)
+                    else:
+                        seed = [self._options.seed, epoch] if feeding is Feeding.MIXED else None
+                        learned = converge(windows, enrolled, self._tolerant, until, seed)
+                    for crew, models in zip(crews, learned, strict=True):
+                        self._models.update(zip(crew, models, strict=True))
 
     def _delivery(self, stage: Stage, feed: Feed, epoch: int) -> tuple[Feeding, tuple[int, ...]]:
         """Return how a stage gets a feed's rows, and from which partitions."""
@@ -210,10 +284,10 @@ class Trainer:
         wanted = np.where(np.isin(np.arange(len(lengths)), order), lengths, 0)
         return mixed(feed, wanted, n_classes, [self._options.seed, epoch])
 
-    def _share(
-        self, windows: Iterator[Window], feeding: Feeding, slots: list[Slot], shown: Pass
-    ) -> None:
-        """Run one pass, in which the slots that follow the same steps also share their batches."""
+    def _enrolled(
+        self, feeding: Feeding, slots: list[Slot]
+    ) -> tuple[list[list[Slot]], list[Enrolment]]:
+        """Form crews, in which the slots that follow the same steps share their batches."""
         alike: dict[tuple[Step | None, int, bool], list[Slot]] = defaultdict(list)
         for step, split in slots:
             alike[step.before, split, step.stage.feeding is Feeding.MIXED].append((step, split))
@@ -230,17 +304,14 @@ class Trainer:
             )
             for crew in crews
         ]
-        for crew, models in zip(
-            crews, stream(windows, enrolled, self._tolerant, shown), strict=True
-        ):
-            self._models.update(zip(crew, models, strict=True))
+        return crews, enrolled
 
     def _batching(self, step: Step, split: int, feeding: Feeding) -> Batching:
         if feeding is Feeding.MIXED:
             total = int(self.folds.sizes[split, TRAINING])
             most = setting("batch-rows")
             return Batching(
-                split, min(most, max(total // _FEWEST_BATCHES, _FEWEST_BATCH_ROWS)), total
+                split, min(most, max(total // _FEWEST_BATCHES, _FEWEST_BATCH_ROWS)), total, most
             )
         whole_partitions = step.stage.feeding is Feeding.MIXED or not self._options.shuffle
         return Batching(split, None if whole_partitions else _ROWS_IN_CACHE)
@@ -265,5 +336,6 @@ def _extended(before: Model, stage: Stage, lesson: Lesson) -> Model:
         lesson.classes if lesson.last and stage.is_classifier else None,
         before.seconds,
         fitted=False,
+        settings=before.settings,
         sample=before.sample if stage.feeding is Feeding.SAMPLE else None,
     )

@@ -22,8 +22,10 @@ from dasksplit._models.splits import (
     is_planned,
     plan_of,
     planned_feeds,
+    settled,
     warn_of_spare_parts,
 )
+from dasksplit._models.whole_groups import require_whole_groups
 from dasksplit._sources.dataset import Dataset
 from dasksplit._splitters.arguments import RandomState
 
@@ -40,7 +42,7 @@ def cross_validate(
     sample_weight: Any = None,
     return_estimator: bool = False,
     return_train_score: bool = False,
-    epochs: int = 1,
+    epochs: int | None = None,
     shuffle: bool = True,
     max_train_rows: int | None = None,
     random_state: RandomState = 0,
@@ -60,7 +62,7 @@ def cross_validate(
         By default all columns but those that the label, the weights, the groups and the folds come
         from.
     groups : str, list of str, dask.dataframe.Series or linked columns, optional
-        The group key.
+        The group key. A `cv` that puts a group in both train and test is refused.
     cv : int, splitter, Plan or list of (train, test) frames, default 5
         A number means `GroupKFold` with `groups`, else `StratifiedKFold` for a classifier, and
         else `KFold`.
@@ -72,8 +74,9 @@ def cross_validate(
         Also return the fitted estimators.
     return_train_score : bool, default False
         Also score the train rows.
-    epochs : int, default 1
-        The passes over the data of an estimator with ``partial_fit``.
+    epochs : int, optional
+        The passes over the data of an estimator with ``partial_fit``. By default it gets as many as
+        it needs, up to its ``max_iter``: many for small data, and mostly one for large data.
     shuffle : bool, default True
         Give ``partial_fit`` shuffled batches that are drawn across partitions. If False it gets
         whole partitions, in order. The folds are the same either way.
@@ -95,7 +98,9 @@ def cross_validate(
     candidate = candidates.Candidate.of(estimator, options)
     candidate.score_by(scoring)
     candidates.check_options([candidate], options)
+    cv = settled(cv)
     given = Given.of(df, y, features, groups, sample_weight, fold_columns(cv))
+    given = candidates.with_inner_groups(given, [candidate])
     candidate.check_columns(given)
     folds = candidates.folds_to_test(cv, given, [candidate])
     candidate.check_classes(folds)
@@ -126,7 +131,7 @@ def cross_val_score(
     cv: Any = 5,
     scoring: Any = None,
     sample_weight: Any = None,
-    epochs: int = 1,
+    epochs: int | None = None,
     shuffle: bool = True,
     max_train_rows: int | None = None,
     random_state: RandomState = 0,
@@ -175,7 +180,7 @@ def cross_val_predict(
     cv: Any = 5,
     method: str = "predict",
     sample_weight: Any = None,
-    epochs: int = 1,
+    epochs: int | None = None,
     shuffle: bool = True,
     max_train_rows: int | None = None,
     random_state: RandomState = 0,
@@ -208,7 +213,9 @@ def cross_val_predict(
     candidate = candidates.Candidate.of(estimator, options)
     candidate.last.method([method])
     candidates.check_options([candidate], options)
+    cv = settled(cv)
     given = Given.of(df, y, features, groups, sample_weight, fold_columns(cv))
+    given = candidates.with_inner_groups(given, [candidate])
     candidate.check_columns(given)
     if not is_planned(cv):
         raise TypeError(
@@ -218,6 +225,7 @@ def cross_val_predict(
     plan = plan_of(cv, given, candidate.last.is_classifier)
     warn_of_spare_parts(plan)
     folds = candidates.count_folds(planned_feeds(plan, given), [candidate])
+    require_whole_groups(cv, folds.feeds, given)
     if any(counts.most_tests > 1 for counts in folds.counts.values()):
         raise tested_twice()
     candidate.check_classes(folds)

@@ -95,8 +95,8 @@ def _stage(stager: Stager, rows: NewRows, rule: Rule, options: WriteOptions) -> 
     staged = stage(stager, rows, Broadcast(rule))
     if staged.newer.total() and options.unseen != "drop":
         raise SplitError(
-            f"{rule.describe_newer(staged.newer.total())} Nothing was appended. To append the "
-            'other rows without them, pass unseen="drop" (--unseen drop).'
+            f"{rule.describe_newer(staged.newer.total())} Or pass "
+            'unseen="drop" (--unseen drop) to append the others alone. Nothing was appended.'
         )
     tell_of_left_out(staged, rule, options)
     return staged
@@ -160,7 +160,7 @@ def _recounted(solution: Solution, mark: Mark, staged: Staged, column: str) -> S
     about = dict(solution.about)
     if "unused_rows" in about:
         about["unused_rows"] = mark["unused_rows"] + staged.unused
-    if asked := about.get("shares"):
+    if staged.read and (asked := about.get("shares")):
         _warn_of_moved_shares(list(scheme.folds or ()), asked, sizes[0])
     return replace(solution, measures=["rows"], sizes=np.array(sizes)[:, :, None], about=about)
 

@@ -38,7 +38,8 @@ def lease(lock: FsPath) -> Iterator[Callable[[], None]]:
         if not held():
             raise SplitError(
                 f"Another run took over {lock.parent} while this one stalled. Run again, with "
-                "--append to add to its output, or --overwrite to replace it."
+                "append=True (--append) to add to its output, or overwrite=True (--overwrite) to "
+                "replace it."
             )
 
     renewing = threading.Thread(target=renew, daemon=True)

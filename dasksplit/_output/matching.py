@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from dasksplit._base.arrays import Array, run_starts, starts_of
 from dasksplit._engine.progress import named_pass
@@ -18,6 +20,7 @@ from dasksplit._storage.paths import FsPath
 # How a partition is compared. A resumed one was appended before, but with rows left out. Its held
 # rows are its own, so they do not use up those that new partitions are paired with.
 IGNORED, NEW, RESUMED = range(3)
+_BY_CHANCE = 0.001
 
 
 @dataclass
@@ -27,23 +30,34 @@ class Repeats:
     files: list[SlotFile] = field(default_factory=list)
     rows: dict[int, int] = field(default_factory=dict)
     examples: dict[int, int] = field(default_factory=dict)  # The first word of one digest.
+    overlap: bool = False  # Whether some are rows that new files share.
 
 
 def find_repeats(
-    new: list[SlotFile], held: list[tuple[int, SlotFile]], modes: Array, attempts: FsPath
+    new: list[SlotFile],
+    held: list[tuple[int, SlotFile]],
+    modes: Array,
+    files: Array,
+    attempts: FsPath,
 ) -> Repeats:
-    """Find the new rows that are held. `modes` says how each partition is compared."""
+    """Find the new rows that are held, or that new files share because they overlap.
+
+    For each partition, `modes` says how it is compared, and `files` has the number of its file.
+    """
     # A task holds its share of the new digests whole, but only one file's share of the held ones.
     needed = max(
         2 * sum(file.rows for file in new) // ROWS_AT_ONCE,
         sum(file.rows for _, file in held) // ROWS_AT_ONCE // 8,
     )
     step = max(SLOTS >> needed.bit_length(), 1)
-    shares = [range(start, start + step) for start in range(0, SLOTS, step)]
+    shares = [[range(start, start + step)] for start in range(0, SLOTS, step)]
+    matcher = _Matcher(new, held, modes, files, attempts)
     with named_pass("comparing rows"):
-        found = run_each("compare", _Matcher(new, held, modes, attempts), [[s] for s in shares])
-    total = Repeats()
-    for each in found:
+        found = run_each("compare", matcher, shares)
+        if overlap := _files_overlap([twins for _, twins in found]):
+            found = run_each("compare", replace(matcher, overlap=True), shares)
+    total = Repeats(overlap=overlap)
+    for each, _ in found:
         total.files += each.files
         total.examples = each.examples | total.examples
         for partition, rows in each.rows.items():
@@ -51,30 +65,74 @@ def find_repeats(
     return total
 
 
+class _Twins(NamedTuple):
+    """New rows that equal an earlier new row: of their own file, or only of another."""
+
+    within: int
+    across: int
+    file_rows: Array
+
+
+def _files_overlap(parts: list[_Twins]) -> bool:
+    """Tell files that overlap from the pieces of one table that has equal rows.
+
+    Equal rows of one table fall into the same file as often as chance has it. Those of overlapping
+    exports never do.
+    """
+    within, across, rows = (sum(each) for each in zip(*parts, strict=True))
+    if not across:
+        return False
+    from scipy.special import bdtr
+
+    chance = float(np.square(rows / np.sum(rows)).sum())
+    return bool(bdtr(within, within + across, chance) < _BY_CHANCE)
+
+
 @dataclass(frozen=True, eq=False)
 class _Matcher:
     new: list[SlotFile]
     held: list[tuple[int, SlotFile]]
     modes: Array
+    files: Array
     attempts: FsPath
+    overlap: bool = False  # Whether a row of an earlier new file counts as held.
 
-    def __call__(self, slots: range) -> Repeats:
+    def __call__(self, slots: range) -> tuple[Repeats, _Twins]:
         new = np.concatenate([file.read(slots) for file in self.new])
+        new = new[new[:, PARTITION].argsort(kind="stable")]  # The earliest rows are the repeats.
         modes = self.modes[new[:, PARTITION]]
         # Rows that are written nowhere have been counted if their partition is resumed.
-        settled = new[(modes == RESUMED) & (new[:, COPIES] == 0)]
-        new = new[(modes != IGNORED) & (new[:, COPIES] > 0)]
-        repeats = np.concatenate([settled, self._held_among(new, slots)])
-        if not len(repeats):
-            return Repeats()
+        is_repeat = (modes == RESUMED) & (new[:, COPIES] == 0)
+        shared, twins = self._shared(new[modes == NEW])
+        is_repeat[modes == NEW] = shared & self.overlap
+        others = new[~is_repeat & (modes != IGNORED) & (new[:, COPIES] > 0)]
+        repeats = np.concatenate([new[is_repeat], self._held_among(others, slots)])
+        return self._staged(repeats) if len(repeats) else Repeats(), twins
+
+    def _shared(self, new: Array) -> tuple[Array, _Twins]:
+        """Tell which rows an earlier file has too, each as often as that file has it."""
+        files = self.files[new[:, PARTITION]]
+        file_rows = np.bincount(files, minlength=int(self.files.max()) + 1)
+        if np.count_nonzero(file_rows) < 2:
+            return np.zeros(len(new), bool), _Twins(0, 0, file_rows)
+        codes, _ = _numbered(new[:, :WORDS])
+        ones = np.ones(len(new), np.int64)
+        in_file = _running_totals(pd.factorize(codes * len(file_rows) + files)[0], ones)
+        shared = _running_totals(pd.factorize(codes * (len(new) + 1) + in_file)[0], ones) > 1
+        first = in_file == 1
+        return shared, _Twins(int((~first).sum()), int((shared & first).sum()), file_rows)
+
+    def _staged(self, repeats: Array) -> Repeats:
         repeats = repeats[repeats[:, PARTITION].argsort(kind="stable")]
         starts = run_starts(repeats[:, PARTITION])
         partitions = repeats[starts, PARTITION].tolist()
         file = SlotFile.write(
             self.attempts, repeats[:, :WORDS], repeats[:, PARTITION], len(self.modes)
         )
-        rows, examples = np.diff(starts, append=len(repeats)).tolist(), repeats[starts, 0].tolist()
-        return Repeats([file], *(dict(zip(partitions, v, strict=True)) for v in (rows, examples)))
+        rows = dict(zip(partitions, np.diff(starts, append=len(repeats)).tolist(), strict=True))
+        return Repeats(
+            [file], rows, dict(zip(partitions, repeats[starts, 0].tolist(), strict=True))
+        )
 
     def _held_among(self, new: Array, slots: range) -> Array:
         if not len(new):
@@ -83,7 +141,6 @@ class _Matcher:
         held, supply = self._candidates(firsts[run_starts(firsts)], slots)
         if not len(held):
             return new[:0]
-        new = new[new[:, PARTITION].argsort(kind="stable")]  # The earliest rows are the repeats.
         groups = (new[self.modes[new[:, PARTITION]] == mode] for mode in (NEW, RESUMED))
         return np.concatenate(
             [rows[pair_off(rows[:, :WORDS], rows[:, COPIES], held, supply)[0]] for rows in groups]

@@ -63,7 +63,7 @@ class Publisher(ABC):
         if foreign := foreign_files(names):
             raise SplitError(
                 f"{self.out} already exists and holds files that dasksplit did not write "
-                f"({listed(foreign, 3)}), which even --overwrite does not delete. Move them, or "
+                f"({listed(foreign, 3)}), which are never deleted. Move them, or "
                 "choose another folder."
             )
         if EARLIER[MARK] in names and MARK not in names and not self.overwrite:

@@ -90,7 +90,10 @@ class Comparison:
         modes[resumed], modes[fresh] = RESUMED, IGNORED if self.options.repeats == "keep" else NEW
         repeats = Repeats()
         if staged and modes.any():
-            repeats = find_repeats(staged, self.digests.files, modes, attempts)
+            files = np.zeros(len(modes), np.int64)
+            for number, (_, partitions) in enumerate(self._new_files()):
+                files[partitions] = number
+            repeats = find_repeats(staged, self.digests.files, modes, files, attempts)
         repeated = {at: repeats.rows[at] for at in fresh if at in repeats.rows}
         if repeated and self.options.repeats == "error":
             raise self._refusal(repeated, repeats)
@@ -158,14 +161,17 @@ class Comparison:
             )
         self.records = [record for record in self.records if record not in gone]
 
+    def _new_files(self) -> list[tuple[str, list[int]]]:
+        """Return the name and the partitions of each new file. A frame has one to a partition."""
+        if self.values.from_pandas:
+            return [(f"partition {at}", [at]) for each in self.new for at in each.partitions]
+        return [(delivery.name, delivery.partitions) for delivery in self.new]
+
     def _second_copies(self) -> set[int]:
         """Return the partitions of each new file that has just the rows of another new one."""
-        files = [(delivery.name, delivery.partitions) for delivery in self.new]
-        if self.values.from_pandas:
-            files = [(f"partition {at}", [at]) for _, numbers in files for at in numbers]
         first: dict[tuple[int, str], str] = {}
         copies: set[int] = set()
-        for name, partitions in files if self.options.repeats != "keep" else ():
+        for name, partitions in self._new_files() if self.options.repeats != "keep" else ():
             surveys = [self.surveys[at] for at in partitions]
             rows = sum(survey.rows for survey in surveys)
             original = first.setdefault((rows, checksum_text([s.checksum for s in surveys])), name)
@@ -184,7 +190,9 @@ class Comparison:
         name = next(delivery.name for delivery in self.new if first in delivery.partitions)
         return SplitError(
             f"{count:,} new {'row equals a row' if count == 1 else 'rows equal rows'} that "
-            f"{self.held.location} already holds, such as "
+            f"{self.held.location} already holds"
+            f"{' or that another new file has' * repeats.overlap}, "
+            "such as "
             f"{self._example([first], repeats.examples[first])} in {name}. {_CHOOSE}"
         )
 

@@ -6,15 +6,15 @@ The third is zero if the row has no such labels, and the row then equals one wit
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array
-from dasksplit._digests.column_types import Forms, is_text
+from dasksplit._digests.column_types import is_text
 from dasksplit._digests.rows import Digester
-from dasksplit._digests.spellings import Spelling
 from dasksplit._keys.blocks import ArrowBlock, Block
 from dasksplit._keys.hashing import mix
 from dasksplit._output.tables import UNNAMED_INDEX, Shape, stored_table
@@ -28,21 +28,16 @@ class RowValues:
     """Digests the rows of one output, and rows that are to join them."""
 
     shape: Shape
-    forms: Forms
+    parsed: dict[Hashable, bool]  # As in `Digester`.
     from_pandas: bool
 
     @classmethod
     def of(cls, shape: Shape, rule: Rule, *, from_pandas: bool) -> RowValues:
-        """Compare text by the values that it spells, if the output has no other types."""
-        forms: Forms = {}
-        if shape.schema is None or all(map(is_text, shape.schema.types)):
-            keys = {_loose(name) for each in rule.locators for name in each.key_columns}
-            # The keys 1.1 and 1.10 are two groups, so their rows differ.
-            forms = {
-                (name,): Spelling.NUMBERS if _loose(name) in keys else Spelling.VALUES
-                for name in shape.columns
-            }
-        return cls(shape, forms, from_pandas)
+        """Compare text by the values that it spells: in keys, and if the output is all text."""
+        all_text = shape.schema is None or all(map(is_text, shape.schema.types))
+        keys = {_loose(name) for each in rule.locators for name in each.key_columns}
+        is_key = ((name, _loose(name) in keys) for name in shape.columns)
+        return cls(shape, {name: key for name, key in is_key if key or all_text}, from_pandas)
 
     def table(self, block: Block) -> pa.Table:
         """Return a block's parsed values, in the output's types."""
@@ -57,7 +52,7 @@ class RowValues:
         """Return the words of each row."""
         labels = [name for name in table.column_names if name.startswith(UNNAMED_INDEX)]
         values = [name for name in table.column_names if name not in labels]
-        digester, block = Digester(self.forms), ArrowBlock(table)
+        digester, block = Digester({}, self.parsed), ArrowBlock(table)
         return np.column_stack([*digester.rows(block, values), digester.rows(block, labels)[0]])
 
 

@@ -129,7 +129,8 @@ class Shape:
         """Refuse other columns."""
         held = [name for name in self.columns if not name.startswith(UNNAMED_INDEX)]
         names = [name for name in names if not name.startswith(UNNAMED_INDEX)]
-        if lacking := [name for name in held if name not in names]:
+        # A line of JSON need not have every field.
+        if self.extension != "jsonl" and (lacking := [n for n in held if n not in names]):
             raise other_schema(f"it lacks {listed(lacking)}")
         if added := [name for name in names if name not in held]:
             raise other_schema(f"the output has no {listed(added)}")

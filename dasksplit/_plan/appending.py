@@ -48,7 +48,7 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
         if not _covers(rule, solution.rule):
             raise SplitError(
                 f"This plan gives other folds than the one that {out} holds, {solution.splitter}. "
-                "Append by that one: load_plan(out).write(...), or leave out --plan."
+                "Append by that one, with load_plan(out).write(...) (--append and no --plan)."
             )
         # It was extended, and has told its user the folds of new groups.
         solution = replace(solution, rule=rule)

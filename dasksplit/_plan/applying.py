@@ -28,9 +28,6 @@ class Applied(ABC):
     def marked(self, column: Hashable, split: int | None) -> Any:
         """Return all rows, with a column that gives their fold, or their role in one split."""
 
-    def warn_of_unsteady_order(self) -> None:  # noqa: B027
-        """Warn if columns of a result would not line up when they are computed apart."""
-
 
 class OnDask(Applied):
     """A rule on a Dask frame."""
@@ -39,7 +36,8 @@ class OnDask(Applied):
         self, frame: dd.DataFrame, attached: Attached, rule: Broadcast, unseen: str
     ) -> None:
         self._source, self._rule, self._unseen = FrameSource(frame, attached), rule, unseen
-        self._source.inputs(rule.value, list(frame.columns), unseen)
+        inputs = self._source.inputs(rule.value, list(frame.columns), unseen)
+        self._source.watch(inputs.required)
 
     def train_or_test(self, split: int, side: int) -> dd.DataFrame:
         return lazy_view(self._source, self._rule, Side(split, side), self._unseen)
@@ -50,6 +48,3 @@ class OnDask(Applied):
     def marked(self, column: Hashable, split: int | None) -> dd.DataFrame:
         self._source.refuse_column(column)
         return lazy_view(self._source, self._rule, Marked(column, split), self._unseen)
-
-    def warn_of_unsteady_order(self) -> None:
-        self._source.warn_of_unsteady_order()

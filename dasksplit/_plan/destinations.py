@@ -55,5 +55,7 @@ def check_destination(
     refuse_inside_source(source.locations(), destination, "plan")
     if destination.exists():
         if not overwrite:
-            raise SplitError(f"{destination} already exists. Pass --overwrite to replace it.")
+            raise SplitError(
+                f"{destination} already exists. Pass overwrite=True (--overwrite) to replace it."
+            )
         refuse_other_file(destination)

@@ -27,7 +27,7 @@ from dasksplit._rules.solution import Solution
 from dasksplit._storage.layout import PLAN
 from dasksplit._storage.paths import FsPath
 
-_INSTEAD = "Use plan.assign(df), or write the folds with plan.write (dasksplit split --plan)."
+_INSTEAD = "Write the folds with plan.write (dasksplit split --plan), or use plan.assign in Python."
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
     pa.uint64(): pd.UInt64Dtype(),

@@ -39,7 +39,8 @@ class Plan:
     """Which rows train and which test in each split.
 
     A plan comes from a splitter's ``plan`` method or from `load_plan`. It holds no rows, and
-    applies to Dask, pandas, Polars and Arrow data. On lazy data, only `write` and `extend` compute.
+    applies to Dask, pandas, Polars and Arrow data. On lazy data, only `write` and `extend`
+    compute, unless the frame goes through a function whose rows may vary.
 
     Attributes
     ----------
@@ -132,9 +133,9 @@ class Plan:
             Frames of the kind of `df`, with its columns, types, index, row order and divisions.
             Lazy data stays lazy, and a `Dataset` gives Dask frames.
         """
-        applied = self._renamed(on)._handling(missing, conflicts)._apply(df, unseen)
-        applied.warn_of_unsteady_order()
-        return Splits(applied, range(self.n_splits))
+        self._scheme.require_splits()
+        plan = self._renamed(on)._handling(missing, conflicts)
+        return Splits(plan._apply(df, unseen), range(self.n_splits), plan)
 
     def assign(
         self,
@@ -177,6 +178,8 @@ class Plan:
             raise SplitError(
                 f"split={split} is out of range: the plan has {self.n_splits:,} splits."
             )
+        else:
+            self._scheme.require_splits()
         applied = self._renamed(on)._handling(missing, conflicts)._apply(df, unseen)
         return applied.marked(column, None if split is None else int(split) % self.n_splits)
 
@@ -206,7 +209,6 @@ class Plan:
         folds = self._folds()
         refuse_long_list(len(folds), "frames")
         applied = self._renamed(on)._handling(missing, conflicts)._apply(df, unseen)
-        applied.warn_of_unsteady_order()
         return {fold: applied.fold(-1 if fold == -1 else code) for code, fold in enumerate(folds)}
 
     def to_frame(self, column: str = "fold", *, on: On = None) -> pd.DataFrame:

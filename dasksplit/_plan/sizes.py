@@ -80,7 +80,9 @@ def _as_written(
         sizes = [written[(str(fold),)] for fold in scheme.folds]
         if folds is None or folds["rows"].tolist() != sizes:
             folds = pd.DataFrame({"rows": sizes}, pd.Index(scheme.folds, name="fold"))
-        if isinstance(scheme, Parts):
+        if isinstance(scheme, Parts) and not scheme.knows_train:
+            rows = {name: [size] for name, size in zip(scheme.names, sizes, strict=True)}
+        elif isinstance(scheme, Parts):
             train, test = scheme.train_and_test
             rows = {"train": [sizes[train]], "test": [sizes[test]]}
         else:

@@ -24,8 +24,8 @@ class Split(NamedTuple):
 class Splits(Sequence[Split]):
     """Makes each split when it is asked for, since there may be billions."""
 
-    def __init__(self, applied: Applied, numbers: range) -> None:
-        self._applied, self._numbers = applied, numbers
+    def __init__(self, applied: Applied, numbers: range, plan: Any) -> None:
+        self._applied, self._numbers, self._plan = applied, numbers, plan
 
     def _make(self, split: int) -> Split:
         return Split(*(self._applied.train_or_test(split, side) for side in (0, 1)))
@@ -45,7 +45,7 @@ class Splits(Sequence[Split]):
     def __getitem__(self, at: slice) -> Sequence[Split]: ...
     def __getitem__(self, at: int | slice) -> Split | Sequence[Split]:
         if isinstance(at, slice):
-            return Splits(self._applied, self._numbers[at])
+            return Splits(self._applied, self._numbers[at], self._plan)
         try:
             number = self._numbers[at]
         except TypeError:

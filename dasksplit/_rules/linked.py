@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.errors import UNSEEN_WAYS, SplitError, listed
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, key_values, take_keys
 from dasksplit._keys.key_kinds import key_kind
@@ -95,8 +95,7 @@ class LinkedLocator(ValueLocator):
         examples = values[at].filter(found[at] == UNSEEN)[:100].unique().to_pylist()
         return SplitError(
             f"{self.columns[at]!r} has keys that the plan has never seen, such as "
-            f"{listed(examples, 5)}. Plan again, add them with plan.extend(df), or pass "
-            'unseen="drop" (--unseen drop).'
+            f"{listed(examples, 5)}. {UNSEEN_WAYS}"
         )
 
     def sample(self, most: int) -> Array:

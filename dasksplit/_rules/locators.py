@@ -14,12 +14,12 @@ import pandas as pd
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError, listed, null_rows
+from dasksplit._base.errors import UNSEEN_WAYS, SplitError, listed, null_rows
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import Keys, complete_rows, key_values, take_keys
 from dasksplit._keys.conversions import to_timestamp
 from dasksplit._keys.hashing import hash_rows
-from dasksplit._keys.key_kinds import as_planned, key_kind
+from dasksplit._keys.key_kinds import as_planned, key_kind, refuse_rounded
 from dasksplit._keys.labels import Labels
 from dasksplit._keys.table import KeyTable
 from dasksplit._keys.whole_numbers import with_suffix
@@ -36,6 +36,7 @@ class TableInfo:
     columns: list[Hashable]
     origin: str  # Equal for tables that hold the same rows in the same order.
     steady: bool  # Whether every read gives the rows in the same order.
+    rewritable: bool = False  # Whether it reads files, and would not notice if they changed.
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def usable_rows(
     kept = None if missing == "group" else complete_rows(keys)
     if kept is not None and missing == "error":
         error = null_rows(len(keys[0]) - len(kept), names, can_group=can_group)
-        raise SplitError(f"In one partition, {error}")
+        raise SplitError(f"In one partition, {error.args[0]}")
     return kept
 
 
@@ -171,7 +172,7 @@ class GroupLocator(ValueLocator):
         examples = listed(list(dict.fromkeys(key_values(keys))), 5)
         return SplitError(
             f"{listed(self.columns)} has keys that the plan has never seen, such as {examples}. "
-            'Plan again, add them with plan.extend(df), or pass unseen="drop" (--unseen drop).'
+            + UNSEEN_WAYS
         )
 
     def sample(self, most: int) -> Array:
@@ -202,6 +203,9 @@ class HashLocator(ValueLocator):
         keys = take_keys(block.keys(self.columns), rows)
         if self.kinds:
             keys = list(map(as_planned, keys, self.kinds, self.columns))
+            for name, key, kind in zip(self.columns, keys, self.kinds, strict=True):
+                if kind == "integers" and pa.types.is_floating(key.type):
+                    refuse_rounded(block._arrow(name), name)
         keys = [with_suffix(column, self.whole_suffix) for column in keys]
         kept = usable_rows(keys, self.columns, self.missing)
         return hash_rows(take_keys(keys, kept), self.salt), kept

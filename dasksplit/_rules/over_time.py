@@ -135,7 +135,7 @@ class OrderedGroups:
             return groups, order, kept
         if self.groups.missing != "drop":
             error = null_rows(len(groups) - len(timed), self.order.columns, can_group=False)
-            raise SplitError(f"In one partition, {error}")
+            raise SplitError(f"In one partition, {error.args[0]}")
         return groups[timed], take_keys(order, timed), timed if kept is None else kept[timed]
 
 

@@ -54,9 +54,10 @@ class PositionLocator(Locator):
         present = [name for name in self.watched if name in info.columns or name == INDEX]
         if info.steady:
             # Any steady order gives disjoint splits. A few columns tell if it is the planned one.
+            witnesses = [name for name in present if name != INDEX][:MOST_WITNESSES]
             if info.origin == self.origin:
-                return []
-            if witnesses := [name for name in present if name != INDEX][:MOST_WITNESSES]:
+                return witnesses if info.rewritable else []
+            if witnesses:
                 self._warn_if_blind(witnesses)
                 return witnesses
             raise not_planned(f"it lacks {listed(self.watched, 3)}, by which its rows are checked")
@@ -131,5 +132,6 @@ def not_planned(reason: str) -> SplitError:
     """Describe data that a plan by position does not fit."""
     return SplitError(
         f"This plan goes by row position, and the data is not what was planned: {reason}. "
-        f"Make the plan from the very frame or files that you split. {STEADY_THE_ORDER}"
+        f"Make the plan from the very frame or files that you split, and do not rewrite them "
+        f"meanwhile. {STEADY_THE_ORDER}"
     )

@@ -11,7 +11,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, check_missing
 from dasksplit._keys.blocks import Block
 from dasksplit._rules.locators import Inputs, Locator, TableInfo, TimeLocator
 from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Parts, Scheme
@@ -84,8 +84,7 @@ class Rule:
 
     def handling(self, missing: str | None, conflicts: str) -> Rule:
         """Return the rule with another way to treat nulls, and rows that would link folds."""
-        if missing not in (None, "error", "drop", "group"):
-            raise SplitError(f'missing must be "error", "drop" or "group", not {missing!r}.')
+        check_missing(missing or "error")
         if conflicts not in ("error", "drop"):
             raise SplitError(f'conflicts must be "error" or "drop", not {conflicts!r}.')
         return Rule([each.handling(missing, conflicts) for each in self.locators], self.conditions)
@@ -150,7 +149,7 @@ class Rule:
         assert times is not None
         return (
             f"{count:,} {'row is' if count == 1 else 'rows are'} newer than the last planned time, "
-            f"{times.timestamp(times.last)}, and left out of every split. Plan again to "
+            f"{times.timestamp(times.last)}, and in no split. Plan again to "
             "use them."
         )
 

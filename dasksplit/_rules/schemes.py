@@ -11,6 +11,8 @@ from math import comb
 import numpy as np
 
 from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.parts import role_of
 from dasksplit._rules.dealers import Dealer
 from dasksplit._rules.randomness import bootstrap_counts
 
@@ -42,6 +44,9 @@ class Scheme(ABC):
 
     def check(self, units: Array) -> None:  # noqa: B027
         """Refuse units that were not planned for, and that would make the splits leak."""
+
+    def require_splits(self) -> None:  # noqa: B027
+        """Refuse to go on if it is unknown which rows train and which test."""
 
     @property
     def horizon(self) -> int | None:
@@ -111,17 +116,46 @@ class Parts(Scheme):
     dealer: Dealer
     names: list[str]
     shares: list[float]
+    # The parts that train and those that test, if not as the names say. Plans do not store it.
+    uses: tuple[list[int], list[int]] | None = None
 
     @property
     def n_splits(self) -> int:
         return 1
 
     @property
+    def knows_train(self) -> bool:
+        """Whether the names tell which part trains."""
+        return len(self.names) == 2 or "train" in self.names
+
+    def require_splits(self) -> None:
+        if not self.knows_train:
+            raise SplitError(
+                f"None of the parts {listed(self.names)} is called 'train', so it is not known "
+                "which one trains. Call one 'train', or take them by name with plan.parts(df)."
+            )
+
+    @property
     def train_and_test(self) -> list[int]:
         """Return the parts with those names; failing that, the first and the last of the rest."""
+        self.require_splits()
         named = {name: part for part, name in enumerate(self.names)}
-        train = named.get("train", next(p for name, p in named.items() if name != "test"))
+        first, second = map(role_of, self.names[:2])
+        second_trains = self.names[0] == "test" or (second == "train" and first != "train")
+        train = named.get("train", int(second_trains))
         return [train, named.get("test", max(p for p in named.values() if p != train))]
+
+    def part_to_select_on(self) -> int:
+        """Return the part of three or more on which a search compares its candidates."""
+        train, test = self.train_and_test
+        named = [at for at, name in enumerate(self.names) if role_of(name) == "validation"]
+        found = named or [at for at in range(len(self.names)) if at not in (train, test)]
+        if len(found) > 1:
+            raise SplitError(
+                f"A search selects on one part, and it is not known which of {listed(self.names)} "
+                "that is. Call just one of them 'validation'."
+            )
+        return found[0]
 
     def roles(self, units: Array, split: int) -> Array:
         return self.roles_of(self.fold_codes(units))
@@ -129,7 +163,8 @@ class Parts(Scheme):
     def roles_of(self, codes: Array) -> Array:
         """Return the role of each fold code."""
         by_part = np.full(len(self.names) - NO_FOLD, UNUSED, np.int8)
-        by_part[self.train_and_test] = TRAIN, TEST
+        train, test = self.uses or self.train_and_test
+        by_part[train], by_part[test] = TRAIN, TEST
         return by_part.take(codes)
 
     @property

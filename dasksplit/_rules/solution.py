@@ -61,8 +61,10 @@ class Solution:
             names = [f"{side}_rows" for side in TRAIN_TEST]
             return pd.DataFrame(pd.NA, index, names, dtype="Int64")
 
-        by_side = scheme.train_test_sizes(self.sizes, splits).swapaxes(0, 1)
-        sides = dict(zip(TRAIN_TEST, by_side, strict=True))
+        sides = {}
+        if not isinstance(scheme, Parts) or scheme.knows_train:
+            by_side = scheme.train_test_sizes(self.sizes, splits).swapaxes(0, 1)
+            sides = dict(zip(TRAIN_TEST, by_side, strict=True))
         if isinstance(scheme, Parts):
             sides |= dict(zip(scheme.names, self.sizes.swapaxes(0, 1), strict=True))
         columns = {

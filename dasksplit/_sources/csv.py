@@ -28,6 +28,7 @@ from dasksplit._sources.formats import format_suffix
 from dasksplit._sources.text_files import Head, can_seek, read_head
 from dasksplit._sources.text_records import spans
 from dasksplit._sources.text_source import TextSource
+from dasksplit._storage.layout import is_part_name
 from dasksplit._storage.paths import FsPath
 from dasksplit._storage.sinks import TextSink
 
@@ -63,7 +64,7 @@ class CsvSource(TextSource):
                 raise SplitError(
                     f"The headers of {file.location} and {first_file.location} differ in "
                     f"{listed(odd)}. Give all files the same columns or, if their first lines are "
-                    "data, pass --no-header."
+                    "data, pass no_header=True (--no-header)."
                 )
             if layout.dialect.separator != self._layout.dialect.separator:
                 raise SplitError(
@@ -98,7 +99,10 @@ class CsvSource(TextSource):
                 for start, like in model:
                     if _is_like(head, start, like):
                         return like
-                layout = find_layout(file.location, head, self._options, usual)
+                options = self._options
+                if is_part_name(file.location.name):  # Our own files start with their header.
+                    options = replace(options, skip_rows=options.skip_rows or 0)
+                layout = find_layout(file.location, head, options, usual)
                 if layout is None:
                     return None
                 _check_width(file, layout)
@@ -142,8 +146,7 @@ class CsvSource(TextSource):
         own = self._layout
         with file.reading():
             head = read_head(file.location, self._options.encoding, self._options.skip_rows or 0)
-            options = replace(self._options, separator=own.dialect.separator)
-            layout = find_layout(file.location, head, options, own.dialect.separator)
+            layout = find_layout(file.location, head, self._options, own.dialect.separator)
         if layout is None or not layout.below:
             return False
         if own.header and layout.header:
@@ -155,7 +158,10 @@ class CsvSource(TextSource):
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         if columns is None and self._options.infer_types and not self.to_parquet:
-            warn('--infer-types has no effect without --format parquet (format="parquet").')
+            warn(
+                'infer_types (--infer-types) has no effect without format="parquet" '
+                "(--format parquet)."
+            )
         return super().scan(columns)
 
     def _reader(self, columns: list[str] | None, block_size: int) -> Reader:
@@ -197,7 +203,7 @@ def _title_advice(layout: Layout) -> str:
     taken = f"is {layout.header.strip()[:60]!r}" if layout.header else "is none"
     return (
         f"The line taken for the header {taken}. If lines such as a title stand above the real "
-        "header, pass their number, blank ones included, as --skip-rows."
+        "header, pass their number, blank ones included, as skip_rows (--skip-rows)."
     )
 
 

@@ -18,6 +18,8 @@ _MOST_TITLE_ROWS = 30
 _NUMERAL = re.compile(r"\s*[-+$\u20ac\u00a3]?\.?\d[-+\d.,:/ TZeE%]*")
 _ODD_NUMBERS = ("nan", "inf", "-inf", "infinity", "-infinity", "?", "-", ".")
 _VARYING = re.compile(r"[\da-fA-F-]{16,}|\S+@\S+|\d+")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_TIME = re.compile(r"\d[-/:]\d")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -39,20 +41,18 @@ def count_title_rows(rows: Rows, *, certain: bool = False) -> int:
 def judge_header(location: FsPath, rows: Rows, notes: list[str]) -> bool:
     """Tell whether the first row is a header. Refuse one that could as well be data."""
     first, below = rows[0], [row for row in rows[1:] if row != rows[0] and len(row) == len(rows[0])]
-    if not below:
-        return True
     comes_again = len(first) > 1 and first in rows[1:]
     is_header = _is_header(first, below, first in rows[1:])
     if is_header is None:
         raise SplitError(
             f"The first line of {location}, {_shown(first)}, could be the header or a row of data. "
             "Pass skip_rows=0 (--skip-rows 0) if it is the header, or no_header=True (--no-header) "
-            "if it is data. Lines above it add to skip_rows."
+            "if it is data. Lines above it add to the number."
         )
     if not is_header:
         notes.append(
             "Its first line looks like data, so it is read without a header, as column_1, "
-            "column_2 and so on. If that line is the header, pass --skip-rows 0."
+            "column_2 and so on. If that line is the header, pass skip_rows=0 (--skip-rows 0)."
         )
         return False
     if comes_again:
@@ -60,52 +60,83 @@ def judge_header(location: FsPath, rows: Rows, notes: list[str]) -> bool:
     if len(below) > 2 and _is_text_above_values(below):
         notes.append(
             f"Took {_shown(below[0])} for data, though it has text above numbers. If it is the "
-            "header, pass --skip-rows; if it holds units, remove it."
+            "header, pass skip_rows (--skip-rows); if it holds units, remove it."
         )
     return True
 
 
 def _is_header(first: list[str], below: Rows, comes_again: bool) -> bool | None:
     """Weigh each cell of the first row against its column. None means that it could be either."""
+    if not below:
+        return len(_numerals(first)) < max(_filled(first), 1) or _counts_up(first, 2)
     cells = zip(first, zip(*below, strict=True), strict=True)
-    columns = [(cell.strip(), [c.strip() for c in column]) for cell, column in cells]
-    values = [(cell, [c for c in column if c not in NO_NUMBER]) for cell, column in columns]
-    values = [(cell, column) for cell, column in values if cell not in NO_NUMBER and column]
-    if any(_is_name_above_values(cell, column) for cell, column in values):
-        return True
-    alike = [(cell, column) for cell, column in values if _fits_column(cell, column)]
-    if not alike:
-        return None if len(first) == 1 and comes_again else True
-    if _numerals(first) and _are_labels(first, below[0]):
-        # 0,1,2 is how pandas names columns, but also a row of small counts.
-        counts = all(c.isdigit() and int(c) < 10**3 for _, column in alike for c in column)
-        is_small = all(cell.isdigit() and int(cell) < 10**3 for cell, _ in alike)
-        return None if counts and is_small and len(alike) == len(_numerals(first)) else True
-    if len(alike) == len(values) > 1 or all(_NUMERAL.fullmatch(cell) for cell, _ in values):
+    columns = [
+        (c.strip(), [v.strip() for v in vs if v.strip() not in NO_NUMBER]) for c, vs in cells
+    ]
+    values = [(cell, column) for cell, column in columns if cell not in NO_NUMBER and column]
+    names = sum(_is_name_above_values(cell, column) for cell, column in values)
+    numbers = [(c, column) for c, column in values if _NUMERAL.fullmatch(c) and _fits(c, column)]
+    if numbers and _are_labels(first, below[0]):
+        # 0,1,2 is how pandas names columns, and 2024 is a year, but both may be data too.
+        all_whole = all(cell.isdigit() for _, column in numbers for cell in column)
+        years = len(numbers) > 1 and all(_YEAR.fullmatch(cell) for cell, _ in numbers)
+        return True if names or years or not all_whole or not first[0] or len(numbers) > 4 else None
+    if names:
+        return True if names > len(numbers) or _are_bands(numbers) else None
+    if numbers:
+        alike = sum(_fits(cell, column) for cell, column in values)
+        is_first_id = _counts_up([first[0], *(row[0] for row in below[:2])], 3, start=None)
+        return (
+            False if alike == len(values) or is_first_id or _recurring(first, below) > 1 else None
+        )
+    if _recurring(first, below) > 1:
         return False
-    return False if _recurring(first, below) > 1 else None
+    unnamed = any(c in NO_NUMBER and vs and _numerals(vs) == vs for c, vs in columns[1:])
+    doubtful = unnamed or (len(first) == 1 and comes_again)
+    return None if doubtful or any(_fits(cell, column) for cell, column in values) else True
+
+
+def _are_bands(numbers: list[tuple[str, list[str]]]) -> bool:
+    """Tell rising numbers that are each far above their column, as wavelengths above readings."""
+    try:
+        tops = [float(cell) for cell, _ in numbers]
+        most = [max(abs(float(value)) for value in column) for _, column in numbers]
+    except ValueError:
+        return False
+    is_rising = len(tops) > 1 and tops == sorted(set(tops))
+    return is_rising and all(top > 100 * below for top, below in zip(tops, most, strict=True))
+
+
+def _counts_up(cells: list[str], fewest: int, start: int | None = 0) -> bool:
+    """Tell whole numbers that go up by one, from `start` if that is given."""
+    if len(cells) < fewest or not all(map(str.isdecimal, cells)):
+        return False
+    lowest = int(cells[0]) if start is None else start
+    return list(map(int, cells)) == list(range(lowest, lowest + len(cells)))
 
 
 def _is_name_above_values(cell: str, column: list[str]) -> bool:
     """Tell a name above a column of numbers or times, or of codes that all have one pattern."""
-    if _fits_column(cell, column):
+    if _fits(cell, column):
         return False
     if all(map(_NUMERAL.fullmatch, column)):
         return cell.lower() not in _ODD_NUMBERS
     patterns = set(map(_pattern, column))
-    return len(patterns) == 1 and len(set(column)) > 2 and _pattern(cell) == cell
+    is_coded = len(patterns) == 1 and len(set(column)) > 2 and "#" in patterns.pop()
+    return is_coded and "#" not in _pattern(cell)
 
 
-def _fits_column(cell: str, column: list[str]) -> bool:
+def _fits(cell: str, column: list[str]) -> bool:
     """Tell whether a cell is like those below it: a number, a code such as u17, or one of them."""
     if _NUMERAL.fullmatch(cell):
-        return any(map(_NUMERAL.fullmatch, column))
-    return cell in column or (_pattern(cell) != cell and _pattern(cell) in map(_pattern, column))
+        is_time = bool(_TIME.search(cell))
+        return any(_NUMERAL.fullmatch(c) and bool(_TIME.search(c)) == is_time for c in column)
+    return cell in column or ("#" in _pattern(cell) and _pattern(cell) in map(_pattern, column))
 
 
 def _pattern(cell: str) -> str:
-    """Replace what varies in a code: its numbers, a long hexadecimal id, or an e-mail address."""
-    return _VARYING.sub("#", cell)
+    """Return the form of a code: # for a number, a long id or an e-mail address, a for a word."""
+    return _LETTERS.sub("a", _VARYING.sub("#", cell))
 
 
 def column_names(cells: list[str]) -> list[str]:

@@ -37,13 +37,15 @@ class CsvOptions:
         sep = self.separator
         if sep is not None and not (sep.isascii() and _SEPARATOR.fullmatch(sep)):
             raise SplitError(
-                f"--sep must be ASCII marks such as ';' or '::', or 'tab', not {sep!r}. It is no "
-                "regular expression."
+                f"sep (--sep) must be ASCII marks such as ';' or '::', or 'tab', not {sep!r}. It "
+                "is no regular expression."
             )
         if len(sep or "") > 1 and self.quotes not in (None, "none"):
-            raise SplitError(f"Cells that {sep!r} separates cannot be quoted. Leave out --quotes.")
+            raise SplitError(
+                f"Cells that {sep!r} separates cannot be quoted. Leave out quotes (--quotes)."
+            )
         if self.quotes not in (None, "double", "backslash", "none"):
-            raise SplitError(f"--quotes must be double, backslash or none, not {self.quotes!r}.")
+            raise SplitError(f"quotes must be double or backslash, not {self.quotes!r}.")
         check_encoding(self.encoding)
 
 
@@ -93,15 +95,15 @@ def find_layout(location: FsPath, head: Head, options: CsvOptions, usual: str) -
         has_header = judge_header(location, table[top:], notes)
     row = rows[top]
     if separator != usual and not options.separator:
-        notes.append(f"Took {separator!r} for the separator; --sep sets another.")
+        notes.append(f"Took {separator!r} for the separator; sep (--sep) sets another.")
     if quotes == "backslash" and not options.quotes:
-        notes.append('Took \\" for a quote inside a cell; --quotes sets another way.')
+        notes.append('Took \\" for a quote inside a cell; quotes (--quotes) sets another way.')
     if len(row.cells) > 2 and all(cell.startswith(" ") for cell in row.cells[1:]):
         notes.append("It has a space after each separator, which is kept as part of the cell.")
     if top:
         notes.append(
             f"Took line {row.start + 1} for the {'header' if has_header else 'first row'}, and "
-            "left out the lines above it; --skip-rows sets their number."
+            "left out the lines above it; skip_rows (--skip-rows) sets their number."
         )
     try:
         header = b"".join(body[row.start : row.stop]).decode() if has_header else None
@@ -158,5 +160,8 @@ def _choose_separator(lines: list[str], usual: str, options: CsvOptions, notes: 
     for other, rows in tables.items():
         if common_width(rows, 0.6 if width < 2 else 1) > 1 and (other in ";\t" or width < 2):
             shown = "tab" if other == "\t" else f"'{other}'"
-            notes.append(f"It also splits evenly at {other!r}. If it should, pass --sep {shown}.")
+            notes.append(
+                f"It also splits evenly at {other!r}. If it should, pass sep={other!r} "
+                f"(--sep {shown})."
+            )
     return usual

@@ -110,7 +110,7 @@ class CsvReader:
         if wrong or table.num_rows != len(records):
             advice = (
                 "Quote cells that hold the separator, remove totals and notes below the data, or "
-                "check --sep, --quotes and --skip-rows."
+                "check sep (--sep), quotes (--quotes) and skip_rows (--skip-rows)."
             )
             row = (wrong or [records[0].as_py()])[0].replace(separator, dialect.separator)
             raise ragged(piece.file, row, len(piece.names), advice)
@@ -185,6 +185,7 @@ def _refuse_swallowed_rows(piece: CsvPiece, records: pa.Array) -> None:
         if len(lines) > 1 and all(line.count(b"\t") == width for line in lines):
             raise SplitError(
                 f"{piece.file.location} has lines that are either rows or one quoted cell, "
-                f"from {record[:60]!r}. If quotes are ordinary characters here, pass --no-quotes; "
-                "if they enclose cells, --quotes double."
+                f"from {record[:60]!r}. If quotes are ordinary characters here, pass "
+                'no_quotes=True (--no-quotes); if they enclose cells, quotes="double" '
+                "(--quotes double)."
             )

@@ -36,7 +36,8 @@ class CsvForm:
         if self.quotes == "none":
             raise SplitError(
                 f"The output quotes no cells, so it cannot hold {text.filter(special)[0].as_py()!r}"
-                ". Nothing was appended. Split all the data again, with --format parquet."
+                ". Nothing was appended. Split all the data again, with "
+                'format="parquet" (--format parquet).'
             )
         if self.quotes == "backslash":
             escaped = pc.replace_substring_regex(text, r'(["\\])', r"\\\1")

@@ -122,7 +122,9 @@ def open_dataset(
     if format not in (None, "delta", *FORMATS):
         raise SplitError(f"format must be one of {listed([*FORMATS, 'delta'])}, not {format!r}.")
     if no_quotes and quotes:
-        raise SplitError("--no-quotes and --quotes contradict each other. Leave one out.")
+        raise SplitError(
+            "no_quotes (--no-quotes) and quotes (--quotes) contradict each other. Leave one out."
+        )
     separator = "\t" if sep in ("tab", r"\t") else sep or None
     quoting = "none" if no_quotes else quotes
     options = CsvOptions(separator, encoding, skip_rows, no_header, quoting, infer_types)

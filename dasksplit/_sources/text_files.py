@@ -39,7 +39,7 @@ def check_encoding(encoding: str | None) -> None:
         io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
     except LookupError:
         raise SplitError(
-            f"--encoding {encoding!r} is not known. Try utf-8, cp1252 or utf-16."
+            f"The encoding {encoding!r} is not known. Try utf-8, cp1252 or utf-16."
         ) from None
 
 
@@ -98,7 +98,7 @@ def _skipping(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
 def not_text(location: FsPath, encoding: str, reason: object) -> SplitError:
     """Describe a file in another encoding."""
     return SplitError(
-        f"{location} is not {encoding} text ({reason}). Name its encoding with --encoding, such "
+        f"{location} is not {encoding} text ({reason}). Pass its encoding (--encoding), such "
         "as cp1252 or utf-16."
     )
 

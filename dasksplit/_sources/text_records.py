@@ -80,8 +80,8 @@ def unclosed_quote(location: FsPath, text: bytes) -> SplitError:
     return SplitError(
         f"{location} has a quote that is not closed at its cell's end, or a record of over 16 MiB, "
         f"starting at {text[:60].decode(errors='replace')!r}. Close the quote and double any quote "
-        'in a cell. If quotes are written as \\", pass --quotes backslash; if they are ordinary '
-        "characters, --no-quotes."
+        'in a cell. If quotes are written as \\", pass quotes="backslash" (--quotes backslash); '
+        "if they are ordinary characters, no_quotes=True (--no-quotes)."
     )
 
 

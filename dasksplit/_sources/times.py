@@ -46,11 +46,11 @@ def by_pattern(column: pa.Array, name: Hashable, pattern: str) -> pa.Array:
     try:
         times = pd.to_datetime(values, format=pattern, errors="coerce", utc="%z" in pattern)
     except ValueError as error:
-        raise SplitError(f"--time-format {pattern!r} is not valid: {error}") from None
+        raise SplitError(f"time_format (--time-format) {pattern!r} is not valid: {error}") from None
     if len(wrong := values[times.isna() & values.notna()]):
         raise SplitError(
-            f"Column {name!r} holds {wrong.iloc[0]!r}, which does not match --time-format "
-            f"{pattern!r}. Correct the format or the value."
+            f"Column {name!r} holds {wrong.iloc[0]!r}, which does not match "
+            f"time_format (--time-format) {pattern!r}. Correct the format or the value."
         )
     return pa.array(times, from_pandas=True)
 
@@ -60,7 +60,7 @@ def _since_epoch(column: pa.Array, name: Hashable, unit: str) -> pa.Array:
     if pc.any(pc.greater(pc.abs(moments), float(_YEAR_10000))).as_py():
         raise SplitError(
             f"Column {name!r} has times past the year 9999 if it counts {unit!r} since 1970. "
-            "Give --time-format its unit: epoch-s, epoch-ms, epoch-us or epoch-ns."
+            "Give time_format (--time-format) its unit: epoch-s, epoch-ms, epoch-us or epoch-ns."
         )
     if unit == "ns":  # Floats would round them by up to a microsecond.
         try:

@@ -67,8 +67,7 @@ def check_enough(n_splits: int, count: int, unit: str) -> None:
     """Refuse more folds than there are rows or groups."""
     if n_splits > count:
         raise SplitError(
-            f"n_splits={n_splits} is greater than the number of {unit}: {count:,}. "
-            "Ask for fewer splits (--n-splits)."
+            f"n_splits={n_splits} is greater than the number of {unit}: {count:,}. Lower n_splits."
         )
 
 

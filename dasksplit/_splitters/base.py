@@ -39,6 +39,8 @@ class Splitter(AsInScikitLearn, ABC):
 
     _groups: Use = "ignored"
     _labels: ClassVar[Use] = "ignored"
+    # What keeps groups whole, for a splitter that refuses them. scikit-learn's own only warn.
+    _instead_for_groups: ClassVar[str | None] = None
     _groups_request: bool | str | None = True
     _quiet: ClassVar[tuple[str, ...]] = ("permutation", "bins")  # Not in the repr until set.
 
@@ -99,7 +101,8 @@ class Splitter(AsInScikitLearn, ABC):
         """
         if is_lazy(X):
             return self.plan(X, y, groups).split(X)
-        self._warn_if_ignored(groups)
+        # scikit-learn hands its groups to any splitter, as an array.
+        self._check_groups_are_used(groups, may_refuse=isinstance(groups, str | Linked))
         return self._split_in_memory(X, y, groups)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -182,14 +185,21 @@ class Splitter(AsInScikitLearn, ABC):
         """Return the columns that parameters name."""
         return []
 
-    def _warn_if_ignored(self, groups: Any) -> None:
-        if groups is not None and not self.takes_groups:
-            warn(f"The groups parameter is ignored by {type(self).__name__}, so a group may leak.")
+    def _check_groups_are_used(self, groups: Any, *, may_refuse: bool = True) -> None:
+        if groups is None or self.takes_groups:
+            return
+        name = type(self).__name__
+        if self._instead_for_groups and may_refuse:
+            raise SplitError(
+                f"{name} does not keep groups whole, so they would leak. "
+                f"{self._instead_for_groups}, or leave out groups (--groups)."
+            )
+        warn(f"The groups parameter is ignored by {name}, so a group may leak.")
 
     def _plan(
         self, df: Any, y: Any, groups: Any, missing: str, *, y_is_target: bool = False
     ) -> Plan:
-        self._warn_if_ignored(groups)
+        self._check_groups_are_used(groups)
         attached: Attached = {}
         groups, linked = self._named_groups(groups)
         keys = resolve_columns(df, groups, "groups", attached)
@@ -205,7 +215,10 @@ class Splitter(AsInScikitLearn, ABC):
         source.check_unchanged()
         columns = solution.rule.inputs(source.info, [], "error").required
         if missing != "error" and not columns:
-            warn(f"missing={missing!r} has no effect: this splitter reads no key or label.")
+            warn(
+                f"missing={missing!r} (--missing {missing}) has no effect: this splitter reads no "
+                "key or label."
+            )
         solution.splitter, solution.groups = " ".join(repr(self).split()), keys
         solution.seed = int(state) if self._is_random and isinstance(state, Integral) else None
         solution.data = source.identity(columns)
@@ -222,7 +235,7 @@ class Splitter(AsInScikitLearn, ABC):
         if not self._links_groups:
             raise SplitError(
                 f"{self!r} hashes each key without counting, so it cannot follow links. Use "
-                "GroupKFold, or Holdout without stable=True."
+                "GroupKFold, or Holdout without stable=True (--stable)."
             )
         return list(groups.columns), groups
 
@@ -265,6 +278,7 @@ class Splitter(AsInScikitLearn, ABC):
 
     def _split_in_memory(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[Array, Array]]:
         data, rule = self._solve_in_memory(X, y, groups, self.random_state)
+        rule.scheme.require_splits()
         located = located_rows(data, rule)
         for split in range(rule.scheme.n_splits):
             yield rule.train_test_rows(located, split)

@@ -42,6 +42,8 @@ class Bootstrap(_Resampler):
     (100, 100)
     """
 
+    _instead_for_groups = "Use GroupBootstrap"
+
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         summary = count_rows(data)
         scheme = self._scheme(len(summary), "rows", rng)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, check_missing
 from dasksplit._counting.groups import CountGroups, GroupSummary
 from dasksplit._counting.histogram import CountValues
 from dasksplit._counting.links import CountLinks, LinkSummary
@@ -42,8 +43,7 @@ class DataToSplit:
     linking: LinkSummary | None = None
 
     def __post_init__(self) -> None:
-        if self.missing not in ("error", "drop", "group"):
-            raise SplitError(f'missing must be "error", "drop" or "group", not {self.missing!r}.')
+        check_missing(self.missing)
         self.source.require([*self.y, *self.groups])
 
     @property
@@ -58,17 +58,26 @@ class DataToSplit:
 
     def category_names(self, labels: Labels) -> dict[str, str]:
         """Map the classes of a categorical label to their names, in the categories' order."""
-        if not isinstance(self.source, FrameSource) or len(self.y) != 1:
+        if (every := self._categories()) is None:
             return {}
-        meta = self.source.joined_meta
-        if self.y[0] not in meta or not isinstance(meta[self.y[0]].dtype, pd.CategoricalDtype):
-            return {}
-        every = meta[self.y[0]].cat.categories
         frame = pd.DataFrame({"y": pd.Categorical(every, every)})
         names = labels.names(PandasBlock(frame, frame).keys(["y"])[0].to_pylist())
         # Periods are counted by their ordinal numbers.
         shown = every.astype(str) if isinstance(every, pd.PeriodIndex) else names
         return dict(zip(names, shown, strict=True))
+
+    def interval_classes(self) -> list[str] | None:
+        """Name the classes of a label from `pd.cut`, from the lowest."""
+        every = self._categories()
+        return list(map(str, every.sort_values())) if isinstance(every, pd.IntervalIndex) else None
+
+    def _categories(self) -> pd.Index | None:
+        source = self.source
+        meta: Any = getattr(source, "joined_meta", ())
+        if isinstance(source, MemorySource):
+            meta = source.block.meta
+        is_column = len(self.y) == 1 and self.y[0] in meta
+        return getattr(meta[self.y[0]].dtype, "categories", None) if is_column else None
 
     def earlier_rules(self) -> list[Rule]:
         """Return the rules that have chosen these rows, as far as they are known."""
@@ -90,7 +99,9 @@ def read_labels(data: DataToSplit, bins: int | None) -> Labels:
     if bins is None:
         return Labels(data.y)
     if len(data.y) != 1:
-        raise SplitError(f"bins={bins} needs y to be one numeric column, not {len(data.y)}.")
+        raise SplitError(
+            f"bins (--bins) needs y (--y) to be one numeric column, not {len(data.y)}."
+        )
     return Labels(data.y, data.source.count(CountValues(data.y[0])).quantile_edges(bins))
 
 

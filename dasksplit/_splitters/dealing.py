@@ -16,7 +16,7 @@ from dasksplit._rules.schemes import Scheme
 from dasksplit._rules.solution import Solution
 from dasksplit._splitters.data import DataToSplit
 
-USE_KEYED = 'Pass permutation="keyed"'
+USE_KEYED = 'Pass permutation="keyed" (--permutation keyed)'
 
 
 def table_dealer(

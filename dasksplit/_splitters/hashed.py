@@ -9,7 +9,7 @@ from math import ceil
 
 import numpy as np
 
-from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._base.errors import SplitError, warn
 from dasksplit._engine.source import MemorySource
 from dasksplit._keys.key_kinds import key_kind
 from dasksplit._rules.dealers import HashDealer
@@ -21,9 +21,9 @@ from dasksplit._splitters.arguments import whole_number
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.data import DataToSplit
 from dasksplit._splitters.in_memory import located_rows
+from dasksplit._splitters.nested_hashes import refuse_same_hash
 
 _MOST_FOLDS = 1_000_000
-_OTHER_SALT = "Give HashKFold another salt (--salt), or a stable Holdout another random_state."
 
 
 class HashKFold(Splitter):
@@ -70,20 +70,11 @@ def hash_solution(scheme: Scheme, data: DataToSplit, salt: int) -> Solution:
     locator = HashLocator(data.groups, salt, data.missing)
     solution = Solution(Rule.of(scheme, locator), [], None)
     solution.note({"whole_suffix": ""})
+    refuse_same_hash(locator, data)
     if isinstance(data.source, MemorySource):
         folds = solution.rule.fold_codes(located_rows(data, solution.rule).units)
         if len(np.unique(folds)) < len(scheme.folds or ()):
-            warn(
-                "Some folds are empty. There are too few groups, or they were chosen by a hash "
-                f"with the same salt, {salt}. {_OTHER_SALT}"
-            )
-        return solution
-    solution.note({"key_kinds": list(map(key_kind, data.source.key_types(data.groups)))})
-    for earlier in (rule.locator(HashLocator) for rule in data.earlier_rules()):
-        if earlier and (earlier.columns, earlier.salt) == (data.groups, salt):
-            warn(
-                f"These rows were chosen by the same hash of {listed(data.groups)} with the same "
-                f"salt, {salt}, so some folds will be empty or small. {_OTHER_SALT}"
-            )
-            break
+            warn("Some folds are empty, since there are few groups. Count them, with GroupKFold.")
+    else:
+        solution.note({"key_kinds": list(map(key_kind, data.source.key_types(data.groups)))})
     return solution

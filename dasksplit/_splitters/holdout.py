@@ -90,7 +90,7 @@ class Holdout(Splitter):
         if self.stable:
             return self._by_hash(data)
         if self.bins and not data.y:
-            raise SplitError(f"bins={self.bins} needs a numeric label. Pass y=... (--y COLUMN).")
+            raise SplitError("bins (--bins) needs a numeric label. Pass y=... (--y COLUMN).")
         solve = self._by_group if data.groups else self._by_row
         try:
             return solve(data, read_labels(data, self.bins) if data.y else None, rng)
@@ -103,11 +103,13 @@ class Holdout(Splitter):
     def _by_hash(self, data: DataToSplit) -> Solution:
         if not data.groups:
             raise SplitError(
-                "stable=True hashes a key. Pass groups=... (--groups), a group or row id."
+                "stable=True (--stable) hashes a key. Pass groups=... (--groups), a group or "
+                "row id."
             )
         if self.bins or (data.y and not data.y_is_target):
             raise SplitError(
-                "stable=True counts nothing, so it cannot stratify. Leave out y and bins."
+                "stable=True (--stable) counts nothing, so it cannot stratify. Leave out y (--y) "
+                "and bins (--bins)."
             )
         salt = whole_number("random_state", self.random_state or 0, 0)
         dealer = hash_dealer([Fraction(str(share)) for share in self.sizes.values()])

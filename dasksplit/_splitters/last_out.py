@@ -17,6 +17,7 @@ from dasksplit._base.settings import refuse_large_table
 from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.latest import FindExtents, FindOrderKinds
 from dasksplit._counting.times import FindTimeRange
+from dasksplit._keys.canonical import Keys
 from dasksplit._keys.order import Order
 from dasksplit._rules.dealers import TableDealer
 from dasksplit._rules.over_time import CutoffLocator, OrderedGroups
@@ -36,7 +37,7 @@ class LeaveLastOut(Splitter):
     """The last rows of each group test, and its earlier rows train.
 
     The rows may be in any order. Rows that are tied with a group's n-th latest are all held out,
-    in the latest part that the tie reaches. ``plan.parts(df)`` returns the parts.
+    and each earlier part counts back from there. ``plan.parts(df)`` returns the parts.
 
     Parameters
     ----------
@@ -109,9 +110,9 @@ class LeaveLastOut(Splitter):
             assert timed is not None
             rows = timed[0]
 
-        depths = np.cumsum([_rows_held(size, rows) for size in self._held.values()][::-1], axis=0)
-        depths = np.minimum(depths, rows) * (rows - depths[-1].clip(max=rows) >= self.min_train)
-        found = find_cutoffs(data.source, ordered, list(depths[::-1])) if depths.any() else []
+        asked = [_rows_held(size, rows) for size in self._held.values()]
+        has_enough = rows - np.sum(asked, axis=0).clip(max=rows) >= self.min_train
+        found = self._cutoffs(data, ordered, [each * has_enough for each in asked], rows)
         held = np.array([rows, *(count for _, count in found), np.zeros_like(rows)])
         whole = rows - held[1] < self.min_train  # Ties can take more rows than were asked for.
         held[1:] *= ~whole
@@ -134,6 +135,22 @@ class LeaveLastOut(Splitter):
             dropped_rows=read - int(rows.sum()),
             about={"audit": promises | {"within": data.groups}},
         )
+
+    def _cutoffs(
+        self, data: DataToSplit, ordered: OrderedGroups, sizes: list[Array], rows: Array
+    ) -> list[tuple[Keys, Array]]:
+        """Return each part's cut-offs, and the rows from them on. It counts back from the next."""
+        settled: list[tuple[Keys, Array]] = []
+        while len(settled) < len(sizes) and np.any(sizes):
+            later, open_sizes = settled[0][1] if settled else 0, sizes[: len(sizes) - len(settled)]
+            depths = np.minimum(later + np.cumsum(open_sizes[::-1], axis=0), rows)[::-1]
+            found = find_cutoffs(data.source, ordered, list(depths))
+            # Where ties gave a part more rows than were asked for, the parts before it move.
+            for depth, (cutoffs, held) in zip(depths[::-1], found[::-1], strict=True):
+                settled.insert(0, (cutoffs, held))
+                if (held != depth).any():
+                    break
+        return settled
 
     def _empty(self, part: str, data: DataToSplit, order: Order, rows: Array) -> SplitError:
         finder = FindTimeRange(order.columns[:1], in_instants=True)

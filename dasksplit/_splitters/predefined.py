@@ -78,7 +78,13 @@ class PredefinedSplit(Splitter):
             locator, numbers, weights = rows.locator, self.test_fold, np.ones(len(rows), np.int8)
         else:
             summary = data.source.count(CountGroups([self.test_fold], data.missing))
-            values = as_numbers(summary.locator.table.keys[0], self.test_fold)
+            try:
+                values = as_numbers(summary.locator.table.keys[0], self.test_fold)
+            except SplitError:
+                raise SplitError(
+                    f"{self.test_fold!r} must hold one whole number for each row: that of its "
+                    "fold, or -1 to always train. Map names such as train and test to -1 and 0."
+                ) from None
             numbers = _fold_numbers(values.to_numpy(zero_copy_only=False), repr(self.test_fold))
             locator, weights, dropped = summary.locator, summary.rows, summary.dropped_rows
 

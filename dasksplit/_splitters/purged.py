@@ -51,6 +51,8 @@ class PurgedKFold(TimeSplitter):
     [[3, 4, 5], [0, 1, 5], [0, 1, 2, 3]]
     """
 
+    _instead_for_groups = "Use GroupKFold, or TimeWindowSplit with new_groups=True (--new-groups)"
+
     def __init__(
         self,
         time: Hashable,
@@ -90,7 +92,7 @@ class PurgedKFold(TimeSplitter):
         if len(cuts) < self.n_splits - 1:
             raise SplitError(
                 f"n_splits={self.n_splits} is more than the {len(cuts) + 1} distinct times, and "
-                f"{times.range_text}. Ask for fewer splits (--n-splits)."
+                f"{times.range_text}. Lower n_splits."
             )
         starts = np.array([times.first, *(cut.start for cut in cuts)], np.int64)
         lasts, reaches = data.source.count(FindSpanEnds(Rule([times], []), starts))

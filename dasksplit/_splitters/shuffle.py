@@ -150,6 +150,7 @@ class StratifiedShuffleSplit(ShuffleSplit):
 
     def _count(self, data: DataToSplit) -> RowSummary:
         summary = count_rows(data, read_labels(data, self.bins), allow_fractions=True)
+        summary.intervals = data.interval_classes()
         sizes, rows = self._sizes(summary), summary.class_rows
         if lonely := [summary.class_names[at] for at in np.flatnonzero(rows < 2)]:
             raise SplitError(

@@ -24,6 +24,7 @@ class TimeSplitter(Splitter):
     """A splitter with a `time` column and perhaps a `label_end`, that may test only new groups."""
 
     new_groups = False
+    _instead_for_groups = "Pass new_groups=True (--new-groups) to test only on new groups"
 
     def _set_columns(self, time: Hashable, label_end: Hashable | None) -> None:
         for name, given, kinds in (
@@ -45,7 +46,9 @@ class TimeSplitter(Splitter):
 
     def _time_columns(self, data: DataToSplit) -> list[Hashable]:
         if data.missing == "group":
-            raise SplitError('A null time belongs to no window. Use missing="error" or "drop".')
+            raise SplitError(
+                'A null time belongs to no window. Use missing="drop" (--missing drop).'
+            )
         return data.columns(self._own_columns())
 
     def _with_new_groups(self, rule: Rule, data: DataToSplit, starts: Array) -> Rule:

@@ -19,7 +19,7 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, unknown_column
 from dasksplit._base.tables import take_rows
 from dasksplit._frames.collections import Collection, with_columns
-from dasksplit._frames.source import FrameSource, require_frame, require_same_rows
+from dasksplit._frames.source import require_frame, require_same_rows
 from dasksplit._keys.linked import Linked
 from dasksplit._rules.schemes import Windows
 from dasksplit._rules.solution import Solution
@@ -111,8 +111,6 @@ def train_test_split(
     if any(is_dask_collection(frame) for frame in frames):
         stratify, groups = (_by_series(frames, given) for given in (stratify, groups))
         joined, selectors = _join(frames)
-        if len(frames) > 1:
-            FrameSource(joined).require_steady_order()
         sides = splitter.plan(joined, stratify, groups, missing=missing).split(joined)[0]
         return [select(side) for select in selectors for side in sides]
     if missing != "error":

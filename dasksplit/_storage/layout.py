@@ -86,6 +86,11 @@ def is_part(name: str) -> bool:
     return bool(_PART.fullmatch(name))
 
 
+def is_part_name(name: str) -> bool:
+    """Tell the same of a file's name alone."""
+    return bool(_PART_NAME.fullmatch(name))
+
+
 def part_number(name: str) -> int:
     """Return the number of the first partition in a data file."""
     return int(name.rpartition("/")[2].split("-")[1])
@@ -134,13 +139,14 @@ def read_mark(output: FsPath) -> dict[str, Any]:
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         raise SplitError(
             f"{output} has no completion mark of dasksplit ({MARK}): it is not an output, or the "
-            "run that wrote it failed or has not finished. Run the split again, with --overwrite."
+            "run that wrote it failed or has not finished. Run the split again, with "
+            "overwrite=True (--overwrite)."
         ) from None
     held = {name: info["size"] for name, info in found.items() if _DATA.fullmatch(name)}
     if wrong := sorted({name for name, _ in held.items() ^ promised.items()}):
         raise SplitError(
             f"{output} is not as it was written: {listed(wrong, 3)} went missing, changed or was "
-            "added. Run the split again, with --overwrite."
+            "added. Run the split again, with overwrite=True (--overwrite)."
         )
     return {"unused_rows": 0, "only": None, "unwritten": {}, **mark}
 
@@ -149,8 +155,7 @@ def unfinished_append(output: FsPath) -> SplitError:
     """Describe an output that an append has not finished with."""
     return SplitError(
         f"{output} has no completion mark ({MARK}): an append to it is unfinished. If that is no "
-        "longer running, run it again with --append, or undo it with check_destination(data, out, "
-        "append=True). No earlier row is lost."
+        "longer running, run it again with append=True (--append). No earlier row is lost."
     )
 
 
@@ -159,7 +164,7 @@ def refuse_incomplete(folder: FsPath, names: Sequence[str]) -> None:
     if PLAN in names or any(is_temporary(name) or _PART.fullmatch(name) for name in names):
         read_mark(folder)
         return
-    parts = (folder / name for name in names if _PART_NAME.fullmatch(name.rpartition("/")[2]))
+    parts = (folder / name for name in names if is_part_name(name.rpartition("/")[2]))
     above_folds = {part.parent.parent.path for part in parts}
     for path in {re.sub(r"/split=\d+$", "", path) for path in above_folds}:
         if (FsPath(folder.fs, path) / PLAN).exists():

@@ -66,7 +66,7 @@ def test_linked_columns_are_checked_one_by_one(tmp_path):
     paths = [write_files(side, tmp_path / str(len(side)), 1) for side in (train, test)]
     linked = ["audit", *paths, "--linked", "user,device", "--linked-ignore", "?"]
     assert json.loads(cli(*linked, "--json", status=1))["shared_groups"] == 2
-    cli(*linked, "--linked-ignore", "-1", "--linked-ignore", "b")
+    cli(*linked, "--linked-ignore", "-1", "--linked-ignore", "b", "--missing", "drop")
 
 
 def test_a_key_of_two_columns_tells_of_each(events):
@@ -79,6 +79,7 @@ def test_a_key_of_two_columns_tells_of_each(events):
 def test_outputs_planned_on_keys_that_are_no_columns(events, tmp_path):
     df = dd.from_pandas(events.set_index(events.user.rename(None)), 3)
     ds.GroupKFold(3).plan(df, groups=df.user // 10).write(df, tmp_path / "derived")
-    assert "groups was not checked" in cli("audit", tmp_path / "derived")
+    assert "name another key" in cli("audit", tmp_path / "derived", status=2)
+    cli("audit", tmp_path / "derived", "--groups", "user")
     ds.GroupKFold(3).plan(df, groups=df.index).write(df, tmp_path / "index")
     assert sum(ds.audit_output(tmp_path / "index")[""].groups.values()) == events.user.nunique()

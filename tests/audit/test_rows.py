@@ -42,15 +42,10 @@ def test_the_column_that_a_plan_assigns(twice):
     assert ds.audit(sides).identical_rows == 100
 
 
-def test_a_load_time_gets_a_warning(events):
-    sides = [events.assign(loaded=pd.Timestamp(day)) for day in ("2025-01-01", "2025-01-02")]
-    assert "No value of 'loaded'" in ds.audit(sides).warnings[0]
-
-
 def test_data_that_the_sides_were_split_by_is_compared(events):
-    report = ds.audit((events.assign(year=2024), events.assign(year=2025)))
-    assert report.ok
-    assert "No value of 'year'" in report.warnings[0]
+    sides = events.assign(year=2024), events.assign(year=2025)
+    assert "without 'year'" in ds.audit(sides).warnings[0]
+    assert ds.audit(sides, time="year").ok
     assert ds.audit((events.assign(shop=0), events.assign(shop=1)), groups="shop").ok
 
 

@@ -26,8 +26,8 @@ def test_the_sides_that_a_plan_returns(kind, events, events_path, monkeypatch):
 @pytest.mark.parametrize("kind", TABLES)
 def test_nullable_integers_stay_exact(kind):
     a, b = (pa.table({"id": [2**60 + n, None], "x": [0, n]}) for n in (1, 2))
-    assert ds.audit([TABLES[kind](t) for t in (a, b)], groups="id").ok
-    assert ds.audit([TABLES[kind](t) for t in (a, a[:0])], groups="id").ok
+    assert ds.audit([TABLES[kind](t) for t in (a, b)], groups="id", missing="drop").ok
+    assert ds.audit([TABLES[kind](t) for t in (a, a[:0])], groups="id", missing="group").ok
 
 
 def test_a_worker_gets_only_its_rows():

@@ -24,9 +24,7 @@ def test_a_whole_number_with_a_point_is_that_number(audit):
 
 def test_codes_stay_distinct(audit):
     assert audit(["007", "1.10", "v1.0"], ["7", "1.1", "v1"], groups="v").ok
-    report = audit(["250", "300.0"], ["400", "250.0"], groups="v")
-    assert report.ok
-    assert "final .0" in report.warnings[0]
+    assert audit(["250", "300.0"], ["400", "250.0"], groups="v").shared_groups == 1
 
 
 @pytest.mark.parametrize(
@@ -38,6 +36,19 @@ def test_codes_stay_distinct(audit):
         (["2025-01-01T10:00:00"], ["2025-01-01 10:00:00"]),
     ],
 )
-def test_other_spellings_get_a_warning(audit, one, other):
-    assert "'v' is written like" in audit(one, other).warnings[-1]
+def test_other_spellings_are_the_same_values(audit, one, other):
+    assert audit(one, other).identical_rows == len(one)
     assert not audit(other, other[-1:]).warnings
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ([n / 7 for n in range(1, 7)] * 2, [f"{n / 7:.6f}" for n in range(1, 7)] * 2),
+        (["2025-03-14", "2025-03-15"], ["14/03/2025", "15/03/2025"]),
+    ],
+    ids=["rounded", "dates"],
+)
+def test_a_column_that_is_written_otherwise_cannot_clear_the_rows(audit, one, other):
+    with pytest.raises(ds.SplitError, match=r"'v' is .* cannot be compared"):
+        audit(one, other)

@@ -110,7 +110,7 @@ def test_several_key_columns(events, events_path, tmp_path):
     [
         ("split src out", "--groups"),
         ("split src out --groups usr", "Did you mean 'user'"),
-        ("split src out --groups holes", "300 rows have a null in 'holes'. Pass missing"),
+        ("split src out --groups holes", "300 rows have a null in 'holes'. Pass --missing"),
         ("split src out --groups y", "greater than the number of groups: 3"),
         ("split src out --groups user --n-splits many", "whole number"),
         ("split src out --groups user --seed 1", "--shuffle"),

@@ -73,13 +73,11 @@ def test_counting_a_merge_reads_only_the_key(df, monkeypatch):
 
 def test_a_function_that_varies_is_noticed(df):
     train, _ = by_user(df.map_partitions(lambda part: part.sample(frac=1)))
-    with pytest.warns(ds.SplitWarning, match="map_partitions.*will not line up"):
+    with pytest.raises(ds.SplitError, match=r"map_partitions.*would not line up"):
         train.a.compute()
     train, _ = by_user(df.map_partitions(lambda part: part.sample(frac=0.9), meta=df.head(0)))
-    with pytest.raises(ds.SplitError, match="map_partitions, and has other rows"):
+    with pytest.raises(ds.SplitError, match="map_partitions, and has other values"):
         train.a.compute()
-    with pytest.warns(ds.SplitWarning, match="no planning pass"):
-        ds.HashKFold(3).split(df.map_partitions(lambda part: part), groups="user")
 
 
 def test_a_draw_from_a_merge_on_threads_is_refused(df):
@@ -155,7 +153,7 @@ def test_an_operation_that_is_not_known_is_not_trusted(module, name, df, monkeyp
     operation = type(name, (Elemwise,), members)
     monkeypatch.setattr(sys.modules[module], name, operation, raising=False)
     df = new_collection(operation(df.assign(**{name: 0}).expr))
-    with pytest.warns(ds.SplitWarning, match=f"{name.lower()}.*will not line up"):
+    with pytest.raises(ds.SplitError, match=f"{name.lower()}.*would not line up"):
         by_user(df).train.a.compute()
     with pytest.raises(ds.SplitError, match="not what was planned"):
         ds.KFold(3).split(df)[0].train.a.compute()

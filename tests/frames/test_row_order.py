@@ -28,19 +28,15 @@ def assert_disjoint_and_whole(split, rows):
 
 
 @every_splitter
-def test_a_disk_shuffle_is_refused(splitter, events_path):
+def test_a_disk_shuffle_is_given_a_fixed_order(splitter, events_path):
     df = dd.read_parquet(events_path).shuffle("user", shuffle_method="disk")
-    with pytest.raises(ValueError, match=r"persist\(\)"):
-        splitter.plan(df, "y")
-    assert_disjoint_and_whole(splitter.split(df.persist(), "y")[0], 600)
+    assert_disjoint_and_whole(splitter.split(df, "y")[0], 600)
 
 
-def test_group_rules_need_no_order(events_path):
+def test_features_and_labels_line_up_after_a_disk_shuffle(events, events_path):
     df = dd.read_parquet(events_path).shuffle("a", shuffle_method="disk")
-    with pytest.warns(UserWarning, match="will not line up"):
-        assert_disjoint_and_whole(ds.GroupKFold().split(df, groups="user")[0], 600)
-    with pytest.raises(ValueError, match="persist"):
-        ds.train_test_split(df[["a"]], df.y, groups=df.user)
+    X, _, y, _ = ds.train_test_split(df[["row"]], df.b, groups=df.user)
+    assert y.compute().tolist() == events.b[rows_of(X)].tolist()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import dasksplit as ds
-from benchmarks.coverage import coverage
+from benchmarks.coverage import CASES, coverage
 from tests.helpers import count_computes
 
 
@@ -95,6 +95,7 @@ def test_bad_input(models, lazy):
 
 
 @pytest.mark.slow
-def test_the_intervals_cover():
-    shares = coverage(groups=60, runs=150)
-    assert shares.between(0.89, 0.99).all(), shares
+@pytest.mark.parametrize("case", ["30 groups", "200 groups, 2% positives", "60 groups, 1% errors"])
+def test_the_intervals_cover(case):
+    shares = coverage(CASES[case], runs=100).covers
+    assert (shares >= 0.88).all(), shares

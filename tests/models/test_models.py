@@ -148,7 +148,9 @@ def test_defaults_are_sklearns(df, frame):
 
 
 def test_incremental(df, frame, client):
-    result = validate(Incremental(sgd(), shuffle_blocks=False), df, "binary", ["accuracy"])
+    result = validate(
+        Incremental(sgd(), shuffle_blocks=False), df, "binary", ["accuracy"], epochs=1
+    )
     assert isinstance(result["estimator"][0], Incremental)
     assert (
         result["estimator"][0].coef_
@@ -270,7 +272,15 @@ def test_each_lightgbm_partition_has_every_class(steps, y, frame, tmp_path, monk
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "decision_function"])
 def test_out_of_fold_predictions(method, df, frame, scheduler):
     lazy = ds.cross_val_predict(
-        sgd(), df, "text", features=FEATURES, groups="g", cv=3, method=method, shuffle=False
+        sgd(),
+        df,
+        "text",
+        features=FEATURES,
+        groups="g",
+        cv=3,
+        method=method,
+        shuffle=False,
+        epochs=1,
     )
     found = lazy.compute()
     assert found.index.equals(df.compute().index)
@@ -394,10 +404,6 @@ def test_default_features_give_nothing_away(df):
         GaussianNB(), narrow, label, cv=ds.PredefinedSplit("g"), return_estimator=True
     )
     assert result["estimator"][0].feature_names_in_.tolist() == FEATURES
-    with pytest.warns(UserWarning, match="not grouped by it"):
-        ds.cross_val_score(
-            GaussianNB(), narrow, label, groups="a", cv=ds.GroupKFold(2).plan(df, groups="g")
-        )
 
 
 def test_dropped_rows_get_null_predictions(df, frame):

@@ -1,5 +1,7 @@
 """scikit-learn's encoders, imputers and ColumnTransformer learn what they would in memory."""
 
+import re
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -90,7 +92,9 @@ def test_steps_equal_those_fitted_in_memory(step, features, messy, messy_files):
     assert type(ours.transform(X)) is type(theirs.transform(X))
     found, expected = (np.asarray(dense(each.transform(X)), float) for each in (ours, theirs))
     np.testing.assert_allclose(found, expected, atol=1e-9)
-    assert repr(ours).split(" at 0x")[0] == repr(theirs).split(" at 0x")[0]
+    assert isinstance(ours, type(theirs))
+    settings = (re.sub(r" at 0x\w+", "", repr(each.get_params())) for each in (ours, theirs))
+    assert len(set(settings)) == 1
     if "Hashing" not in repr(step):
         assert ours.get_feature_names_out().tolist() == theirs.get_feature_names_out().tolist()
 

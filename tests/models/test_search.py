@@ -110,7 +110,7 @@ def test_halving_gives_survivors_what_a_full_search_would(lazy):
         search = ds.GridSearchCV(model, grid, cv=2, scoring="neg_log_loss", refit=False, **options)
         return search.fit(lazy, "y", features=["a", "b"])
 
-    halved, first = search(epochs=9, halving=3), search().cv_results_
+    halved, first = search(epochs=9, halving=3), search(epochs=1).cv_results_
     epochs, means = (halved.cv_results_[key] for key in ("n_resources", "mean_test_score"))
     assert sorted(epochs) == [1] * 6 + [3] * 2 + [9]
     assert (epochs > 1).tolist() == (first["rank_test_score"] <= 3).tolist()

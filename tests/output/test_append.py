@@ -125,8 +125,8 @@ def test_what_cannot_be_appended_to(folders, out, tmp_path):
         ("other folds", new, out, "--plan", tmp_path / "other"),
         ("leave out --groups", new, out, "--groups", "name"),
         ("leave out --n-splits", new, out, "--n-splits", 4),
-        ("Leave out only=", new, out, "--only", 0),
-        ("Leave out column=", new, out, "--column", "part"),
+        ("Leave out --only", new, out, "--only", 0),
+        ("Leave out --column", new, out, "--column", "part"),
     ]:
         assert said in cli("split", *arguments, "--append", status=2)
     assert tree(tmp_path) == before
@@ -277,7 +277,7 @@ def test_null_keys_that_come_later(splitter, missing, rows, months, folders, tmp
     plan.write(data, out)
     later = months[1].astype({"user": "Int64"})
     later = write_files(later.assign(user=later.user.mask(later.row == 400)), tmp_path / "new", 2)
-    assert f"(--missing {missing})" in cli("split", later, out, "--append", status=2)
+    assert f"--missing {missing}" in cli("split", later, out, "--append", status=2)
     cli("split", later, out, "--append", "--missing", missing)
     assert len(written(out)) == rows
     plan.write(dd.from_pandas(months[0].assign(row=months[0].row + 600), 1), out, append=True)

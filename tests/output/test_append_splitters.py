@@ -202,7 +202,7 @@ def test_conflicts_are_dropped_wherever_a_plan_applies(bridged, tmp_path):
     plan = ds.GroupKFold(2).plan(first, groups=ds.linked("user", "device"))
     plan = plan.extend(lazy, conflicts="drop")
     assert plan.summary().test_rows.sum() == 9
-    with pytest.raises(ds.SplitError, match="--conflicts drop"):
+    with pytest.raises(ds.SplitError, match='conflicts="drop"'):
         plan.assign(every)
     assert sorted(plan.assign(every, conflicts="drop").row) == list(range(9))
     sides = plan.split(lazy, conflicts="drop")[0]

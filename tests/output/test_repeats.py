@@ -131,6 +131,34 @@ def test_two_copies_of_a_new_file(read, repeats, rows):
     assert (len(written()), written().id.nunique()) == (rows, 200)
 
 
+@pytest.mark.parametrize("read", [ds.open_dataset, dd.read_parquet])
+@pytest.mark.parametrize("start", [0, 100])
+def test_new_files_that_overlap_each_other(read, start):
+    split(dd.from_pandas(table(0, 100), 1))
+    for stop in (150, 200):
+        table(start, stop).to_parquet(f"in/until-{stop}.parquet")
+    with pytest.raises(ds.SplitError, match="another new file"):
+        append(read("in"))
+    append(read("in"), repeats="skip")
+    assert sorted(written().id) == list(range(200))
+
+
+def test_equal_rows_of_one_table_are_all_new_in_whichever_files(tmp_path):
+    split(dd.from_pandas(table(0, 100), 1))
+    thrice = pd.concat([table(100, 200)] * 3).sample(frac=1, random_state=0)
+    append(str(write_files(thrice, tmp_path / "in", 5)))
+    assert len(written()) == 400
+
+
+def test_a_time_key_in_another_spelling_is_a_repeat():
+    rows = table(0, 60).assign(user=lambda rows: pd.to_datetime(rows.user, unit="D"))
+    rows.to_csv("a.csv", index=False)
+    rows.to_csv("b.csv", index=False, date_format="%Y-%m-%dT%H:%M:%S")
+    split("a.csv", ds.HashKFold(3))
+    with pytest.raises(ds.SplitError, match="60 new rows"):
+        append("b.csv")
+
+
 def test_frames_are_retries_only_with_exactly_the_same_rows(scheduler):
     split(dd.from_pandas(table(0, 100), 2))
     append(dd.from_pandas(table(0, 100)[::-1].reset_index(drop=True), 3))
@@ -232,10 +260,10 @@ def test_a_compacted_delta_table(moved):
 
 def test_keys_and_codes_that_only_look_alike_are_no_repeats(tmp_path):
     (tmp_path / "a.csv").write_text("user,zip\n1.1,007\n2,1\n")
-    (tmp_path / "b.csv").write_text("user,zip\n1.10,007\n1.1,7\n")
+    (tmp_path / "b.csv").write_text('user,zip\n1.10,007\n1.1,7\n2,"1,000"\n')
     split("a.csv", ds.GroupKFold(2))
     append("b.csv")
-    assert len(written("csv")) == 4
+    assert len(written("csv")) == 5
 
 
 def test_repeats_needs_an_append():

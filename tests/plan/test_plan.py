@@ -34,12 +34,12 @@ def reads(monkeypatch):
     [
         (ds.GroupKFold(), {"groups": "user", "y": "y"}, {"user"}),
         (ds.StratifiedKFold(), {"y": "y"}, {"y"}),
-        (ds.KFold(), {}, set()),
+        (ds.KFold(), {}, {"row", "b"}),  # These tell whether the files were rewritten.
     ],
 )
 def test_only_needed_columns_are_read(splitter, keys, needed, df, reads):
     plan = splitter.plan(df, **keys)
-    assert reads == [needed or {"row", "b"}] * 12
+    assert reads == [needed] * 12
     reads.clear()
     plan.split(df)[0].test[["a"]].compute()
     assert reads == [needed | {"a"}] * 12

@@ -55,10 +55,12 @@ def test_the_table_is_found(text, names, note, read):
         ("name,2020,2021\nx,3,4\ny,5,6\n", ""),
         ("400,402,404,406\n0.5,1,2,3\n0.25,4,5,6\n", ""),
         ("sample,400.5,433.1\ns1,0.5,0.25\ns2,0.75,0.5\ns3,1,2\n", ""),
+        ("store,2024-01,2024-02\nnorth,3,4\nsouth,5,6\n", ""),
+        (",0,1,2\n0,5,6,7\n1,4,3,2\n", ""),
         ("name,city\nAnn,Paris\nBob,Rome\n", ""),
         ("Id,Which towns?,,Age\n,One,Two,Answer\n1,a,b,30\n2,a,,31\n3,,b,32\n", "units"),
         ("id,2020\n1,3\n2,5\n", ""),
-        ("tags\na;b\nc;d\n", "--sep ';'"),
+        ("tags\na;b\nc;d\n", "sep=';'"),
         ("a,b\n#1,2\n'3,4'\n", ""),
         ("a,b\nNA,x\n1,y\n2,z\n3,z\n", ""),
         (",score\nBob,unknown\nAl,3\n", ""),
@@ -79,7 +81,8 @@ def test_a_first_line_that_can_be_the_header_stays_it(text, note, read):
         ("007,7,5", "1{n:02},{n},3"),
         ("12/31/2023,7,0.5", "1/{n}/2024,{n},1.{n}"),
         ("u0,,$5", "u{n},x,${n}"),
-        ("ann@example.org,i77", "user{n}@example.com,i{n}"),
+        ("ann@example.org,77", "user{n}@example.com,{n}"),
+        ("0,Toy Story", "{n},Film"),
         ("-3", "{n}"),
     ],
 )
@@ -89,7 +92,17 @@ def test_a_first_row_of_data_is_not_lost(first, row, read):
 
 
 @pytest.mark.parametrize(
-    "text", ["0,1,2\n5,6,7\n4,3,2\n", "Ann,30\nBob,41\nCy,7\n", "word\nword\nother\n"]
+    "text",
+    [
+        "0,1,2\n5,6,7\n4,3,2\n",
+        "Ann,30\nBob,41\nCy,7\n",
+        "Ann,2000\nBob,41\nCy,7\n",
+        "Ann,NA\nBob,41\nCy,7\n",
+        "1,Ann,unknown\n2,Bob,30\n3,Cy,41\n",
+        "img/cat_1.jpg,cat\nimg/dog_1.jpg,dog\n",
+        "user1,user2\nuser5,user9\n",
+        "word\nword\nother\n",
+    ],
 )
 def test_a_first_line_that_could_be_either_needs_an_option(text, read):
     with pytest.raises(ds.SplitError, match=r"skip_rows=0.*no_header=True"):
@@ -128,7 +141,7 @@ def test_backslashes(written, cell, read):
 
 def test_a_tsv_cell_that_could_be_rows_needs_an_option(read):
     text = 'key\tnote\na\t"one\ntwo\tthree"\n'
-    with pytest.raises(ds.SplitError, match="--quotes double"):
+    with pytest.raises(ds.SplitError, match='quotes="double"'):
         read(text, "data.tsv")
     assert read(text, "data.tsv", quotes="double")[1] == [["a", "one\ntwo\tthree"]]
 

@@ -127,7 +127,8 @@ def test_parquet_from_csv_and_lookalike_keys(tmp_path):
     cli("plan", tmp_path / "data.csv", tmp_path / "plan", "--groups", "key", "--n-splits", 3)
     for out, options in (("csv", []), ("parquet", ["--format", "parquet"])):
         cli("split", tmp_path / "data.csv", tmp_path / out, "--plan", tmp_path / "plan", *options)
-        assert "[' a', 'A', 'a']" in cli("audit", tmp_path / out)
+        assert "[' a', 'A', 'a']" in cli("audit", tmp_path / out, status=1)
+        cli("audit", tmp_path / out, "--exact-keys")
     assert (
         pd.read_parquet(tmp_path / "parquet/fold=1").fillna("").to_numpy().tolist()
         == EXPECTED["fold=1"]

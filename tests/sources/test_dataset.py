@@ -41,7 +41,7 @@ def test_csv_stays_text_in_a_frame(tmp_path):
     [
         ({"format": "xml"}, "format must be"),
         ({"version": 1}, "not a Delta"),
-        ({"sep": "ab"}, "--sep"),
+        ({"sep": "ab"}, "sep must be"),
     ],
 )
 def test_bad_options(options, message, tmp_path):
@@ -87,9 +87,9 @@ def test_times_in_any_clear_spelling(days, time_format, tmp_path):
 @pytest.mark.parametrize(
     ("days", "time_format", "message"),
     [
-        (DAYS[:12].strftime("%d/%m/%Y"), None, "--time-format"),
+        (DAYS[:12].strftime("%d/%m/%Y"), None, "time_format="),
         (["13/01/2025"] * 3 + ["01/13/2025"], None, "month first"),
-        (["31/01/25"], None, "--time-format"),
+        (["31/01/25"], None, "time_format="),
         (["31/01/2025", "31/02/2025"], None, "31/02/2025"),
         (SECONDS, None, "epoch-s"),
         ([moment * 1000 for moment in SECONDS], "epoch-s", "epoch-ms"),

@@ -51,7 +51,7 @@ def test_impossible_sizes_warn_with_what_was_reached():
     "sizes", [{"a": 1.0}, {"a": 0.5, "b": 0.4}, {"a": 80, "b": 20}, {"": 0.5, "b": 0.5}, [0.5, 0.5]]
 )
 def test_bad_sizes(sizes):
-    with pytest.raises(ValueError, match=r"sizes|name"):
+    with pytest.raises(ValueError, match=r"size|name"):
         ds.Holdout(sizes)
 
 

@@ -22,11 +22,12 @@ def little_memory(request, monkeypatch):
 def expected_parts(frame, time, tenths_or_counts, min_train):
     """Counts are positive; a negative number is that many tenths of the group."""
     by_user = frame.groupby(time).ngroup().groupby(frame.user)
-    rank, size = by_user.rank(method="min", ascending=False), by_user.transform("size")
-    part, depth = pd.Series(0, frame.index), 0
+    order, size = by_user.obj, by_user.transform("size")
+    part, held = pd.Series(0, frame.index), pd.Series(False, frame.index)
     for n in reversed(tenths_or_counts):
-        depth = depth + (n if n > 0 else -(n * size // 10))
-        part += rank <= depth
+        rank = order.mask(held).groupby(frame.user).rank(method="min", ascending=False)
+        held |= rank <= (n if n > 0 else -(n * size // 10))
+        part += held
     part[(part == 0).groupby(frame.user).transform("sum") < min_train] = 0
     return rows_where(frame, *(part == at for at in range(len(tenths_or_counts) + 1)))
 

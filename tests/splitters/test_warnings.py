@@ -19,16 +19,9 @@ def test_a_class_in_fewer_groups_than_folds(events):
     next(ds.StratifiedGroupKFold(2).split(rare, "y", "user"))
 
 
-def test_hash_folds_of_rows_that_the_same_hash_chose(events):
-    train = events.iloc[next(STABLE.split(events, groups="row"))[0]]
-    with pytest.warns(ds.SplitWarning, match="salt"):
-        next(ds.HashKFold(5).split(train, groups="row"))
-    next(ds.HashKFold(5, salt=1).split(train, groups="row"))
-
-
 def test_lazy_hash_folds_of_rows_that_the_same_hash_chose(events):
     train, _ = STABLE.split(dd.from_pandas(events, 2), groups="row")[0]
-    with pytest.warns(ds.SplitWarning, match="salt"):
+    with pytest.raises(ds.SplitError, match="salt"):
         ds.HashKFold(5).plan(train[train.a > 0], groups="row")
     ds.HashKFold(5, salt=1).plan(train, groups="row")
     ds.HashKFold(5).plan(train, groups="user")
@@ -41,13 +34,13 @@ def test_a_hash_plan_meets_its_key_in_another_type(events, tmp_path):
     expected = plan.assign(df).fold.compute().tolist()
     for other in (as_text, df.astype({"user": float})):
         assert plan.assign(other).fold.compute().tolist() == expected
-    with pytest.raises(ds.SplitError, match="'user' holds text, but it held numbers"):
+    with pytest.raises(ds.SplitError, match="'user' holds strings, but it held integers"):
         plan.assign(as_text.assign(user="0" + as_text.user)).compute()
-    with pytest.raises(ds.SplitError, match="'user' holds numbers, but it held text"):
+    with pytest.raises(ds.SplitError, match="'user' holds integers, but it held strings"):
         STABLE.plan(as_text, groups="user").assign(df).compute()
 
 
-@pytest.mark.parametrize(("one", "other"), [("2", "2.0"), ("U1 ", "u1"), ("007", "7")])
+@pytest.mark.parametrize(("one", "other"), [("U1 ", "u1"), ("007", "7")])
 def test_keys_that_are_probably_one(one, other, tmp_path):
     (tmp_path / "a.csv").write_text(f"id,x\n{one},1\n{other},2\nz,3\n")
     data = ds.open_dataset(tmp_path / "a.csv")

@@ -86,14 +86,15 @@ def _is_constant(node: Any) -> bool:
     return kind(node) in _TOTALS and not node.ndim
 
 
-def _calls_a_function(node: Any) -> bool:
+def calls_a_function(node: Any) -> bool:
+    """Tell an operation that calls the user's function with each row or value."""
     return kind(node) == "Apply" or (kind(node) == "Map" and callable(node.operand("arg")))
 
 
 def _filters_by_a_function(node: Any) -> bool:
     if kind(node) not in ("Filter", "Query", "DropnaFrame", "DropnaSeries"):
         return False
-    return any(map(_calls_a_function, getattr(node, "predicate", node).walk()))
+    return any(map(calls_a_function, getattr(node, "predicate", node).walk()))
 
 
 def _reads_with(node: Any, package: str) -> bool:
@@ -159,7 +160,7 @@ def first_unknown(expr: Any) -> str | None:
             if recipe.unknown:
                 return str(recipe.unknown)
         elif not (kind(node) in _REPEATABLE or _is_stored(node) or _is_constant(node)) or (
-            _calls_a_function(node) and not harmless
+            calls_a_function(node) and not harmless
         ):
             return call_name(node)
     return None

@@ -54,7 +54,14 @@ class _KeepsSource:
 
     def __dask_postpersist__(self: Any) -> tuple[Any, tuple[Any, ...]]:
         rebuild, state = new_collection(self.expr).__dask_postpersist__()
-        return lambda *given, **options: _as_leaf(self, rebuild(*given, **options)), state
+
+        def rebuilt(graph: Any, *given: Any, **options: Any) -> Any:
+            # `dask.optimize` passes every task, and Dask would take them all for partitions.
+            if len(graph) > self.npartitions and any(isinstance(t, Task) for t in graph.values()):
+                return self
+            return _as_leaf(self, rebuild(graph, *given, **options))
+
+        return rebuilt, state
 
 
 class Series(_KeepsSource, dd.Series):
@@ -73,4 +80,5 @@ class DataFrame(_KeepsSource, dd.DataFrame):
 
 def derived_frame(recipe: Recipe) -> Any:
     """Return the lazy frame or series that a recipe describes."""
-    return _remembering(new_collection((RowWise if recipe.row_wise else Derived)(recipe)))
+    leaf = (RowWise if recipe.row_wise else Derived)(recipe)
+    return (DataFrame if leaf.ndim == 2 else Series)(leaf)

@@ -92,17 +92,13 @@ class Pinned:
         moving = {*ops.SORTS, "Merge", "JoinRecursive", "RearrangeByColumn"}
         return any(ops.kind(node) in moving for node in self._nodes)
 
-    @cached_property
-    def shuffles_on_disk(self) -> bool:
-        """Whether the user chose a shuffle on disk, with no sort after it. That runs as it is."""
-        if ops.has(self._expr, ops.SORTS):
+    def calls_a_function(self, column: Hashable) -> bool:
+        """Tell whether a column comes from a function of each row, which may draw at random."""
+        if not any(map(ops.calls_a_function, self._expr.walk())):
             return False
-        return any(
-            name in node._parameters and node.operand(name) == "disk"
-            for node in self._nodes
-            for name in ("method", "shuffle_method")
-            if ops.kind(node) in ("Merge", "RearrangeByColumn")
-        )
+        with suppress(Exception):  # Dask's optimizer fails on some selections.
+            return any(map(ops.calls_a_function, self._expr[[column]].simplify().walk()))
+        return True
 
     @property
     def dask_order_varies(self) -> bool:
@@ -160,7 +156,7 @@ class Pinned:
         if lowered is None or not is_current(lowered.graph):
             expr = self._expr.optimize(fuse=False) if self._fused else _unfused(self._expr)
             on_disk = ops.has(expr, ["DiskShuffle"])
-            if on_disk and not self.shuffles_on_disk:
+            if on_disk:
                 expr = with_ordered_shuffles(expr, {})
             lowered = self.memo.lowered[method] = _tasks_of(expr, on_disk)
         return lowered

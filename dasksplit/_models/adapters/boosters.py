@@ -24,6 +24,8 @@ def early_stopping(estimator: Any) -> dict[str, Any]:
     """Return the parameters that make a booster stop early, unless the user has set them."""
     if not comes_from(estimator, ("xgboost", "lightgbm")):
         return {}
+    if "RF" in type(estimator).__name__:  # A forest has only one round.
+        return {}
     # Each of LightGBM's workers would decide for itself, and leave the others waiting.
     if comes_from(estimator, "lightgbm.dask"):
         return {}

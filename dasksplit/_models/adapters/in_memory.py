@@ -9,6 +9,7 @@ from sklearn.compose import ColumnTransformer
 from dasksplit._base.arrays import Array
 from dasksplit._models.adapters.boosters import early_stopping, evaluation_arguments
 from dasksplit._models.adapters.columns import resolved
+from dasksplit._models.adapters.inner_cv import group_splits
 from dasksplit._models.adapters.nesting import squeezed_if_text
 from dasksplit._models.adapters.stage import Feeding, Stage, weight_argument, with_plain_nulls
 
@@ -20,6 +21,11 @@ class InMemory(Stage):
 
     def prepare(self, X: Any) -> Any:
         return squeezed_if_text(self.estimator, with_plain_nulls(X))
+
+    def keep_whole(self, groups: Array | None, X: Any, y: Array) -> None:
+        """Have any cross-validation inside the estimator split these rows by their groups."""
+        if groups is not None and (splits := group_splits(self.estimator, X, y, groups)):
+            self._replace(**splits)
 
     def fit(
         self, X: Any, y: Array, weights: Array | None, held_out: tuple[Any, Any] | None

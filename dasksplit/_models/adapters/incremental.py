@@ -6,6 +6,7 @@ import copy
 from numbers import Real
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
@@ -15,6 +16,7 @@ from sklearn.utils import check_random_state, get_tags
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
+from dasksplit._models.adapters.convergence import Convergence
 from dasksplit._models.adapters.nesting import squeezed_if_text
 from dasksplit._models.adapters.stage import (
     BatchStage,
@@ -77,15 +79,25 @@ class PartialFit(BatchStage):
         adds_up = type(estimator) in (StandardScaler, MinMaxScaler, MaxAbsScaler)
         exact = adds_up or comes_from(estimator, "sklearn.naive_bayes")
         self.feeding = Feeding.ANY_ORDER if exact else Feeding.MIXED
+        self.walks_rows = any(
+            comes_from(estimator, f"sklearn.{name}") for name in ("linear_model", "neural_network")
+        )
         self._first_call: dict[str, Any] = {}
         self._smoothing: _Smoothing | None = None
         self._skipped = self._learned = False
+        self._convergence: Convergence | None = None
+
+    @property
+    def wants_more(self) -> bool:
+        return self._convergence is not None and self._convergence.wants_more
 
     def _start(self, lesson: Lesson) -> None:
         inner = getattr(self.estimator, "estimator", None)  # As in SelectFromModel.
         classifies = self.is_classifier or (inner is not None and is_classifier(inner))
         if classifies and lesson.classes is not None:
-            self._first_call = {"classes": lesson.classes}
+            self._first_call = {"classes": self._classes_to_learn(lesson)}
+        if lesson.open_ended_rows and self.feeding is Feeding.MIXED:
+            self._convergence = Convergence(self.estimator, lesson.open_ended_rows)
         self._balance_classes(lesson)
         share = self.estimator.var_smoothing if type(self.estimator) is GaussianNB else None
         if isinstance(share, Real) and float(share) > 0:
@@ -95,7 +107,19 @@ class PartialFit(BatchStage):
             # Shuffling a batch once more would take as long as learning from it.
             self._replace(shuffle=False)
 
+    def _classes_to_learn(self, lesson: Lesson) -> Any:
+        """Keep a class without train rows from naive Bayes, which may find it the likeliest."""
+        assert lesson.classes is not None and lesson.class_rows is not None
+        has_priors = any(
+            getattr(self.estimator, n, None) is not None for n in ("priors", "class_prior")
+        )
+        if has_priors or not comes_from(self.estimator, "sklearn.naive_bayes"):
+            return lesson.classes
+        return lesson.classes[np.flatnonzero(lesson.class_rows)]
+
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
+        if self._convergence and self._learned:
+            self._convergence.observe(self.estimator, X, y)
         if self._smoothing:
             self._smoothing.remove(self.estimator)
         if weights is not None and not weights.any():
@@ -111,6 +135,8 @@ class PartialFit(BatchStage):
             raise SplitError("The sample_weight of every train row is 0. Give some rows more.")
         if self._smoothing and self._learned:
             self._smoothing.apply(self.estimator)
+        if self._convergence:
+            self._convergence.epochs += 1
         return True
 
 

@@ -89,7 +89,7 @@ def own_scoring(estimator: Any) -> Any:
         return "accuracy"
     if own is RegressorMixin.score or (by_kind and is_regressor(estimator)):
         return "r2"
-    if owner == "Pipeline":
+    if isinstance(estimator, Pipeline) and own.__module__.startswith(("sklearn.", "dasksplit.")):
         return own_scoring(estimator.steps[-1][1])
     if owner in _SCORED_BY_ARGUMENT and (named := named_scoring(estimator)) is not None:
         return named

@@ -7,8 +7,35 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 
-from dasksplit._models.adapters.stage import Stage
+from dasksplit._models.adapters.stage import Stage, with_plain_nulls
+
+
+def _with_plain_nulls(name: str) -> Any:
+    """Return a method of `Pipeline` that first writes the nulls of its rows as NaN."""
+
+    def method(self: Pipeline, X: Any, *arguments: Any, **options: Any) -> Any:
+        inherited = getattr(super(PlainNullsPipeline, self), name)
+        return inherited(with_plain_nulls(X, also_none=True), *arguments, **options)
+
+    method.__name__, method.__doc__ = name, getattr(Pipeline, name).__doc__
+    return available_if(lambda self: hasattr(super(PlainNullsPipeline, self), name))(method)
+
+
+class PlainNullsPipeline(Pipeline):
+    """A pipeline that gives its steps NaN for the nulls of text, as they got when they were fitted.
+
+    Users' pickles name this class, so it must stay importable from here.
+    """
+
+    predict = _with_plain_nulls("predict")
+    predict_proba = _with_plain_nulls("predict_proba")
+    predict_log_proba = _with_plain_nulls("predict_log_proba")
+    decision_function = _with_plain_nulls("decision_function")
+    score = _with_plain_nulls("score")
+    score_samples = _with_plain_nulls("score_samples")
+    transform = _with_plain_nulls("transform")
 
 
 def _can_be_taken_apart(estimator: Any) -> bool:
@@ -46,3 +73,9 @@ def _filled(template: Any, fitted: Iterator[Any]) -> Any:
 def configured(estimator: Any, parameters: dict[str, Any]) -> Any:
     """Return a copy with other parameters, which may themselves be estimators."""
     return clone(estimator).set_params(**clone(parameters, safe=False))
+
+
+def read_nulls_as_learned(fitted: Any) -> None:
+    """Turn a plain pipeline into one that hands its steps NaN for the nulls of text."""
+    if type(fitted) is Pipeline:
+        fitted.__class__ = PlainNullsPipeline

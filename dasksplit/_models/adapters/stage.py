@@ -37,6 +37,7 @@ class Lesson:
     class_rows: Array | None  # The train rows of each class in this split.
     shuffled: bool
     last: bool
+    open_ended_rows: int | None = None  # The train rows, if the stage is to choose its epochs.
 
 
 def comes_from(estimator: Any, modules: str | tuple[str, ...]) -> bool:
@@ -49,6 +50,7 @@ class Stage:
 
     feeding: Feeding
     takes_epochs = False
+    walks_rows = False  # Whether it steps through a batch, so that larger ones teach the same.
     needs_numbers = False  # Whether it is known to take nothing but numbers.
     reads_values = False  # Whether it reads a categorical column's values, and never its codes.
 
@@ -85,6 +87,11 @@ class Stage:
     def reads_codes(self) -> bool:
         """Whether the estimator may learn from the codes of a categorical column."""
         return bool(getattr(self.estimator, "enable_categorical", False))
+
+    @property
+    def wants_more(self) -> bool:
+        """Whether a stage that chooses its epochs would gain by another."""
+        return False
 
     def default_scoring(self) -> Any:
         """Return what the estimator's own `score` measures, or None if that is unknown."""
@@ -135,7 +142,7 @@ class Stage:
 
     def _replace(self, **parameters: Any) -> None:
         """Set parameters for as long as we fit the estimator."""
-        given = self.estimator.get_params(deep=False)
+        given = self.estimator.get_params(deep=any("__" in name for name in parameters))
         self._replaced |= {name: given.get(name) for name in parameters}
         self.estimator.set_params(**parameters)
 
@@ -193,13 +200,18 @@ def weight_argument(weights: Any) -> dict[str, Any]:
     return {} if weights is None else {"sample_weight": weights}
 
 
-def with_plain_nulls(X: Any) -> Any:
-    """Write nulls in text and booleans as NaN, since scikit-learn trips over `pandas.NA`."""
+def with_plain_nulls(X: Any, *, also_none: bool = False) -> Any:
+    """Write nulls in text and booleans as NaN, since scikit-learn trips over `pandas.NA`.
+
+    Dask holds objects as text, so with `also_none` a frame in memory is read as its Dask twin is.
+    """
     if not isinstance(X, pd.DataFrame):
         return X
     for at, dtype in enumerate(X.dtypes):
         holds_na = getattr(dtype, "na_value", None) is pd.NA and dtype.kind in "OUb"
-        if holds_na and (column := X.iloc[:, at]).hasnans:
+        if (holds_na or (also_none and dtype == np.dtype(object))) and (
+            column := X.iloc[:, at]
+        ).hasnans:
             X = X.copy(deep=False)
             values = column.to_numpy(np.float64 if dtype.kind == "b" else object, na_value=np.nan)
             X.isetitem(at, pd.Series(values, X.index, values.dtype))

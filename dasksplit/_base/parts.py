@@ -1,0 +1,20 @@
+"""What the name of a part or a side says of its use."""
+
+from __future__ import annotations
+
+import re
+
+ROLES = ("train", "validation", "test")
+_WORDS = ("train(ing)?", "val(id(at(ion|e))?)?|dev", "test(ing)?")
+
+
+def role_of(name: str) -> str | None:
+    """Return "train", "validation" or "test" if a name has a word for just one of them.
+
+    >>> role_of("data/X_train.csv"), role_of("dev"), role_of("train_test"), role_of("contest")
+    ('train', 'validation', None, None)
+    """
+    words = re.split(r"[^a-z]+", name.lower().rstrip("/").rpartition("/")[2])
+    pairs = zip(ROLES, _WORDS, strict=True)
+    found = [role for role, said in pairs if any(re.fullmatch(said, word) for word in words)]
+    return found[0] if len(found) == 1 else None

@@ -1,0 +1,89 @@
+"""Make an estimator that cross-validates by itself, such as a search, keep groups whole."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.ensemble import VotingClassifier, VotingRegressor
+from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import TargetEncoder
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._models.adapters.nesting import parts_of
+from dasksplit._solvers.components import linked_groups
+
+_DEFAULT_FOLDS = 5
+# These hand all their rows, in order, to the estimators that they hold.
+_PASS_ROWS_ON = (
+    *(Pipeline, ColumnTransformer, FeatureUnion, TransformedTargetRegressor, SelectFromModel),
+    *(VotingClassifier, VotingRegressor, OneVsRestClassifier),
+)
+
+
+def inner_searches(estimator: Any) -> Iterator[tuple[str, Any, bool]]:
+    """Yield the name of each `cv` parameter, its owner, and whether that gets the same rows."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    for name, cv in parameters.items():
+        *path, last = name.split("__")
+        owners = [
+            estimator,
+            *(parameters.get("__".join(path[: at + 1])) for at in range(len(path))),
+        ]
+        # TargetEncoder's folds only hide a row's own label.
+        if last == "cv" and _splits_by_group(cv) and not isinstance(owners[-1], TargetEncoder):
+            yield name, owners[-1], all(isinstance(each, _PASS_ROWS_ON) for each in owners[:-1])
+
+
+def _splits_by_group(cv: Any) -> bool:
+    """Tell a number of folds, which we may choose, or a splitter that takes groups."""
+    if cv is None or isinstance(cv, Integral):
+        return True
+    routing = cv.get_metadata_routing() if hasattr(cv, "get_metadata_routing") else None
+    return routing is not None and "groups" in routing.split.requests
+
+
+def check_inner_searches(estimator: Any) -> None:
+    """Refuse an inner search whose rows, and so whose groups, we cannot know."""
+    for name, owner, same_rows in inner_searches(estimator):
+        if not same_rows:
+            raise SplitError(
+                f"The {type(owner).__name__} at {name!r} gets only some of the rows, so it cannot "
+                "be told their groups. Take it out of the estimator around it or, if it may part "
+                "groups, give it cv=KFold()."
+            )
+
+
+def group_splits(estimator: Any, X: Any, y: Array, groups: Array) -> dict[str, Any]:
+    """Return, as parameters, the splits by group of each inner search."""
+    found = {}
+    for name, owner, _ in inner_searches(estimator):
+        cv = owner.cv
+        if cv is None or isinstance(cv, Integral):
+            classifies = any(
+                hasattr(p, "__sklearn_tags__") and is_classifier(p) for p in parts_of(owner)
+            )
+            cv = (StratifiedGroupKFold if classifies else GroupKFold)(cv or _DEFAULT_FOLDS)
+        found[name] = list(cv.split(X, y, _numbered(groups)))
+    return found
+
+
+def _numbered(groups: Array) -> Array:
+    """Number keys in their order. Columns of linked values are joined into groups first."""
+    if groups.ndim == 1:
+        return np.asarray(pd.factorize(groups, sort=True, use_na_sentinel=False)[0])
+    rows, pairs, count = np.arange(len(groups)), [], len(groups)
+    for column in groups.T:
+        codes, values = pd.factorize(column)
+        pairs.append((rows, np.where(column == 0, -1, count + codes)))
+        count += len(values)
+    return linked_groups(count, pairs)[: len(groups)]

@@ -1,0 +1,96 @@
+"""Notice rows that the same hash has chosen before, and which it cannot split again."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._engine.source import MemorySource
+from dasksplit._keys.blocks import ArrowBlock, Block
+from dasksplit._plan import file as plan_file
+from dasksplit._rules.locators import HashLocator, Inputs
+from dasksplit._rules.rule import Rule
+from dasksplit._sources.file_source import FileSource
+from dasksplit._splitters.data import DataToSplit
+from dasksplit._storage.layout import PLAN
+from dasksplit._storage.paths import FsPath
+
+_LARGEST_HASH_PLAN = 2**16
+_BY_CHANCE = 1e-9
+_CELL_BITS = 12
+_IN_A_FOLD = re.compile(r"(?P<output>.+)/(?P<folder>[^/=*]+=[^/*?\[]+)(/[^/]*)?")
+
+
+def refuse_same_hash(locator: HashLocator, data: DataToSplit) -> None:
+    """Refuse to hash rows that are one side or fold of a split by the same hash."""
+    salt = locator.salt
+    if _is_chosen_by(locator, data) or _avoids_hashes(locator, data):
+        raise SplitError(
+            f"These rows were chosen by the same hash of {listed(data.groups)} with the same salt, "
+            f"{salt}, so some folds would be empty or small. Pass salt={salt + 1} "
+            f"(--salt {salt + 1}) to HashKFold, or random_state={salt + 1} (--seed {salt + 1}) "
+            "to a stable Holdout."
+        )
+
+
+def _is_chosen_by(locator: HashLocator, data: DataToSplit) -> bool:
+    """Tell whether the rows are a side of a split by this hash, or some folders of its output."""
+    earlier = (rule.locator(HashLocator) for rule in [*data.earlier_rules(), *_output_rules(data)])
+    return any(e and (e.columns, e.salt) == (locator.columns, locator.salt) for e in earlier)
+
+
+def _output_rules(data: DataToSplit) -> list[Rule]:
+    """Return the rule of a local output that the rows are read from, if only some folds are."""
+    folders: dict[str, set[str]] = {}
+    for path in data.source.locations():
+        if found := _IN_A_FOLD.fullmatch(os.path.abspath(path).replace(os.sep, "/")):
+            folders.setdefault(found["output"], set()).add(found["folder"])
+    plans = {FsPath.of(output) / PLAN: names for output, names in folders.items()}
+    # A plan by hash holds no keys, so a larger one need not be read.
+    small = (p for p in plans if p.exists() and p.fs.size(p.path) < _LARGEST_HASH_PLAN)
+    rules = {plan: plan_file.load(plan).rule for plan in small}
+    return [rule for p, rule in rules.items() if len(plans[p]) < len(rule.scheme.folds or ())]
+
+
+def _avoids_hashes(locator: HashLocator, data: DataToSplit) -> bool:
+    """Tell whether the keys of a table in memory, or of files, avoid a wide range of hashes."""
+    source, finder = data.source, _FindHashes(replace(locator, missing="drop"))
+    if isinstance(source, FileSource):
+        # The first rows clear nearly all data. They cannot convict, as rows may be sorted by fold.
+        first = ArrowBlock(source.sample(list(map(str, data.groups))))
+        if not finder.finish(finder.step(finder.start(), first)):
+            return False
+    return isinstance(source, MemorySource | FileSource) and source.count(finder)
+
+
+@dataclass(frozen=True)
+class _FindHashes(PooledAggregation[Array, bool]):
+    """Notes which cells of the range of hashes are used, and tells if too many in a row are not."""
+
+    locator: HashLocator
+
+    def reads(self) -> list[Hashable]:
+        return self.locator.columns
+
+    def start(self) -> Array:
+        return np.zeros(2**_CELL_BITS, bool)
+
+    def step(self, part: Array, block: Block) -> Array:
+        hashes, _ = self.locator.locate(Inputs([], {}), block, None)
+        part[hashes >> np.uint64(64 - _CELL_BITS)] = True
+        return part
+
+    def merge(self, parts: Sequence[Array]) -> Array:
+        return np.asarray(np.any(parts, axis=0))
+
+    def finish(self, total: Array) -> bool:
+        used = np.flatnonzero(total)
+        widest = (np.diff(used, prepend=-1, append=len(total)).max() - 1) / len(total)
+        return bool((len(used) + 1) * (1 - widest) ** len(used) < _BY_CHANCE)

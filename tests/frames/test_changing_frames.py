@@ -1,0 +1,51 @@
+"""Frames that give other rows on each compute are refused before they can leak."""
+
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from sklearn.naive_bayes import GaussianNB
+
+import dasksplit as ds
+from tests.helpers import rows_of, write_files
+
+
+def drawn(rows):
+    return rows.assign(key=np.random.default_rng().integers(10**12, size=len(rows)))
+
+
+DRAWN_KEYS = {
+    "map_partitions": lambda df: df.map_partitions(drawn),
+    "map": lambda df: df.assign(
+        key=df.row.map(lambda _: np.random.default_rng().integers(10**12), meta=("key", int))
+    ),
+}
+
+
+@pytest.mark.parametrize("draw", DRAWN_KEYS.values(), ids=DRAWN_KEYS)
+def test_keys_that_are_drawn_anew(draw, events_path, scheduler):
+    df = draw(dd.read_parquet(events_path))
+    with pytest.raises(ds.SplitError, match=r"other values of 'key'.*persist"):
+        rows_of(ds.HashKFold(3).split(df, groups="key")[0].test)
+    with pytest.raises(ds.SplitError, match="other values of 'key'"):
+        ds.cross_val_score(GaussianNB(), df, "y", features=["a"], groups="key", cv=ds.HashKFold(2))
+    train, test = ds.HashKFold(3).split(df.persist(), groups="key")[0]
+    assert sorted(rows_of(train) + rows_of(test)) == list(range(600))
+
+
+@pytest.mark.parametrize("splitter", [ds.GroupKFold(3), ds.HashKFold(3)], ids=["counted", "hashed"])
+def test_rows_that_come_in_another_order(splitter, events, events_path):
+    df = dd.read_parquet(events_path)
+    unseeded = df.map_partitions(lambda rows: rows.sample(frac=1))
+    with pytest.raises(ds.SplitError, match="another row order"):
+        rows_of(splitter.split(unseeded, groups="user")[0].train)
+    seeded = df.map_partitions(lambda rows: rows.sample(frac=1, random_state=0))
+    train = splitter.split(seeded, groups="user")[0].train
+    assert train.a.compute().tolist() == events.a[rows_of(train)].tolist()
+
+
+def test_a_file_that_is_rewritten_between_train_and_test(events, tmp_path):
+    train, test = ds.KFold(3).split(dd.read_parquet(write_files(events, tmp_path, 3)))[0]
+    assert rows_of(train) == list(range(200, 600))
+    write_files(events[::-1], tmp_path, 3)
+    with pytest.raises(ds.SplitError):
+        rows_of(test)

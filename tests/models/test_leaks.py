@@ -1,0 +1,87 @@
+"""Model selection keeps groups whole, and keeps the test part for the end."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LassoCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import dasksplit as ds
+
+OPTIONS = {"features": ["a"], "groups": "user"}
+PARTING = {
+    "plan by rows": lambda df: ds.KFold(2).plan(df),
+    "wider key": lambda df: ds.GroupKFold(2).plan(df, groups=["user", "grade"]),
+    "splits": lambda df: ds.KFold(2).split(df),
+    "frames": lambda df: [(df[df.user <= 70], df[df.user >= 70])],
+    "by time": lambda df: ds.LeaveLastOut("row", 1).plan(df, groups="grade"),
+}
+
+
+@pytest.mark.parametrize("make", PARTING.values(), ids=PARTING)
+def test_a_cv_that_parts_the_groups_is_refused(make, lazy):
+    with pytest.raises(ds.SplitError, match="groups by 'user' in both train and test"):
+        ds.cross_val_score(GaussianNB(), lazy, "y", cv=make(lazy), **OPTIONS)
+    assert ds.cross_val_score(GaussianNB(), lazy, "y", cv=make(lazy), features=["a"]).size
+
+
+def test_searches_and_predictions_refuse_it_too(lazy, scheduler):
+    plan = ds.KFold(2).plan(lazy)
+    with pytest.raises(ds.SplitError, match="150 of the groups"):
+        ds.GridSearchCV(GaussianNB(), {}, cv=plan).fit(lazy, "y", **OPTIONS)
+    with pytest.raises(ds.SplitError, match="150 of the groups"):
+        ds.cross_val_predict(GaussianNB(), lazy, "y", cv=plan, **OPTIONS)
+
+
+def test_a_cv_that_keeps_them_whole_in_another_way_is_scored(lazy):
+    df = lazy.assign(team=lazy.user // 10)
+    for cv in (
+        ds.GroupKFold(2).plan(df, groups="team"),
+        [(df[df.user < 70], df[df.user >= 70])],
+        ds.LeaveLastOut("row", 2).plan(df, groups="user"),
+    ):
+        assert ds.cross_val_score(GaussianNB(), df, "y", cv=cv, **OPTIONS).min() > 0.6
+
+
+@pytest.mark.parametrize("form", [lambda splits: splits, list], ids=["splits", "list"])
+def test_the_key_of_a_plans_splits_is_no_feature(form, lazy):
+    df = lazy[["user", "a", "y"]]
+    cv = form(ds.GroupKFold(2).split(df, groups="user"))
+    found = ds.cross_validate(GaussianNB(), df, "y", cv=cv, return_estimator=True)
+    assert found["estimator"][0].feature_names_in_.tolist() == ["a"]
+
+
+def test_an_inner_search_gets_scikit_learns_folds_by_group(lazy, table):
+    search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1]}, cv=GroupKFold(3))
+    ours = ds.fit(search, lazy, "y", max_train_rows=3000, **OPTIONS)
+    search.fit(table[["a"]], table.y, groups=table.user)
+    np.testing.assert_allclose(*(each.cv_results_["mean_test_score"] for each in (ours, search)))
+
+
+def test_a_number_as_inner_cv_goes_by_group(lazy, table):
+    model = make_pipeline(StandardScaler(), LassoCV(cv=3))
+    ours = ds.fit(model, lazy, "number", max_train_rows=3000, **OPTIONS)
+    model.set_params(lassocv__cv=list(GroupKFold(3).split(table, groups=table.user)))
+    np.testing.assert_allclose(
+        ours[-1].mse_path_, model.fit(table[["a"]], table.number)[-1].mse_path_
+    )
+
+
+@pytest.mark.parametrize(
+    "splitter",
+    [
+        ds.Holdout({"test": 0.2, "train": 0.5, "dev": 0.3}, random_state=0),
+        ds.TimeHoldout("day", {"train": 0.5, "dev": 0.3, "test": 0.2}),
+    ],
+    ids=["random", "by time"],
+)
+def test_a_search_selects_on_validation_and_never_sees_test(splitter, lazy):
+    df = lazy.assign(day=(lazy.row * 10**9).astype("datetime64[ns]"))
+    plan = splitter.plan(df)
+    train, dev = (plan.parts(df)[name].compute() for name in ("train", "dev"))
+    search = ds.GridSearchCV(GaussianNB(), {}, cv=plan).fit(df, "y", features=["a"])
+    expected = GaussianNB().fit(train[["a"]], train.y).score(dev[["a"]], dev.y)
+    assert search.best_score_ == pytest.approx(expected)
+    assert search.best_estimator_.class_count_.sum() == len(train) + len(dev) == 2400

@@ -1,0 +1,84 @@
+"""Parts mean what they are called, and groups that are given stay whole."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+
+import dasksplit as ds
+from tests.helpers import cli, rows_of
+
+
+@pytest.fixture
+def df(events_path):
+    return dd.read_parquet(events_path)
+
+
+@pytest.mark.parametrize(
+    ("splitter", "way"),
+    [
+        (ds.Bootstrap(2), "GroupBootstrap"),
+        (ds.TimeHoldout("time", {"train": 0.5, "test": 0.5}), "new_groups=True"),
+        (ds.TimeWindowSplit("time", 2), "new_groups=True"),
+        (ds.PurgedKFold("time", 2), "GroupKFold"),
+    ],
+)
+def test_groups_that_would_be_parted_are_refused(splitter, way, df, events):
+    for data in (df, events):
+        with pytest.raises(ds.SplitError, match=f"does not keep groups whole.*{way}"):
+            splitter.split(data, groups="user")
+
+
+def test_as_in_scikit_learn_groups_are_only_warned_of(df, events):
+    with pytest.warns(ds.SplitWarning, match="ignored by KFold"):
+        assert ds.KFold(2).plan(df, groups="user").n_splits == 2
+    with pytest.warns(ds.SplitWarning, match="ignored by Bootstrap"):
+        options = {"groups": events.user, "cv": ds.Bootstrap(2, random_state=0)}
+        assert len(cross_val_score(GaussianNB(), events[["a"]], events.y, **options)) == 2
+
+
+def test_three_parts_need_one_that_is_called_train(df, events):
+    holdout = ds.Holdout({"a": 0.1, "b": 0.8, "c": 0.1}, random_state=0)
+    assert len(holdout.plan(df).parts(df)["b"]) == 480
+    for data in (df, events):
+        with pytest.raises(ds.SplitError, match="not known which one trains"):
+            next(iter(holdout.split(data)))
+
+
+@pytest.mark.parametrize("sizes", [{"holdout": 0.25, "training": 0.75}, {"fit": 0.75, "end": 0.25}])
+def test_which_of_two_parts_trains(sizes, df):
+    assert len(ds.Holdout(sizes, random_state=0).split(df)[0].train) == 450
+
+
+def test_each_part_of_last_rows_counts_back_from_the_next():
+    days = [1, 2, 3, 3, 4, 5, 5, 5, 1, 2, 3, 4, 5]
+    rows = pd.DataFrame({"row": range(13), "user": [0] * 8 + [1] * 5, "day": days})
+    df = dd.from_pandas(rows, 3)
+    plan = ds.LeaveLastOut("day", {"validation": 2, "test": 1}).plan(df, groups="user")
+    parts = {name: rows_of(part) for name, part in plan.parts(df).items()}
+    assert parts == {"train": [0, 1, 8, 9], "validation": [2, 3, 4, 10, 11], "test": [5, 6, 7, 12]}
+
+
+@pytest.mark.parametrize("form", ["part", "memory", "folder", "dataset", "copy"])
+def test_the_same_hash_cannot_split_its_own_part(form, tmp_path):
+    df = dd.from_pandas(pd.DataFrame({"user": np.arange(3000)}), 2)
+    plan = ds.Holdout({"train": 0.7, "test": 0.3}, stable=True).plan(df, groups="user")
+    plan.write(df, tmp_path / "out")
+    part = plan.parts(df)["train"]
+    part.compute().to_parquet(copy := tmp_path / "copy.parquet")
+    train = {
+        "part": part,
+        "memory": part.compute(),
+        "folder": dd.read_parquet(tmp_path / "out/fold=train"),
+        "dataset": ds.open_dataset(tmp_path / "out/fold=train"),
+        "copy": ds.open_dataset(copy),
+    }[form]
+    with pytest.raises(ds.SplitError, match="Pass salt=1"):
+        list(ds.HashKFold(5).split(train, groups="user"))
+    assert min(len(test) for _, test in ds.HashKFold(5, salt=1).split(train, groups="user")) > 350
+    if form == "copy":
+        command = "split", copy, tmp_path / "inner", "--method", "hash-kfold", "--groups", "user"
+        assert "--salt 1" in cli(*command, status=2)
+        cli(*command, "--salt", 1)
