@@ -53,6 +53,13 @@ def test_small_data_gets_the_epochs_that_it_needs(model, data):
     assert ds.fit(model, df, "y", random_state=0, epochs=1).score(X, y) < expected - 0.02
 
 
+def test_an_adaptive_learning_rate_comes_down(lazy, table):
+    model, X = SGDRegressor(learning_rate="adaptive", eta0=0.3, random_state=0), table[["a", "b"]]
+    fitted = ds.fit(model, lazy, "number", features=["a", "b"], random_state=0)
+    np.testing.assert_allclose(fitted.coef_, model.fit(X, table.number).coef_, atol=0.01)
+    assert fitted.get_params() == model.get_params()
+
+
 def test_max_iter_limits_the_epochs(lazy, scheduler):
     fitted = ds.fit(SGDClassifier(max_iter=3), lazy, "y", features=["a", "b"])
     assert fitted.t_ == 1 + 3 * 3000

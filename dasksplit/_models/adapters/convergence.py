@@ -67,6 +67,10 @@ class Convergence:
         self._scale = self._scale or abs(score)
         return float(score / (self._scale or 1))
 
+    def stop(self) -> None:
+        """Ask for no further epoch."""
+        self._fewest = self._most = self.epochs
+
     @property
     def wants_more(self) -> bool:
         """Whether another epoch is due."""

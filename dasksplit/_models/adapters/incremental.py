@@ -26,6 +26,8 @@ from dasksplit._models.adapters.stage import (
     weight_argument,
 )
 
+_COOLING, _LOWEST_RATE = 5, 1e-6  # As scikit-learn documents its adaptive learning rate.
+
 
 class Stateless(BatchStage):
     """A transformer that learns no more than the number and names of its columns."""
@@ -86,10 +88,11 @@ class PartialFit(BatchStage):
         self._smoothing: _Smoothing | None = None
         self._skipped = self._learned = False
         self._convergence: Convergence | None = None
+        self._is_cooling = False
 
     @property
     def wants_more(self) -> bool:
-        return self._convergence is not None and self._convergence.wants_more
+        return self._convergence is not None and (self._is_cooling or self._convergence.wants_more)
 
     def _start(self, lesson: Lesson) -> None:
         inner = getattr(self.estimator, "estimator", None)  # As in SelectFromModel.
@@ -98,6 +101,10 @@ class PartialFit(BatchStage):
             self._first_call = {"classes": self._classes_to_learn(lesson)}
         if lesson.open_ended_rows and self.feeding is Feeding.MIXED:
             self._convergence = Convergence(self.estimator, lesson.open_ended_rows)
+            if comes_from(self.estimator, "sklearn.neural_network"):
+                # A seed would cut a batch into the same small steps in every epoch.
+                seed = copy.deepcopy(self.estimator.random_state)
+                self._replace(random_state=None if seed is None else check_random_state(seed))
         self._balance_classes(lesson)
         share = self.estimator.var_smoothing if type(self.estimator) is GaussianNB else None
         if isinstance(share, Real) and float(share) > 0:
@@ -137,7 +144,19 @@ class PartialFit(BatchStage):
             self._smoothing.apply(self.estimator)
         if self._convergence:
             self._convergence.epochs += 1
+            self._cool_down(self._convergence)
         return True
+
+    def _cool_down(self, convergence: Convergence) -> None:
+        """Lower an adaptive learning rate once it gains no more, which only `fit` does itself."""
+        model = self.estimator
+        is_adaptive = hasattr(model, "eta0") and getattr(model, "learning_rate", "") == "adaptive"
+        if is_adaptive and (self._is_cooling or not convergence.wants_more):
+            self._is_cooling = model.eta0 > _LOWEST_RATE and convergence.epochs < model.max_iter
+            if self._is_cooling:
+                self._replace(eta0=model.eta0 / _COOLING)
+            else:
+                convergence.stop()
 
 
 class Incremental(PartialFit):

@@ -143,7 +143,7 @@ class Stage:
     def _replace(self, **parameters: Any) -> None:
         """Set parameters for as long as we fit the estimator."""
         given = self.estimator.get_params(deep=any("__" in name for name in parameters))
-        self._replaced |= {name: given.get(name) for name in parameters}
+        self._replaced = {name: given.get(name) for name in parameters} | self._replaced
         self.estimator.set_params(**parameters)
 
     def _balance_classes(self, lesson: Lesson) -> None:
