@@ -54,7 +54,7 @@ class SlotFile:
         if start == stop:
             return np.zeros(0, _WORD)
         ends = _WORD.itemsize * start, _WORD.itemsize * stop
-        return np.frombuffer(self.location.fs.cat_file(self.location.path, *ends), _WORD)
+        return np.frombuffer(self.location.read(*ends), _WORD)
 
 
 @dataclass

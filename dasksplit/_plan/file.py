@@ -104,7 +104,7 @@ def refuse_other_file(location: FsPath) -> None:
         raise SplitError(f"{location} is a folder. Give the name of a file for the plan.")
     if location.name == PLAN and (location.parent / MARK).exists():
         raise SplitError(f"{location} belongs to an output. Save the plan outside that folder.")
-    if not _START.match(location.fs.cat_file(location.path, 0, 128)):
+    if not _START.match(location.read(0, 128)):
         raise SplitError(
             f"{location} is not a dasksplit plan, so it is not replaced. Choose a new name."
         )

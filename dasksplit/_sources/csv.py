@@ -210,7 +210,7 @@ def _title_advice(layout: Layout) -> str:
 def _note_totals(file: DataFile, head: Head) -> list[str]:
     tail = head.text if head.is_all else b""
     if not head.is_all and can_seek(file.location, head.encoding):
-        tail = file.location.fs.cat_file(file.location.path, file.size - _TAIL, file.size)
+        tail = file.location.read(file.size - _TAIL, file.size)
     tail = tail[-_TAIL:].rstrip(b",;\t\r\n ")
     found = list(_TOTALS.finditer(tail))
     if len(found) != 1 or len(tail[found[0].end() :].splitlines()) > 1:

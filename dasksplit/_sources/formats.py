@@ -124,7 +124,7 @@ def _uncompressed_name(location: FsPath) -> str:
 
 
 def _start(file: DataFile) -> bytes:
-    return bytes(file.location.fs.cat_file(file.location.path, 0, 64)) if file.size else b""
+    return file.location.read(0, 64) if file.size else b""
 
 
 def _known_format(file: DataFile) -> str | None:

@@ -111,9 +111,10 @@ class FsPath:
         """Open the file for bytes. Arrow's own local files spare it the interpreter lock."""
         return pa.OSFile(self.path, mode) if self.local else self.fs.open(self.path, mode)
 
-    def read(self) -> bytes:
-        """Return the file's content."""
-        return bytes(self.fs.cat_file(self.path))
+    def read(self, start: int | None = None, end: int | None = None) -> bytes:
+        """Return the file's content, or a range of it."""
+        # By name, since the second argument of s3fs is a version.
+        return bytes(self.fs.cat_file(self.path, start=start, end=end))
 
     def write(self, content: bytes) -> None:
         """Make the file, or replace it."""

@@ -272,3 +272,12 @@ def test_readers_see_the_earlier_output_while_workers_write(
         held.open()
         running.result()
     assert rows(str(out), options) == calm
+
+
+def test_ranges_of_a_file_are_read_and_a_plan_is_replaced(small, bucket, options):
+    (bucket / "digits").write(b"0123456789")
+    assert (bucket / "digits").read(2, 5) == b"234"
+    for folds in (2, 3):
+        plan = GroupKFold(folds).plan(dd.read_parquet(small), groups="name")
+        plan.save(str(bucket / "plan"), storage_options=options)
+    assert load_plan(str(bucket / "plan"), storage_options=options).n_splits == 3
