@@ -93,10 +93,13 @@ def audit(
 
 def in_role_order(sides: Mapping[str, Source]) -> Mapping[str, Source]:
     """Put train before validation and test, if the names of all sides say which they are."""
-    roles = {name: role_of(name) or "" for name in sides}
-    if not all(roles.values()):
+    roles = {name: role_of(name) for name in sides}
+    if len(sides) == 2 and "train" in roles.values():
+        roles = {name: role or "test" for name, role in roles.items()}
+    # Sides that share a role, as those of several windows do, are in an order of their own.
+    if None in roles.values() or len(set(roles.values())) < len(roles):
         return sides
-    return {name: sides[name] for name in sorted(sides, key=lambda n: ROLES.index(roles[n]))}
+    return {name: sides[name] for name in sorted(sides, key=lambda n: ROLES.index(str(roles[n])))}
 
 
 def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:

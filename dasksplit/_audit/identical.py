@@ -116,7 +116,7 @@ def _settle_clashes(
     if not rest or scan_sides(sides, rest, digester).matches.count:
         raise SplitError(
             f"{found}, so it cannot be compared, and no other column tells all rows apart. Give it "
-            "one form, or leave it out with ignore= (--ignore)."
+            "one form, or leave it out with ignore=[...] (--ignore)."
         )
     report.warnings.append(f"{found}, so it was not compared. The rows differ in other columns.")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Mapping
+from decimal import Decimal
 from itertools import permutations
 from statistics import median
 
@@ -13,7 +14,8 @@ from dasksplit._sources.csv import CsvSource
 _SAMPLE_ROWS = 200
 _FEWEST_FRACTIONS = 10
 _FULL_PRECISION = 6  # Significant digits from which on a writer, and not the data, ends a number.
-_FRACTION = re.compile(r"-?(\d+)[.,](\d*[1-9])0*")
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d{1,3})?")
+_DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d:\d\d[.\d]*")
 _DATE = re.compile(r"\d\d?[-/. ]\w+[-/. ]\d\d.*")
 
 
@@ -41,22 +43,32 @@ def unlike_spellings(sides: Mapping[str, Source], columns: list[Hashable]) -> di
         column: f"Column {column!r} is written like {a[0]!r} in {one} but like {b[0]!r} in {other}"
         for column, each in found.items()
         for (one, a), (other, b) in permutations(each.items(), 2)
-        if a and b and (_is_rounded(a, b) or _are_other_dates(a, b))
+        if a and b and (_is_rounded(a, b) or _are_other_dates(a, b) or _are_other_durations(a, b))
     }
 
 
 def _is_rounded(cells: list[str], finer: list[str]) -> bool:
     """Tell whether most of the finer numbers have more digits than any of these."""
-    ours, theirs = ([m for cell in c if (m := _FRACTION.fullmatch(cell))] for c in (cells, finer))
+    ours, theirs = _precisions(cells), [each for each in _precisions(finer) if each[0]]
     if min(len(ours), len(theirs)) < _FEWEST_FRACTIONS:
         return False
-    decimals, digits = (
-        [[count(match) for match in side] for side in (ours, theirs)]
-        for count in (lambda m: len(m[2]), lambda m: len((m[1] + m[2]).lstrip("0")))
-    )
-    return median(decimals[1]) > max(decimals[0]) or (
-        median(digits[1]) > max(digits[0]) >= _FULL_PRECISION
-    )
+    most_decimals, most_digits = map(max, zip(*ours, strict=True))
+    decimals, digits = map(median, zip(*theirs, strict=True))
+    return bool(decimals > most_decimals or digits > most_digits >= _FULL_PRECISION)
+
+
+def _precisions(cells: list[str]) -> list[tuple[int, int]]:
+    """Return the decimal places and the significant digits of each number."""
+    numbers = (Decimal(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell))
+    parts = (number.normalize().as_tuple() for number in numbers)
+    return [(max(-int(each.exponent), 0), len(each.digits)) for each in parts]
+
+
+def _are_other_durations(cells: list[str], others: list[str]) -> bool:
+    """Tell durations that are written with "0 days", as pandas does, from those without."""
+    if not all(map(_DURATION.fullmatch, [*cells, *others])):
+        return False
+    return any(c.startswith("0 days") for c in cells) and any("day" not in c for c in others)
 
 
 def _are_other_dates(cells: list[str], others: list[str]) -> bool:

@@ -23,7 +23,7 @@ UNSEEN_WAYS = (
 )
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _CALL = r"\w[\w.]*\([^()]*\)(?:\.\w+\([^()]*\))?"
-_VALUE = rf"""{_CALL}|\{{[^{{}}]*\}}|"[^"]*"|'[^']*'|[\w.]+|(?<==)"""
+_VALUE = rf"""{_CALL}|\{{[^{{}}]*\}}|\[\.\.\.\]|"[^"]*"|'[^']*'|[\w.]+"""
 _BOTH_FORMS = re.compile(
     rf"(?P<argument>(?:\w+=)?(?:{_VALUE})) \((?P<flag>(?:dasksplit \w+ )?--[a-z][^()]*)\)"
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 ROLES = ("train", "validation", "test")
-_WORDS = ("train(ing)?", "val(id(at(ion|e))?)?|dev", "test(ing)?")
+_WORDS = ("train(ing)?", "val(id(at(ion|e))?)?|dev", "test(ing)?|holdout")
 
 
 def role_of(name: str) -> str | None:

@@ -89,7 +89,7 @@ class CheckPrint:
         for name, now in found.columns.items():
             then = self.planned.columns[name]
             if now.values != then.values:
-                raise self._changed(f"other values of {name!r}", "train and test may share rows")
+                raise self._changed(f"other values of {name!r}", "its sides would not fit together")
             if now.order != then.order and self.in_order:
                 raise self._changed("another row order", "features and labels would not line up")
         return frame

@@ -26,6 +26,7 @@ class Recipe(ABC):
     row_wise = False  # Whether it describes the source's rows, so that users will combine the two.
     may_drop = False  # Whether such a result may lack some of those rows.
     selects_by: Rule | None = None  # The rule of a result that is a side or a part.
+    view: Any = None  # Which rows it takes.
     unknown: str | None = None  # An operation that may vary, and which the recipe does not check.
 
     @abstractmethod

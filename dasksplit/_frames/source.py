@@ -22,6 +22,7 @@ from dasksplit._engine.running import run
 from dasksplit._engine.source import Scan, Source, first_and_last
 from dasksplit._engine.tasks import Task, TaskRef
 from dasksplit._frames.collections import Collection, private_api, with_columns
+from dasksplit._frames.file_versions import FileVersions
 from dasksplit._frames.prints import CheckPrint, TakePrints
 from dasksplit._keys.blocks import INDEX, Block, PandasBlock
 from dasksplit._rules.locators import Inputs, TableInfo
@@ -133,6 +134,11 @@ class FrameSource(Source):
         typed = self.meta.loc[:, [dtype != np.dtype(object) for dtype in self.meta.dtypes]]
         return pa.Schema.from_pandas(typed.rename(columns=str), preserve_index=False)
 
+    @cached_property
+    def file_versions(self) -> FileVersions:
+        """Those that the frame's files had when this was first asked."""
+        return FileVersions(self.pinned.files)
+
     def key_types(self, columns: list[Hashable]) -> list[pa.DataType | None]:
         empty = PandasBlock(self.joined_meta, self.joined_meta)
         types = [empty._arrow(name).type for name in columns]
@@ -145,7 +151,7 @@ class FrameSource(Source):
         return types
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
-        if self._in_any_layout and columns is not None:
+        if self._in_any_layout and columns is not None and not self._checked_keys:
             graph, keys = self.pinned.any_layout(columns)
         else:
             graph, keys = self.pinned.graph(columns)
@@ -184,6 +190,10 @@ class FrameSource(Source):
     def earlier_rules(self) -> list[Rule]:
         """Return the rules of the splits that this frame is a side or part of."""
         return [recipe.selects_by for recipe in self.pinned.recipes if recipe.selects_by]
+
+    def last_selection(self) -> tuple[Rule, Any] | None:
+        """Return the rule and the view of the last split that chose this frame's rows."""
+        return next(((r.selects_by, r.view) for r in self.pinned.recipes if r.selects_by), None)
 
     def _refuse_changing_draws(self) -> None:
         if found := self.pinned.draws_after_disk():
@@ -224,8 +234,7 @@ class FrameSource(Source):
 
     def checking_keys(self, keys: list[Hashable]) -> FrameSource:
         """Return this source, such that every pass checks that rows have kept their keys."""
-        # After a sort or merge, the right rows may end up in other partitions.
-        if self._fitted_to or not self._varying_columns(keys) or self.pinned.reorders:
+        if self._fitted_to or not self._varying_columns(keys):
             return self
         self.watch(keys)
         source = copy.copy(self)

@@ -129,7 +129,7 @@ class _ViewRecipe(Recipe):
     """Applies a view to a source. The optimizer tells it which columns and partitions count."""
 
     def __init__(self, source: FrameSource, rule: Broadcast, view: View, unseen: str) -> None:
-        self._source, self._rule, self._view, self._unseen = source, rule, view, unseen
+        self._source, self._rule, self.view, self._unseen = source, rule, view, unseen
         self.pinned = source.pinned
         self.row_wise = view.row_wise
         self.selects_by = None if view.row_wise else rule.value
@@ -139,25 +139,33 @@ class _ViewRecipe(Recipe):
         by_position = bool(rule.value.locator(PositionLocator))
         self.steady = source.info.steady or by_position
         self._prints = None if by_position else self.pinned.memo.prints
+        self._file_versions = source.file_versions
         self._prints_token = tokenize(repr(self._prints))
 
     def __dask_tokenize__(self) -> object:
         shown = list(self._source.meta.columns)
-        given = self._rule.token, repr(self._view), self._unseen, self._prints_token
+        given = (
+            self._rule.token,
+            repr(self.view),
+            self._unseen,
+            self._prints_token,
+            self._file_versions.token,
+        )
         return self.pinned.token, shown, given
 
     def tasks(self, columns: list[Hashable], partitions: Sequence[int]) -> tuple[str, Graph]:
-        rule, shown = self._rule.value, self._view.made_from(columns)
+        self._file_versions.check()
+        rule, shown = self._rule.value, self.view.made_from(columns)
         inputs = self._source.inputs(rule, shown, self._unseen)
         needed = list(dict.fromkeys([*shown, *inputs.columns]))
         graph, keys = self.pinned.graph(needed)
-        shared = [broadcast.add_to(graph) for broadcast in (self._rule, *self._view.broadcasts())]
+        shared = [broadcast.add_to(graph) for broadcast in (self._rule, *self.view.broadcasts())]
         token = tokenize(self, keys[0], columns, partitions, [argument.key for argument in shared])
-        name = f"{type(self._view).__name__.lower()}-{token}"
+        name = f"{type(self.view).__name__.lower()}-{token}"
         meta = self._source.joined_meta
         tells_of_newer = rule.scheme.horizon is not None and bool(rule.locator(TimeLocator))
         labels = select(self.meta, columns).columns if self.meta.ndim == 2 else pd.Index([])
-        job = _ApplyView(self._view, columns, inputs, meta, tells_of_newer, labels)
+        job = _ApplyView(self.view, columns, inputs, meta, tells_of_newer, labels)
         applied = f"counted-{token}" if tells_of_newer else name
         for at, partition in enumerate(partitions):
             prints = self._prints if self.pinned is self._source.pinned else None

@@ -32,6 +32,7 @@ from dasksplit._models.splits import (
     listed_feeds,
     plan_of,
     planned_feeds,
+    planned_groups,
     warn_of_spare_parts,
 )
 from dasksplit._models.training import Trainer
@@ -140,12 +141,14 @@ def check_options(candidates: Sequence[Candidate], options: FitOptions) -> None:
         warn(f"max_train_rows has no effect: {name} can learn from all train rows, and does.")
 
 
-def with_inner_groups(given: Given, candidates: Sequence[Candidate]) -> Given:
+def with_inner_groups(given: Given, candidates: Sequence[Candidate], cv: Any = None) -> Given:
     """Have the groups read with the rows, if some estimator cross-validates by itself."""
     stages = (s for each in candidates for s in each.stages if s.feeding is Feeding.SAMPLE)
-    if not given.keys or not any(list(inner_searches(stage.estimator)) for stage in stages):
+    if not any(list(inner_searches(stage.estimator)) for stage in stages):
         return given
-    groups = given.groups if isinstance(given.groups, Linked) else given.keys
+    groups = given.groups if isinstance(given.groups, Linked) else given.keys or planned_groups(cv)
+    if not groups:
+        return given
     return replace(given, columns=replace(given.columns, groups=groups, keeps_keys=True))
 
 

@@ -143,7 +143,10 @@ def _stop_early(
     from dasksplit._models.candidates import outcomes_of
 
     best, highest, idle, scores = None, -math.inf, 0, []
-    for epoch in range(1, epochs + 1):
+    epoch = 0
+    while epoch < epochs:
+        # Scoring takes far longer than an epoch of small data, of which there may be thousands.
+        epoch = min(epoch + 1 + epoch // 5 * trainer.is_open_ended, epochs)
         trainer.train(epoch)
         (outcome,) = outcomes_of(trainer, {0: candidate}, [TESTING], Marking())[0, TESTING]
         scores.append(outcome.score(candidate.scorers["score"]))

@@ -11,7 +11,6 @@ from numbers import Integral
 from typing import Any, Self
 
 import dask.dataframe as dd
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -90,7 +89,7 @@ class Search(ABC):
         tournament = Tournament(estimators, self.scoring, options)
         cv, candidates = settled(self.cv), list(tournament.candidates.values())
         given = Given.of(df, y, features, groups, sample_weight, fold_columns(cv))
-        given = with_inner_groups(given, candidates)
+        given = with_inner_groups(given, candidates, cv)
         cv, refit_feeds = for_search(cv, given, any(c.last.is_classifier for c in candidates))
         results = tournament.play(given, cv, halving, key, self.return_train_score)
 
@@ -238,10 +237,10 @@ class Search(ABC):
 
     def _in_pandas(self, table: Any) -> pd.DataFrame:
         """Return the features of rows in memory: by name, unless they are a plain array."""
-        if not isinstance(table, pd.DataFrame):
-            named = nw.from_native(table, eager_only=True, pass_through=True)
-            is_named = isinstance(named, nw.DataFrame)
-            table = named.to_pandas() if is_named else pd.DataFrame(table, columns=self._features)
+        from dasksplit._models.adapters.stage import as_pandas
+
+        if not isinstance(table := as_pandas(table), pd.DataFrame):
+            table = pd.DataFrame(table, columns=self._features)
         return table[feature_names(self._features, table)]
 
     def __sklearn_tags__(self) -> Any:

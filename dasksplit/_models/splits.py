@@ -13,10 +13,14 @@ import dask.dataframe as dd
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._frames.source import FrameSource
+from dasksplit._frames.views import Side
+from dasksplit._keys.linked import Linked
 from dasksplit._models.columns import Given
 from dasksplit._models.feeds import Feed
 from dasksplit._plan.plan import Plan
 from dasksplit._plan.splits import Splits
+from dasksplit._rules.linked import LinkedLocator
+from dasksplit._rules.locators import GroupLocator, HashLocator
 from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import TEST, TRAIN, Parts
@@ -44,10 +48,42 @@ def rule_behind(cv: Any) -> Rule | None:
     if isinstance(cv, Plan | Splits):
         rule: Rule = (cv if isinstance(cv, Plan) else cv._plan)._rule.value
         return rule
-    pair = next(iter(cv), ()) if isinstance(cv, Collection) else ()
-    if isinstance(pair, list | tuple) and pair and isinstance(pair[0], dd.DataFrame):
-        return next(iter(FrameSource(pair[0]).earlier_rules()), None)
+    first = next(iter(_pairs(cv)), None)
+    return next(iter(FrameSource(first[0]).earlier_rules()), None) if first else None
+
+
+def _pairs(cv: Any) -> list[list[dd.DataFrame]]:
+    """Return the pairs of a list of frames, and none for any other `cv`."""
+    given = cv if isinstance(cv, Collection) and not isinstance(cv, dd.DataFrame) else ()
+    pairs = [pair for pair in given if isinstance(pair, list | tuple) and len(pair) == 2]
+    lazy = (pair for pair in pairs if all(isinstance(f, dd.DataFrame | Dataset) for f in pair))
+    return [list(map(as_frame, pair)) for pair in lazy]
+
+
+def _parted_by(pair: list[dd.DataFrame]) -> Rule | None:
+    """Return the rule of which two frames are different sides or parts, if they are."""
+    train, test = (FrameSource(frame).last_selection() for frame in pair)
+    if train and test and train[1] != test[1] and train[0].scheme is test[0].scheme:
+        return train[0]
     return None
+
+
+def parting_rules(cv: Any) -> list[Rule | None]:
+    """Return the rule of a plan or, for each pair of a list, the one that parted it."""
+    return [rule_behind(cv)] if isinstance(cv, Plan | Splits) else list(map(_parted_by, _pairs(cv)))
+
+
+def planned_groups(cv: Any) -> list[Hashable] | Linked | None:
+    """Return the groups that a plan, or the plan behind a list of frames, keeps whole."""
+    rule = rule_behind(cv)
+    first = rule.locators[0] if rule else None
+    plan = cv._plan if isinstance(cv, Splits) else cv
+    if isinstance(plan, Plan) and not plan._solution.groups:  # Its key is a fold column.
+        return None
+    if not isinstance(getattr(first, "inner", first), GroupLocator | HashLocator):
+        return None
+    assert first is not None
+    return first.links.linked if isinstance(first, LinkedLocator) else list(first.key_columns)
 
 
 def fold_columns(cv: Any) -> list[Hashable]:
@@ -99,16 +135,27 @@ def for_search(cv: Any, given: Given, classify: bool) -> tuple[Any, list[Feed] |
     """
     if isinstance(cv, Holdout | TimeHoldout | LeaveLastOut):
         cv = plan_of(cv, given, classify)
-    if (parts := _of_three_parts(rule_behind(cv))) is None:
+    parts = _of_three_parts(next(iter(parting_rules(cv)), None))
+    if isinstance(cv, Plan | Splits) and parts:
+        train, validation = parts.train_and_test[0], parts.part_to_select_on()
+        if isinstance(cv, Plan):
+            refit = _with_uses(cv, [train, validation], [])
+            return _with_uses(cv, [train], [validation]), planned_feeds(refit, given)
+        cv = [(cv._applied.fold(train), cv._applied.fold(validation))]
+    if isinstance(cv, Splits) or len(pairs := _pairs(cv)) != 1:
         return cv, None
-    if not isinstance(cv, Plan | Splits):
-        frames = [as_frame(frame) for frame in next(iter(cv))]
-        both = dd.concat(frames, ignore_unknown_divisions=True, interleave_partitions=False)
-        return cv, [Feed(FrameSource(both), given.columns, range(1), role=TRAIN)]
-    plan = cv if isinstance(cv, Plan) else cv._plan
-    train, validation = parts.train_and_test[0], parts.part_to_select_on()
-    refit = _with_uses(plan, [train, validation], [])
-    return _with_uses(plan, [train], [validation]), planned_feeds(refit, given)
+    (pair,) = pairs
+    chosen = FrameSource(pair[1]).last_selection()
+    if parts and chosen and isinstance(chosen[1], Side):
+        raise SplitError(
+            "This pair holds the test part of a hold-out, and the search would select on it. Pass "
+            "the plan itself as cv, and it selects on the validation part."
+        )
+    if _parted_by(pair) and not parts:
+        return cv, None
+    # The rows that one pair leaves out may be kept for a final test.
+    both = dd.concat(pair, ignore_unknown_divisions=True, interleave_partitions=False)
+    return cv, [Feed(FrameSource(both), given.columns, range(1), role=TRAIN)]
 
 
 def _with_uses(plan: Plan, train: list[int], test: list[int]) -> Plan:

@@ -100,7 +100,7 @@ def cross_validate(
     candidates.check_options([candidate], options)
     cv = settled(cv)
     given = Given.of(df, y, features, groups, sample_weight, fold_columns(cv))
-    given = candidates.with_inner_groups(given, [candidate])
+    given = candidates.with_inner_groups(given, [candidate], cv)
     candidate.check_columns(given)
     folds = candidates.folds_to_test(cv, given, [candidate])
     candidate.check_classes(folds)
@@ -215,7 +215,7 @@ def cross_val_predict(
     candidates.check_options([candidate], options)
     cv = settled(cv)
     given = Given.of(df, y, features, groups, sample_weight, fold_columns(cv))
-    given = candidates.with_inner_groups(given, [candidate])
+    given = candidates.with_inner_groups(given, [candidate], cv)
     candidate.check_columns(given)
     if not is_planned(cv):
         raise TypeError(

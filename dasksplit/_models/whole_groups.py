@@ -18,7 +18,7 @@ from dasksplit._keys.hashing import hash_rows
 from dasksplit._keys.linked import Linked
 from dasksplit._models.columns import Given
 from dasksplit._models.feeds import Feed, roles_of
-from dasksplit._models.splits import rule_behind
+from dasksplit._models.splits import parting_rules
 from dasksplit._rules.linked import LinkedLocator
 from dasksplit._rules.locators import GroupLocator, HashLocator, Inputs
 from dasksplit._rules.over_time import CutoffLocator
@@ -40,10 +40,10 @@ def require_whole_groups(cv: Any, feeds: list[Feed], given: Given) -> None:
     # A splitter was handed the groups, and has kept them whole or said that it does not.
     if not given.keys or isinstance(cv, int | np.integer | Splitter):
         return
-    rule = rule_behind(cv)
-    if rule and (
-        _parts_each_group(rule, given) or (feeds[0].role is None and _by_them(rule, given))
-    ):
+    rules = parting_rules(cv)
+    if all(rule and _parts_each_group(rule, given) for rule in rules):
+        return
+    if rules[0] and feeds[0].role is None and _by_them(rules[0], given):
         return
     key = given.groups if isinstance(given.groups, Linked) else given.keys
     with named_pass("checking groups"):

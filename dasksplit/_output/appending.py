@@ -181,12 +181,12 @@ def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:
     only = held.mark["only"]
     if given.column not in ("fold", column):
         raise SplitError(
-            f"{held.location} calls its folds {column!r}. Leave out column= (--column)."
+            f"{held.location} calls its folds {column!r}. Leave out column (--column)."
         )
     if given.only not in (None, only):
         raise SplitError(
             f"{held.location} holds {listed(only) if only else 'all folds'}, and an append adds to "
-            "the same. Leave out only= (--only)."
+            "the same. Leave out only (--only)."
         )
     return replace(given, column=column, only=only)
 

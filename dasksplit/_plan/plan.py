@@ -321,7 +321,7 @@ class Plan:
             return
         if repeats != "error":
             raise SplitError(
-                "repeats= (--repeats) compares new rows with those of an output, and a first "
+                "repeats (--repeats) compares new rows with those of an output, and a first "
                 "write keeps every row. Leave it out, or pass append=True (--append)."
             )
         plan = plan._handling(missing, conflicts)

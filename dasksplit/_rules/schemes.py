@@ -123,10 +123,17 @@ class Parts(Scheme):
     def n_splits(self) -> int:
         return 1
 
+    def _part_for(self, role: str) -> int | None:
+        """Return the part with that very name, or the only one whose name says as much."""
+        if role in self.names:
+            return self.names.index(role)
+        found = [at for at, name in enumerate(self.names) if role_of(name) == role]
+        return found[0] if len(found) == 1 else None
+
     @property
     def knows_train(self) -> bool:
         """Whether the names tell which part trains."""
-        return len(self.names) == 2 or "train" in self.names
+        return len(self.names) == 2 or self._part_for("train") is not None
 
     def require_splits(self) -> None:
         if not self.knows_train:
@@ -139,11 +146,10 @@ class Parts(Scheme):
     def train_and_test(self) -> list[int]:
         """Return the parts with those names; failing that, the first and the last of the rest."""
         self.require_splits()
-        named = {name: part for part, name in enumerate(self.names)}
-        first, second = map(role_of, self.names[:2])
-        second_trains = self.names[0] == "test" or (second == "train" and first != "train")
-        train = named.get("train", int(second_trains))
-        return [train, named.get("test", max(p for p in named.values() if p != train))]
+        train, test = self._part_for("train"), self._part_for("test")
+        if train is None:
+            train = int(test == 0 or (test is None and role_of(self.names[0]) == "validation"))
+        return [train, max(set(range(len(self.names))) - {train}) if test is None else test]
 
     def part_to_select_on(self) -> int:
         """Return the part of three or more on which a search compares its candidates."""

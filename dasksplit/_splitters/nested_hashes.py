@@ -13,6 +13,7 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._engine.source import MemorySource
+from dasksplit._frames.source import FrameSource
 from dasksplit._keys.blocks import ArrowBlock, Block
 from dasksplit._plan import file as plan_file
 from dasksplit._rules.locators import HashLocator, Inputs
@@ -42,8 +43,17 @@ def refuse_same_hash(locator: HashLocator, data: DataToSplit) -> None:
 
 def _is_chosen_by(locator: HashLocator, data: DataToSplit) -> bool:
     """Tell whether the rows are a side of a split by this hash, or some folders of its output."""
-    earlier = (rule.locator(HashLocator) for rule in [*data.earlier_rules(), *_output_rules(data)])
-    return any(e and (e.columns, e.salt) == (locator.columns, locator.salt) for e in earlier)
+    earlier = [
+        *_with_salt(data.earlier_rules(), locator),
+        *_with_salt(_output_rules(data), locator),
+    ]
+    # Several sides may have been joined again, so for those the keys must tell.
+    return len(earlier) == 1 and earlier[0].columns == locator.columns
+
+
+def _with_salt(rules: list[Rule], locator: HashLocator) -> list[HashLocator]:
+    found = (rule.locator(HashLocator) for rule in rules)
+    return [each for each in found if each and each.salt == locator.salt]
 
 
 def _output_rules(data: DataToSplit) -> list[Rule]:
@@ -60,14 +70,18 @@ def _output_rules(data: DataToSplit) -> list[Rule]:
 
 
 def _avoids_hashes(locator: HashLocator, data: DataToSplit) -> bool:
-    """Tell whether the keys of a table in memory, or of files, avoid a wide range of hashes."""
+    """Tell whether the keys avoid a wide range of hashes. A lazy frame is read only in doubt."""
     source, finder = data.source, _FindHashes(replace(locator, missing="drop"))
     if isinstance(source, FileSource):
         # The first rows clear nearly all data. They cannot convict, as rows may be sorted by fold.
         first = ArrowBlock(source.sample(list(map(str, data.groups))))
         if not finder.finish(finder.step(finder.start(), first)):
             return False
-    return isinstance(source, MemorySource | FileSource) and source.count(finder)
+    if isinstance(source, FrameSource) and not (
+        source.pinned.is_persisted or _with_salt(data.earlier_rules(), locator)
+    ):
+        return False
+    return isinstance(source, MemorySource | FileSource | FrameSource) and source.count(finder)
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,16 @@ def test_other_spellings_are_the_same_values(audit, one, other):
     ("one", "other"),
     [
         ([n / 7 for n in range(1, 7)] * 2, [f"{n / 7:.6f}" for n in range(1, 7)] * 2),
+        *(
+            (
+                [n / 13 * scale for n in range(1, 13)],
+                [form % (n / 13 * scale) for n in range(1, 13)],
+            )
+            for form, scale in [("%.6e", 1), ("%.6g", 1e-5), ("%.6g", 1e7), ("%.0f", 100)]
+        ),
+        (["0 days 00:01:00", "1 days 00:00:00"], ["00:01:00", "1 day 00:00:00"]),
         (["2025-03-14", "2025-03-15"], ["14/03/2025", "15/03/2025"]),
     ],
-    ids=["rounded", "dates"],
 )
 def test_a_column_that_is_written_otherwise_cannot_clear_the_rows(audit, one, other):
     with pytest.raises(ds.SplitError, match=r"'v' is .* cannot be compared"):

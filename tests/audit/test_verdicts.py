@@ -28,6 +28,10 @@ def test_the_names_of_sides_tell_their_order(halves, tmp_path):
     early, late = halves
     assert ds.audit({"test": late, "train": early}, time="time").ok
     assert not ds.audit({"test": early, "train": late}, time="time").ok
+    assert not ds.audit({"rest": early, "train": late}, time="time").ok
+    ordered = pd.concat(halves).drop_duplicates("time").sort_values("time")
+    names = ["train_1", "test_1", "train_2", "test_2"]
+    assert ds.audit({n: ordered[50 * at :][:50] for at, n in enumerate(names)}, time="time").ok
     paths = [tmp_path / "test.parquet", tmp_path / "train.parquet"]
     for rows, path in zip((late, early), paths, strict=True):
         rows.to_parquet(path)

@@ -228,8 +228,18 @@ def run_chain(seed, folder):
         except DaskFailsAloneError:
             return "void", chain
         except Exception as error:
-            return "wrong" if wholes else "void", f"{chain}: {error!r}"
+            is_ours = wholes and not repartition_loses_rows(READERS[reader](folder), steps)
+            return "wrong" if is_ours else "void", f"{chain}: {error!r}"
     return "right", chain
+
+
+def repartition_loses_rows(df, steps):
+    """Tell whether Dask itself loses rows, as it can in a repartition after set_index."""
+    for step in steps:
+        before, df = df, STEPS[step](df)
+        if step == "more partitions" and len(df.compute()) < len(before.compute()):
+            return True
+    return False
 
 
 def main(first, count, on_cluster):

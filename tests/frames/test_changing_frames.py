@@ -15,6 +15,7 @@ def drawn(rows):
 
 DRAWN_KEYS = {
     "map_partitions": lambda df: df.map_partitions(drawn),
+    "then sorted": lambda df: df.map_partitions(drawn).sort_values("a"),
     "map": lambda df: df.assign(
         key=df.row.map(lambda _: np.random.default_rng().integers(10**12), meta=("key", int))
     ),
@@ -49,3 +50,24 @@ def test_a_file_that_is_rewritten_between_train_and_test(events, tmp_path):
     write_files(events[::-1], tmp_path, 3)
     with pytest.raises(ds.SplitError):
         rows_of(test)
+
+
+@pytest.mark.parametrize("reader", ["fsspec", "arrow", "csv"])
+@pytest.mark.parametrize("splitter", [ds.GroupKFold(3), ds.HashKFold(3)], ids=["counted", "hashed"])
+def test_a_file_whose_keys_are_rewritten(splitter, reader, events, tmp_path):
+    def save(rows, name="a"):
+        rows.to_csv(tmp_path / name) if reader == "csv" else rows.to_parquet(tmp_path / name)
+
+    def split():
+        path = str(tmp_path / "a")
+        df = dd.read_csv(path) if reader == "csv" else dd.read_parquet(path, filesystem=reader)
+        return splitter.split(df, groups="user")[0]
+
+    save(events)
+    train, test = split()
+    save(events, "another")
+    assert len(rows_of(train) + rows_of(test)) == 600
+    save(events.assign(user=events.user.to_numpy()[::-1]))
+    with pytest.raises(ds.SplitError, match="was rewritten after the frame was split"):
+        rows_of(test)
+    assert sum(map(len, split())) == 600

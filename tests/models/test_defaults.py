@@ -13,6 +13,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits, make_circles
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import SGDClassifier, SGDRegressor
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -74,6 +75,8 @@ def test_large_data_gets_one_epoch():
 @pytest.mark.parametrize("options", [{}, {"shuffle": False}, {"shuffle": False, "epochs": 3}])
 def test_an_estimator_that_adds_up_rows_gets_one_pass(options, lazy):
     assert ds.fit(GaussianNB(), lazy, "y", features=["a"], **options).class_count_.sum() == 3000
+    wrapped = ds.fit(OneVsRestClassifier(GaussianNB()), lazy, "grade", features=["a"], **options)
+    assert wrapped.estimators_[0].class_count_.sum() == 3000
 
 
 def test_a_sample_keeps_the_shares_and_every_class(files):
@@ -89,9 +92,9 @@ def test_null_text_is_predicted_as_it_was_learned(files):
     df, model = files(rows), make_pipeline(OneHotEncoder(handle_unknown="ignore"), MultinomialNB())
     fitted = pickle.loads(pickle.dumps(ds.fit(model, df, "y")))
     search = ds.GridSearchCV(model, {}, cv=2).fit(df, "y")
-    for table in (rows, df.compute()):
+    for table in (rows, df.compute(), pl.from_pandas(rows)):
         assert fitted.predict(table[["town"]]).tolist() == rows.y.tolist()
-    for table in (rows, pl.from_pandas(rows[["y", "town"]])):
+    for table in (rows, pl.from_pandas(rows[["y", "town"]]), pl.from_pandas(rows).lazy()):
         assert search.predict(table).tolist() == rows.y.tolist()
 
 

@@ -16,6 +16,10 @@ PARTING = {
     "wider key": lambda df: ds.GroupKFold(2).plan(df, groups=["user", "grade"]),
     "splits": lambda df: ds.KFold(2).split(df),
     "frames": lambda df: [(df[df.user <= 70], df[df.user >= 70])],
+    "within a part": lambda df: [
+        (rows[rows.row % 2 == 0], rows[rows.row % 2 == 1])
+        for rows, _ in ds.LeaveLastOut("row", 1).split(df, groups="user")
+    ],
     "by time": lambda df: ds.LeaveLastOut("row", 1).plan(df, groups="grade"),
 }
 
@@ -41,6 +45,7 @@ def test_a_cv_that_keeps_them_whole_in_another_way_is_scored(lazy):
         ds.GroupKFold(2).plan(df, groups="team"),
         [(df[df.user < 70], df[df.user >= 70])],
         ds.LeaveLastOut("row", 2).plan(df, groups="user"),
+        list(ds.LeaveLastOut("row", 2).split(df, groups="user")),
     ):
         assert ds.cross_val_score(GaussianNB(), df, "y", cv=cv, **OPTIONS).min() > 0.6
 
@@ -85,3 +90,31 @@ def test_a_search_selects_on_validation_and_never_sees_test(splitter, lazy):
     expected = GaussianNB().fit(train[["a"]], train.y).score(dev[["a"]], dev.y)
     assert search.best_score_ == pytest.approx(expected)
     assert search.best_estimator_.class_count_.sum() == len(train) + len(dev) == 2400
+
+
+def test_a_search_on_frames_refits_without_the_test_part(lazy):
+    def refitted_rows(cv, df=lazy):
+        search = ds.GridSearchCV(GaussianNB(), {}, cv=cv).fit(df, "y", features=["a"])
+        return search.best_estimator_.class_count_.sum()
+
+    plan = ds.Holdout({"train": 0.5, "validation": 0.3, "test": 0.2}, random_state=0).plan(lazy)
+    train, validation, _ = plan.parts(lazy).values()
+    assert refitted_rows(plan.split(lazy)) == refitted_rows([(train, validation)]) == 2400
+    assert refitted_rows([(train.persist(), validation.persist())]) == 2400
+    by_hand = [(train[train.row % 3 == at], train[train.row % 3 == 2]) for at in (0, 1)]
+    assert refitted_rows(by_hand, train) == 1500
+    with pytest.raises(ds.SplitError, match="Pass the plan itself"):
+        refitted_rows(list(plan.split(lazy)))
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_an_inner_search_gets_the_groups_of_a_plan(as_list, lazy):
+    search = GridSearchCV(GaussianNB(), {}, cv=3)
+    plan, options = ds.GroupKFold(2).plan(lazy, groups="user"), {"max_train_rows": 3000}
+    cv, scores = list(plan.split(lazy)) if as_list else plan, []
+    for groups in ("user", None):
+        options |= {"groups": groups, "features": ["a"], "return_estimator": True}
+        scores += [
+            ds.cross_validate(search, lazy, "y", cv=cv, **options)["estimator"][0].best_score_
+        ]
+    assert scores[0] == scores[1]

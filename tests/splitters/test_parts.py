@@ -47,9 +47,18 @@ def test_three_parts_need_one_that_is_called_train(df, events):
             next(iter(holdout.split(data)))
 
 
-@pytest.mark.parametrize("sizes", [{"holdout": 0.25, "training": 0.75}, {"fit": 0.75, "end": 0.25}])
-def test_which_of_two_parts_trains(sizes, df):
-    assert len(ds.Holdout(sizes, random_state=0).split(df)[0].train) == 450
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"rest": 0.25, "training": 0.5, "end": 0.25},
+        {"train": 0.5, "testing": 0.25, "validation": 0.2, "spare": 0.05},
+        {"testing": 0.25, "fit": 0.75},
+        {"fit": 0.75, "end": 0.25},
+    ],
+)
+def test_names_tell_which_part_trains_and_which_tests(sizes, df):
+    train, test = ds.Holdout(sizes, random_state=0).split(df)[0]
+    assert (len(train), len(test)) == (600 * max(sizes.values()), 150)
 
 
 def test_each_part_of_last_rows_counts_back_from_the_next():
@@ -61,7 +70,7 @@ def test_each_part_of_last_rows_counts_back_from_the_next():
     assert parts == {"train": [0, 1, 8, 9], "validation": [2, 3, 4, 10, 11], "test": [5, 6, 7, 12]}
 
 
-@pytest.mark.parametrize("form", ["part", "memory", "folder", "dataset", "copy"])
+@pytest.mark.parametrize("form", ["part", "persisted", "memory", "folder", "dataset", "copy"])
 def test_the_same_hash_cannot_split_its_own_part(form, tmp_path):
     df = dd.from_pandas(pd.DataFrame({"user": np.arange(3000)}), 2)
     plan = ds.Holdout({"train": 0.7, "test": 0.3}, stable=True).plan(df, groups="user")
@@ -70,6 +79,7 @@ def test_the_same_hash_cannot_split_its_own_part(form, tmp_path):
     part.compute().to_parquet(copy := tmp_path / "copy.parquet")
     train = {
         "part": part,
+        "persisted": part.persist(),
         "memory": part.compute(),
         "folder": dd.read_parquet(tmp_path / "out/fold=train"),
         "dataset": ds.open_dataset(tmp_path / "out/fold=train"),
@@ -82,3 +92,11 @@ def test_the_same_hash_cannot_split_its_own_part(form, tmp_path):
         command = "split", copy, tmp_path / "inner", "--method", "hash-kfold", "--groups", "user"
         assert "--salt 1" in cli(*command, status=2)
         cli(*command, "--salt", 1)
+
+
+def test_the_keys_tell_whether_renamed_or_joined_sides_can_be_hashed_again():
+    df = dd.from_pandas(pd.DataFrame({"user": np.arange(3000)}), 2)
+    train, test = ds.HashKFold(3).split(df, groups="user")[0]
+    assert len(ds.HashKFold(3).split(dd.concat([train, test]), groups="user")[0].test) == len(test)
+    with pytest.raises(ds.SplitError, match="salt=1"):
+        ds.HashKFold(3).plan(train.rename(columns={"user": "id"}), groups="id")

@@ -9,6 +9,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from dask.task_spec import Task
+from fsspec.core import OpenFile
+from fsspec.implementations.arrow import ArrowFSWrapper
+
+from dasksplit._storage.paths import FsPath
 
 
 def _names(text: str) -> frozenset[str]:
@@ -109,6 +113,20 @@ def _is_stored(node: Any) -> bool:
     if kind(node) == "FromGraph":
         return not any(isinstance(part, Task | tuple) for part in node.operand("layer").values())
     return _reads_with(node, "dask.dataframe") or _reads_with(node, "dasksplit")
+
+
+def files_of(node: Any) -> list[FsPath]:
+    """Return the files that one of Dask's readers of Parquet or of text reads."""
+    if kind(node) == "ReadParquetFSSpec":
+        return [FsPath(node._dataset_info["fs"], path) for path in node._dataset_info["ds"].files]
+    if kind(node) == "ReadParquetPyarrowFS":
+        fs = ArrowFSWrapper(node.fs)
+        return [FsPath(fs, file.path) for file in node._dataset_info["all_files"]]
+    if _reads_with(node, "dask.dataframe"):
+        given = (arg for block in node.iterables[0] for arg in getattr(block, "args", ()))
+        opened = (getattr(arg, "value", arg) for arg in given)
+        return [FsPath(each.fs, each.path) for each in opened if isinstance(each, OpenFile)]
+    return []
 
 
 def is_steady(node: Any) -> bool:

@@ -24,6 +24,7 @@ from dasksplit._frames.internals.leaves import Derived
 from dasksplit._frames.internals.lineage import origin, passes_through, same_rows
 from dasksplit._frames.internals.shuffles import with_ordered_shuffles
 from dasksplit._frames.recipe import Recipe, select
+from dasksplit._storage.paths import FsPath
 
 
 @dataclass
@@ -118,6 +119,16 @@ class Pinned:
         given = [node.path for node in self._nodes if ops.kind(node) in ops.PARQUET]
         lists = [path if isinstance(path, list | tuple) else [path] for path in given]
         return [str(path) for paths in lists for path in paths]
+
+    @property
+    def files(self) -> list[FsPath]:
+        """The files that Dask reads for the frame. Those below a frame of ours are its affair."""
+        return [file for node in self._expr.walk() for file in ops.files_of(node)]
+
+    @property
+    def is_persisted(self) -> bool:
+        """Whether some of the rows come from a persisted frame."""
+        return any(ops.kind(node) == "FromGraph" for node in self._nodes)
 
     def graph(self, columns: Sequence[Hashable] | None) -> tuple[Graph, list[Any]]:
         """Return tasks that give each partition with at least those columns, and their keys."""

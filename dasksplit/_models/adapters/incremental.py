@@ -79,7 +79,8 @@ class PartialFit(BatchStage):
     def __init__(self, estimator: Any) -> None:
         super().__init__(estimator)
         adds_up = type(estimator) in (StandardScaler, MinMaxScaler, MaxAbsScaler)
-        exact = adds_up or comes_from(estimator, "sklearn.naive_bayes")
+        inner = estimator.estimator if comes_from(estimator, "sklearn.multiclass") else estimator
+        exact = adds_up or comes_from(inner, "sklearn.naive_bayes")
         self.feeding = Feeding.ANY_ORDER if exact else Feeding.MIXED
         self.walks_rows = any(
             comes_from(estimator, f"sklearn.{name}") for name in ("linear_model", "neural_network")

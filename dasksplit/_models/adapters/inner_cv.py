@@ -55,6 +55,11 @@ def _splits_by_group(cv: Any) -> bool:
 def check_inner_searches(estimator: Any) -> None:
     """Refuse an inner search whose rows, and so whose groups, we cannot know."""
     for name, owner, same_rows in inner_searches(estimator):
+        if getattr(owner, "store_cv_results", False):
+            raise SplitError(
+                f"{type(owner).__name__} stores its results only if it leaves out single rows, "
+                "which would part the groups. Leave out store_cv_results."
+            )
         if not same_rows:
             raise SplitError(
                 f"The {type(owner).__name__} at {name!r} gets only some of the rows, so it cannot "

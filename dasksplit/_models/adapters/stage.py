@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
@@ -200,12 +201,19 @@ def weight_argument(weights: Any) -> dict[str, Any]:
     return {} if weights is None else {"sample_weight": weights}
 
 
+def as_pandas(X: Any) -> Any:
+    """Convert a Polars or Arrow table, and return anything else as it is."""
+    table = X if isinstance(X, pd.DataFrame) else nw.from_native(X, pass_through=True)
+    table = table.collect() if isinstance(table, nw.LazyFrame) else table
+    return table.to_pandas() if isinstance(table, nw.DataFrame) else X
+
+
 def with_plain_nulls(X: Any, *, also_none: bool = False) -> Any:
     """Write nulls in text and booleans as NaN, since scikit-learn trips over `pandas.NA`.
 
     Dask holds objects as text, so with `also_none` a frame in memory is read as its Dask twin is.
     """
-    if not isinstance(X, pd.DataFrame):
+    if not isinstance(X := as_pandas(X) if also_none else X, pd.DataFrame):
         return X
     for at, dtype in enumerate(X.dtypes):
         holds_na = getattr(dtype, "na_value", None) is pd.NA and dtype.kind in "OUb"

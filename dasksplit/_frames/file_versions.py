@@ -1,0 +1,44 @@
+"""Notice files that are rewritten between two computes of a split."""
+
+from __future__ import annotations
+
+import posixpath
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from dask.tokenize import tokenize
+
+from dasksplit._base.errors import SplitError
+from dasksplit._storage.paths import FsPath, version_of
+
+
+class FileVersions:
+    """The sizes and change times of a frame's files at the moment when it was split."""
+
+    def __init__(self, files: Sequence[FsPath]) -> None:
+        self._files, self._host = files, socket.gethostname()
+        self._versions = self._now()
+        self.token = tokenize(repr(self._versions))  # A new split of new files is another frame.
+
+    def _now(self) -> dict[str, tuple[Any, ...]]:
+        """List each folder once. A file that is gone fails when Dask reads it."""
+        folders = {posixpath.dirname(file.path): file.fs for file in self._files}
+        found: dict[str, tuple[Any, ...]] = {}
+        for folder, fs in folders.items():
+            with suppress(OSError):
+                fs.invalidate_cache(folder)
+                found |= {each["name"]: version_of(each) for each in fs.ls(folder, detail=True)}
+        return {file.path: found[file.path] for file in self._files if file.path in found}
+
+    def check(self) -> None:
+        """Refuse files that have changed since."""
+        if socket.gethostname() != self._host:  # It may have copies of its own.
+            return
+        for path, version in self._now().items():
+            if self._versions.get(path, version) != version:
+                raise SplitError(
+                    f"{path} was rewritten after the frame was split, so train and test may share "
+                    "rows. Read and split it again, when nothing writes to it."
+                )
