@@ -74,7 +74,7 @@ def coverage(case: Case, runs: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     for title, case in CASES.items():
         table = coverage(case, runs).T.to_string(float_format="{:.0%}".format)
         print(f"{title}\n{table}\n", flush=True)

@@ -50,7 +50,8 @@ def test_known_groups_stay_and_new_ones_even_out(folders, out):
     for part in out.glob("*/*"):  # A second append that read an old file would now fail.
         part.write_bytes(bytes(part.stat().st_size))
     stamps = {part: part.stat().st_mtime_ns for part in out.glob("*/*")}
-    shown = json.loads(cli("split", folders[1], out, "--append", "--json"))
+    printed = cli("split", folders[1], out, "--append", "--json")
+    shown = json.loads(printed[printed.index("{") :])  # Click 8.1 mixes the warning in.
     for part, stamp in stamps.items():
         assert part.stat().st_mtime_ns == stamp
         part.write_bytes(files[str(part.relative_to(out))])
