@@ -71,3 +71,17 @@ def test_a_file_whose_keys_are_rewritten(splitter, reader, events, tmp_path):
     with pytest.raises(ds.SplitError, match="was rewritten after the frame was split"):
         rows_of(test)
     assert sum(map(len, split())) == 600
+
+
+@pytest.mark.parametrize("sort", ["sort_values", "set_index"])
+def test_a_draw_after_a_shuffle_on_disk_needs_a_sort_without_ties(sort, events_path):
+    def drawn_after(key):
+        ordered = getattr(dd.read_parquet(events_path).shuffle("name"), sort)(key)
+        return ordered.sample(frac=0.5, random_state=0)
+
+    with pytest.raises(ds.SplitError, match="other rows on each compute"):
+        ds.GroupKFold(3).plan(drawn_after("y"), groups="user")
+    df = drawn_after("a")
+    with pytest.warns(ds.SplitWarning, match="If the sort"):
+        train, test = ds.GroupKFold(3).split(df, groups="user")[0]
+    assert sorted(rows_of(train) + rows_of(test)) == sorted(rows_of(df))

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from dask.dataframe.dask_expr._collection import new_collection
 from dask.tokenize import tokenize
 from dask.utils import get_default_shuffle_method
 
@@ -42,6 +43,7 @@ class Memo:
     lowered: dict[str, _Lowered] = field(default_factory=dict)  # By the default shuffle method.
     prints: Any = None  # What the last planning pass saw.
     repeats_index: bool | None = None
+    sort_has_ties: bool | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "lowered": {}}
@@ -110,8 +112,20 @@ class Pinned:
         """Find a draw of rows from a shuffle on disk, and tell if a sort may have fixed them."""
         for node in self._expr.walk() if self.dask_order_varies else ():
             if ops.draws_rows(node) and ops.has(node.lower_completely(), ["DiskShuffle"]):
-                return ops.call_name(node), ops.has(node, ops.SORTS)
+                sort = next((each for each in node.walk() if ops.kind(each) in ops.SORTS), None)
+                return ops.call_name(node), sort is not None and not self._keeps_disorder(sort)
         return None
+
+    def _keeps_disorder(self, sort: Any) -> bool:
+        """Tell whether a sort has ties, and finds them in the chance order of a shuffle on disk."""
+        if not ops.has(sort.frame.lower_completely(), ["DiskShuffle"]):
+            return False
+        if self.memo.sort_has_ties is None:
+            frame = new_collection(sort)
+            is_index = ops.kind(sort) == "SetIndex"
+            keys = frame.index.to_frame() if is_index else frame[list(sort.by)]
+            self.memo.sort_has_ties = len(keys.drop_duplicates().index) < len(keys.index)
+        return self.memo.sort_has_ties
 
     @property
     def paths(self) -> list[str]:
