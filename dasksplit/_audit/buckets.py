@@ -73,17 +73,25 @@ class Matches:
 
     count: int = 0
     examples: list[Match] = field(default_factory=list)
+    # The pairs of equal rows that are on different sides, and those that are on one side.
+    pairs_across: int = 0
+    pairs_within: int = 0
 
     @staticmethod
     def merge(parts: Sequence[Matches]) -> Matches:
         """Add up the matches of several buckets."""
         examples = sorted(example for part in parts for example in part.examples)
-        return Matches(sum(part.count for part in parts), examples[:EXAMPLES])
+        return Matches(
+            sum(part.count for part in parts),
+            examples[:EXAMPLES],
+            sum(part.pairs_across for part in parts),
+            sum(part.pairs_within for part in parts),
+        )
 
 
 def find_matches(pieces: list[Piece]) -> Matches:
     """Find the digests in one bucket that are on several sides."""
-    if len({piece.side for piece in pieces}) < 2:
+    if not pieces:
         return Matches()
     pieces = sorted(pieces, key=lambda piece: (piece.side, piece.task))
     pairs = np.concatenate([piece.load() for piece in pieces])
@@ -103,4 +111,13 @@ def find_matches(pieces: list[Piece]) -> Matches:
         Match(int(pairs[a, 0]), np.unique(sides[a:b]).tolist(), pieces[owners[a]].task)
         for a, b in zip(starts[shared[:EXAMPLES]], stops[shared[:EXAMPLES]], strict=True)
     ]
-    return Matches(len(shared), examples)
+    every, within = (
+        _pairs(runs, len(rows)) for runs in (starts, np.union1d(starts, run_starts(sides)))
+    )
+    return Matches(len(shared), examples, every - within, within)
+
+
+def _pairs(starts: Array, total: int) -> int:
+    """Count the pairs of items that are in the same run."""
+    sizes = np.diff(starts, append=total)
+    return int((sizes * (sizes - 1) // 2).sum())

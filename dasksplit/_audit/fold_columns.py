@@ -82,16 +82,25 @@ def is_named_fold(name: Hashable) -> bool:
     return bool(_FOLD_NAME.fullmatch(str(name)))
 
 
-def telling_columns(values: Mapping[str, FewValues], rows: int) -> list[Hashable]:
-    """Of the columns that have no value on two sides, return those that seem to mark the side."""
-    folds = []
-    for name in next(iter(values.values()), {}) if len(values) > 1 else ():
-        if not all(name in side for side in values.values()):
-            continue
+def _disjoint_columns(values: Mapping[str, FewValues]) -> list[Hashable]:
+    """Return the columns that have few values, none of which is on two sides."""
+    sides = list(values.values())
+    listed = [name for name in sides[0] if all(name in s for s in sides)] if len(sides) > 1 else []
+    return [
+        name
+        for name in listed
+        if len(set().union(*(s[name] for s in sides))) == sum(len(s[name]) for s in sides)
+    ]
+
+
+def telling_columns(
+    values: Mapping[str, FewValues], rows: int
+) -> tuple[list[Hashable], list[Hashable]]:
+    """Return the columns that surely mark the side, and those that may, such as a load date."""
+    sure, possible = [], []
+    for name in _disjoint_columns(values):
         each = [side[name] for side in values.values()]
         every = set().union(*each)
-        if len(every) < sum(map(len, each)):
-            continue
         repeats = rows >= 2 * len(every)  # An id has a value for every row.
         # One side holds several folds, or each holds one.
         is_shaped = repeats and sum(len(side) > 1 for side in each) <= 1
@@ -103,5 +112,7 @@ def telling_columns(values: Mapping[str, FewValues], rows: int) -> list[Hashable
             or is_shaped
             or (counts_up and repeats and len(every) <= _USUAL_FOLDS)
         ):
-            folds.append(name)
-    return folds
+            sure.append(name)
+        elif repeats:
+            possible.append(name)
+    return sure, possible

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from dasksplit._keys.blocks import Block
 
 # A stored index without a name only numbers the rows, and would make them all differ.
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0|")
+_BEYOND_CHANCE = 3
 
 
 def compare_rows(
@@ -48,14 +50,19 @@ def compare_rows(
     report.rows = {name: side.rows for name, side in found.items()}
 
     few = {name: side.parts[-1] for name, side in found.items() if side.rows}
-    compared = _without_folds(
-        columns, telling_columns(few, sum(report.rows.values())), kept, report
-    )
+    markers, possible_markers = telling_columns(few, sum(report.rows.values()))
+    compared = _without_folds(columns, markers, kept, report)
     types = {name: side.types for name, side in found.items()}
     digester, matches = Digester(common_forms(types, parsed), parsed), findings.matches
     if digester.forms or compared != columns:
         matches = scan_sides(sides, compared, digester).matches
     unlike = clashes(types, parsed) | unlike_spellings(sides, compared)
+    possible_markers = [name for name in possible_markers if name not in unlike]
+    rest = [name for name in compared if name not in possible_markers]
+    if rest != compared and not all(name in kept for name in rest):
+        without = scan_sides(sides, rest, digester).matches
+        if _exceeds_chance(without, matches, list(report.rows.values())):
+            compared, matches = _without_folds(compared, possible_markers, kept, report), without
     if clashing := {name: text for name, text in unlike.items() if name in compared}:
         _settle_clashes(sides, compared, digester, clashing, matches, report)
 
@@ -63,6 +70,19 @@ def compare_rows(
     report.row_examples = _examples(sides, compared, digester, matches)
     parts = [{n: side.parts[at] for n, side in found.items()} for at in range(len(aggregations))]
     return parts, digester.forms
+
+
+def _exceeds_chance(without: Matches, with_all: Matches, rows: list[int]) -> bool:
+    """Tell whether the rows that match once some columns are left out are copies.
+
+    Without a column of real data, such as the day of a sale, rows also match by chance. They then
+    do so as often within a side as across sides.
+    """
+    within = sum(comb(count, 2) for count in rows)
+    across = comb(sum(rows), 2) - within
+    new_across = without.pairs_across - with_all.pairs_across
+    new_within = without.pairs_within - with_all.pairs_within
+    return new_across * within > _BEYOND_CHANCE * new_within * across
 
 
 def _common_columns(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -29,7 +29,7 @@ from dasksplit._engine.running import (
 )
 from dasksplit._engine.tasks import Graph, List, Task
 from dasksplit._keys.blocks import INDEX, Block, PandasBlock
-from dasksplit._rules.locators import Inputs, TableInfo
+from dasksplit._rules.locators import Inputs, TableInfo, spread
 from dasksplit._rules.positions import PositionLocator, not_planned
 from dasksplit._rules.rule import Rule
 
@@ -38,6 +38,7 @@ Partitions: TypeAlias = Iterable[tuple[int, Iterable[Block]]]  # Numbers, each w
 _STORED_BYTES_PER_TASK = 2**26
 _SMALL_PARTITION_BYTES = 2**22  # As stored.
 _FEWEST_TASKS = 8
+_PREVIEWED_PARTITIONS = 16
 
 
 @dataclass
@@ -60,6 +61,10 @@ class Source(ABC):
     @abstractmethod
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         """Read some columns, or with None all of them, in order to write them."""
+
+    def preview(self, columns: Sequence[Hashable]) -> Iterator[Block]:
+        """Yield a few blocks from different places in the table, read in this process."""
+        return iter(())
 
     def key_types(self, columns: list[Hashable]) -> list[pa.DataType | None]:
         """Return the types of key columns, or None for one that is not known."""
@@ -227,6 +232,11 @@ class Source(ABC):
         return run_each("tally", function, calls)
 
 
+def previewed(count: int) -> list[int]:
+    """Choose the partitions that `Source.preview` reads."""
+    return list(spread(count, _PREVIEWED_PARTITIONS).tolist())
+
+
 def first_and_last(columns: list[Hashable]) -> list[Hashable]:
     """Pick two columns to watch, since one, such as a year, is often constant."""
     return list(dict.fromkeys(columns[:1] + columns[-1:]))
@@ -288,6 +298,9 @@ class MemorySource(Source):
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         return Scan({}, [[self.block]], iter)
+
+    def preview(self, columns: Sequence[Hashable]) -> Iterator[Block]:
+        yield self.block
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
         return []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,24 +17,26 @@ class FileVersions:
     """The sizes and change times of a frame's files at the moment when it was split."""
 
     def __init__(self, files: Sequence[FsPath]) -> None:
-        self._files, self._host = files, socket.gethostname()
+        self._files = files
         self._versions = self._now()
         self.token = tokenize(repr(self._versions))  # A new split of new files is another frame.
 
     def _now(self) -> dict[str, tuple[Any, ...]]:
-        """List each folder once. A file that is gone fails when Dask reads it."""
+        """Ask for the version of each file. One that is gone fails when Dask reads it."""
         folders = {posixpath.dirname(file.path): file.fs for file in self._files}
-        found: dict[str, tuple[Any, ...]] = {}
+        listed: dict[str, Any] = {}
         for folder, fs in folders.items():
-            with suppress(OSError):
-                fs.invalidate_cache(folder)
-                found |= {each["name"]: version_of(each) for each in fs.ls(folder, detail=True)}
-        return {file.path: found[file.path] for file in self._files if file.path in found}
+            fs.invalidate_cache(folder)
+            with suppress(OSError):  # Some stores allow reading but not listing.
+                listed |= {each["name"]: each for each in fs.ls(folder, detail=True)}
+        found = {}
+        for file in self._files:
+            with suppress(FileNotFoundError):
+                found[file.path] = version_of(listed.get(file.path) or file.fs.info(file.path))
+        return found
 
     def check(self) -> None:
         """Refuse files that have changed since."""
-        if socket.gethostname() != self._host:  # It may have copies of its own.
-            return
         for path, version in self._now().items():
             if self._versions.get(path, version) != version:
                 raise SplitError(

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import dask.dataframe as dd
+import dask.local
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -19,7 +20,7 @@ from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._counting.rows import CountRows
 from dasksplit._engine.running import run
-from dasksplit._engine.source import Scan, Source, first_and_last
+from dasksplit._engine.source import Scan, Source, first_and_last, previewed
 from dasksplit._engine.tasks import Task, TaskRef
 from dasksplit._frames.collections import Collection, private_api, with_columns
 from dasksplit._frames.file_versions import FileVersions
@@ -149,6 +150,12 @@ class FrameSource(Source):
                 own if kind == pa.null() else kind for kind, own in zip(types, found, strict=True)
             ]
         return types
+
+    def preview(self, columns: Sequence[Hashable]) -> Iterator[Block]:
+        for stored in self.pinned.stored_frames(columns):
+            graph, keys = stored.graph(columns)
+            for at in previewed(len(keys)):
+                yield PandasBlock(dask.local.get_sync(graph, keys[at]), stored.written._meta)
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         if self._in_any_layout and columns is not None and not self._checked_keys:

@@ -68,6 +68,7 @@ class Feed:
 
     def tasks(self) -> tuple[Graph, list[Any]]:
         """Return a graph that makes `Rows` of each partition, and its keys."""
+        self.source.file_versions.check()  # Train and test rows are read in different passes.
         wanted = self.columns.names
         inputs = self.source.inputs(self.rule.value, wanted, "error")
         step = partial(_load, self.columns, inputs, self.splits, self.role)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from dasksplit._base.arrays import Array, run_starts
 from dasksplit._base.errors import SplitError, listed
+from dasksplit._engine.exchange import by_bucket
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import run_merged
+from dasksplit._engine.tasks import Graph
 from dasksplit._keys.blocks import Block
 from dasksplit._keys.canonical import complete_rows, take_keys
 from dasksplit._keys.hashing import hash_rows
@@ -25,6 +27,8 @@ from dasksplit._rules.over_time import CutoffLocator
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import TEST
 from dasksplit._splitters.base import Splitter
+
+_PARTITIONS_PER_BUCKET = 4
 
 
 class _Uses(NamedTuple):
@@ -48,10 +52,7 @@ def require_whole_groups(cv: Any, feeds: list[Feed], given: Given) -> None:
     key = given.groups if isinstance(given.groups, Linked) else given.keys
     with named_pass("checking groups"):
         for splits in dict.fromkeys(feed.splits for feed in feeds):
-            uses = _merge(
-                [_count(feed, key, given.keys) for feed in feeds if feed.splits == splits]
-            )
-            if parted := np.count_nonzero(uses.trains & uses.tests):
+            if parted := _count_parted([f for f in feeds if f.splits == splits], key, given.keys):
                 raise SplitError(
                     f"cv puts {parted:,} of the groups by {listed(given.keys)} in both train and "
                     "test, so the scores would be too good. Pass a number or a group splitter as "
@@ -79,13 +80,30 @@ def _by_them(rule: Rule, given: Given) -> bool:
     return by_key and set(first.key_columns) <= set(given.keys) - set(given.attached)
 
 
-def _count(feed: Feed, key: list[Hashable] | Linked, columns: list[Hashable]) -> _Uses:
-    feed.source.require(columns)
-    inputs = feed.source.inputs(feed.rule.value, columns, "error")
-    step = partial(_uses, key, inputs, feed.splits, feed.role)
-    tasks = feed.source.tasks("check", step, [*columns, *inputs.columns], feed.rule)
-    uses: _Uses = run_merged(*tasks, _merge)
-    return uses
+def _count_parted(feeds: list[Feed], key: list[Hashable] | Linked, columns: list[Hashable]) -> int:
+    """Count the groups that both train and test. They meet in buckets, on the workers."""
+    n_buckets = -(-sum(feed.source.npartitions for feed in feeds) // _PARTITIONS_PER_BUCKET)
+    graph, keys = Graph(), []
+    for feed in feeds:
+        feed.source.require(columns)
+        inputs = feed.source.inputs(feed.rule.value, columns, "error")
+        step = partial(_in_buckets, n_buckets, partial(_uses, key, inputs, feed.splits, feed.role))
+        tasks, own = feed.source.tasks("check", step, [*columns, *inputs.columns], feed.rule)
+        graph |= tasks
+        keys += own
+    return int(run_merged(graph, by_bucket(graph, keys, n_buckets, _parted, _merge), sum))
+
+
+def _in_buckets(count: int, find: Callable[..., _Uses], *arguments: Any) -> list[list[_Uses]]:
+    uses = find(*arguments)
+    edges = np.array([at * 2**64 // count for at in range(1, count)], np.uint64)
+    cuts = uses.groups.searchsorted(edges)
+    return [[_Uses(*piece)] for piece in zip(*(np.split(c, cuts) for c in uses), strict=True)]
+
+
+def _parted(parts: list[_Uses]) -> int:
+    uses = _merge(parts)
+    return int(np.count_nonzero(uses.trains & uses.tests))
 
 
 def _uses(

@@ -56,6 +56,7 @@ class PositionLocator(Locator):
             # Any steady order gives disjoint splits. A few columns tell if it is the planned one.
             witnesses = [name for name in present if name != INDEX][:MOST_WITNESSES]
             if info.origin == self.origin:
+                # A file may be rewritten between two calls of `split`, which only the plan can see.
                 return witnesses if info.rewritable else []
             if witnesses:
                 self._warn_if_blind(witnesses)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
@@ -19,7 +20,7 @@ from dasksplit._base.settings import setting
 from dasksplit._base.tables import take_rows
 from dasksplit._engine.cluster import check_visible
 from dasksplit._engine.running import run_each
-from dasksplit._engine.source import Scan, Source
+from dasksplit._engine.source import Scan, Source, previewed
 from dasksplit._keys.blocks import ArrowBlock, Block
 from dasksplit._keys.canonical import Keys, canonical
 from dasksplit._keys.conversions import as_numbers, date_orders
@@ -150,6 +151,11 @@ class FileSource(Source):
         read = self._reader(columns, _SAMPLE_BYTES)
         tables = (table for piece in self.pieces for table, _ in read(piece) if len(table))
         return next(tables, self._schema_of(columns).empty_table())
+
+    def preview(self, columns: Sequence[Hashable]) -> Iterator[Block]:
+        read = self._reader([str(self.resolve(name)) for name in columns], _SAMPLE_BYTES)
+        for at in previewed(len(self.pieces)):
+            yield from islice(_blocks(read, self.notes, self.pieces[at]), 1)
 
     def each_piece(self, label: str, function: Callable[[Any], T]) -> list[T]:
         """Call a function with each piece, in tasks."""

@@ -12,19 +12,20 @@ import numpy as np
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._counting.pooled import PooledAggregation
-from dasksplit._engine.source import MemorySource
+from dasksplit._engine.source import Source
 from dasksplit._frames.source import FrameSource
-from dasksplit._keys.blocks import ArrowBlock, Block
+from dasksplit._keys.blocks import Block
 from dasksplit._plan import file as plan_file
 from dasksplit._rules.locators import HashLocator, Inputs
 from dasksplit._rules.rule import Rule
-from dasksplit._sources.file_source import FileSource
 from dasksplit._splitters.data import DataToSplit
 from dasksplit._storage.layout import PLAN
 from dasksplit._storage.paths import FsPath
 
 _LARGEST_HASH_PLAN = 2**16
-_BY_CHANCE = 1e-9
+_PREVIEWED_ROWS = 200_000
+# How unlikely a gap among the hashes must be in order to read all rows, and to refuse them.
+_DOUBT, _PROOF = 1e-2, 1e-9
 _CELL_BITS = 12
 _IN_A_FOLD = re.compile(r"(?P<output>.+)/(?P<folder>[^/=*]+=[^/*?\[]+)(/[^/]*)?")
 
@@ -70,23 +71,27 @@ def _output_rules(data: DataToSplit) -> list[Rule]:
 
 
 def _avoids_hashes(locator: HashLocator, data: DataToSplit) -> bool:
-    """Tell whether the keys avoid a wide range of hashes. A lazy frame is read only in doubt."""
+    """Tell whether the keys avoid a wide range of hashes. All rows are read only in doubt."""
     source, finder = data.source, _FindHashes(replace(locator, missing="drop"))
-    if isinstance(source, FileSource):
-        # The first rows clear nearly all data. They cannot convict, as rows may be sorted by fold.
-        first = ArrowBlock(source.sample(list(map(str, data.groups))))
-        if not finder.finish(finder.step(finder.start(), first)):
-            return False
-    if isinstance(source, FrameSource) and not (
-        source.pinned.is_persisted or _with_salt(data.earlier_rules(), locator)
-    ):
-        return False
-    return isinstance(source, MemorySource | FileSource | FrameSource) and source.count(finder)
+    is_persisted = isinstance(source, FrameSource) and source.pinned.is_persisted
+    if is_persisted or _with_salt(data.earlier_rules(), locator) or _looks_uneven(finder, source):
+        return source.count(finder) < _PROOF
+    return False
+
+
+def _looks_uneven(finder: _FindHashes, source: Source) -> bool:
+    """Look at a few blocks. They can raise a doubt but prove nothing, as rows may be sorted."""
+    used, rows = finder.start(), 0
+    for block in source.preview(finder.reads()):
+        used, rows = finder.step(used, block), rows + len(block)
+        if rows >= _PREVIEWED_ROWS or np.count_nonzero(used) >= len(used) // 4:
+            break
+    return finder.finish(used) < _DOUBT
 
 
 @dataclass(frozen=True)
-class _FindHashes(PooledAggregation[Array, bool]):
-    """Notes which cells of the range of hashes are used, and tells if too many in a row are not."""
+class _FindHashes(PooledAggregation[Array, float]):
+    """Notes which cells of the range of hashes are used, and how likely their widest gap is."""
 
     locator: HashLocator
 
@@ -104,7 +109,7 @@ class _FindHashes(PooledAggregation[Array, bool]):
     def merge(self, parts: Sequence[Array]) -> Array:
         return np.asarray(np.any(parts, axis=0))
 
-    def finish(self, total: Array) -> bool:
+    def finish(self, total: Array) -> float:
         used = np.flatnonzero(total)
         widest = (np.diff(used, prepend=-1, append=len(total)).max() - 1) / len(total)
-        return bool((len(used) + 1) * (1 - widest) ** len(used) < _BY_CHANCE)
+        return float((len(used) + 1) * (1 - widest) ** len(used))

@@ -1,12 +1,15 @@
 """The audit passes only what it has checked."""
 
+from itertools import product
+
 import dask.dataframe as dd
 import duckdb
+import numpy as np
 import pandas as pd
 import pytest
 
 import dasksplit as ds
-from tests.helpers import cli
+from tests.helpers import cli, write_files
 
 
 @pytest.fixture
@@ -44,6 +47,25 @@ def test_a_column_that_marks_the_side_hides_no_copy(marks, halves):
     assert ds.audit((early, late)).ok
     copied = pd.concat([late, early[:7].assign(loaded=marks[1])])
     assert ds.audit((early, copied)).identical_rows == 7
+
+
+def test_a_marker_with_several_values_on_each_side_hides_no_copy(halves, tmp_path, scheduler):
+    def side(rows, name, days):
+        marked = rows.assign(loaded=np.resize(days, len(rows)))
+        return dd.read_parquet(write_files(marked, tmp_path / name, 9))
+
+    early, late = halves
+    train = side(early, "train", ["Mon", "Tue", "Wed"])
+    assert ds.audit((train, side(late, "clean", ["Thu", "Fri"]))).ok
+    copied = side(pd.concat([late, early[:7]]), "copied", ["Thu", "Fri"])
+    assert ds.audit((train, copied)).identical_rows == 7
+
+
+def test_rows_that_match_by_chance_without_their_day_are_no_copies():
+    days = pd.date_range("2025-01-01", periods=40)
+    sales = pd.DataFrame(product(days, range(30)), columns=["day", "shop"])
+    sales["sold"] = np.random.default_rng(0).poisson(3, len(sales))
+    assert ds.audit((sales[:900], sales[900:])).ok
 
 
 def test_csv_of_two_writers_is_compared_by_value(halves, tmp_path):

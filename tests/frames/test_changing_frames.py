@@ -3,6 +3,7 @@
 import dask.dataframe as dd
 import numpy as np
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 from sklearn.naive_bayes import GaussianNB
 
 import dasksplit as ds
@@ -85,3 +86,17 @@ def test_a_draw_after_a_shuffle_on_disk_needs_a_sort_without_ties(sort, events_p
     with pytest.warns(ds.SplitWarning, match="If the sort"):
         train, test = ds.GroupKFold(3).split(df, groups="user")[0]
     assert sorted(rows_of(train) + rows_of(test)) == sorted(rows_of(df))
+
+
+def test_a_rewritten_file_is_noticed_where_folders_cannot_be_listed(events, tmp_path, monkeypatch):
+    def forbidden(*arguments, **options):
+        raise PermissionError
+
+    events.to_parquet(path := tmp_path / "a.parquet")
+    df = dd.read_parquet(path)
+    monkeypatch.setattr(LocalFileSystem, "ls", forbidden)
+    train, test = ds.GroupKFold(3).split(df, groups="user")[0]
+    assert len(rows_of(train) + rows_of(test)) == 600
+    events.assign(user=events.user.to_numpy()[::-1]).to_parquet(path)
+    with pytest.raises(ds.SplitError, match="was rewritten"):
+        rows_of(test)

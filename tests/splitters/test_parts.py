@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 import dasksplit as ds
-from tests.helpers import cli, rows_of
+from tests.helpers import cli, count_computes, rows_of, write_files
 
 
 @pytest.fixture
@@ -70,7 +70,10 @@ def test_each_part_of_last_rows_counts_back_from_the_next():
     assert parts == {"train": [0, 1, 8, 9], "validation": [2, 3, 4, 10, 11], "test": [5, 6, 7, 12]}
 
 
-@pytest.mark.parametrize("form", ["part", "persisted", "memory", "folder", "dataset", "copy"])
+@pytest.mark.parametrize(
+    "form",
+    ["part", "persisted", "memory", "folder", "dataset", "copy", "read", "sorted", "small files"],
+)
 def test_the_same_hash_cannot_split_its_own_part(form, tmp_path):
     df = dd.from_pandas(pd.DataFrame({"user": np.arange(3000)}), 2)
     plan = ds.Holdout({"train": 0.7, "test": 0.3}, stable=True).plan(df, groups="user")
@@ -84,6 +87,9 @@ def test_the_same_hash_cannot_split_its_own_part(form, tmp_path):
         "folder": dd.read_parquet(tmp_path / "out/fold=train"),
         "dataset": ds.open_dataset(tmp_path / "out/fold=train"),
         "copy": ds.open_dataset(copy),
+        "read": dd.read_parquet(copy),
+        "sorted": dd.read_parquet(copy).sort_values("user"),
+        "small files": dd.read_parquet(write_files(part.compute(), tmp_path / "small", 60)),
     }[form]
     with pytest.raises(ds.SplitError, match="Pass salt=1"):
         list(ds.HashKFold(5).split(train, groups="user"))
@@ -100,3 +106,13 @@ def test_the_keys_tell_whether_renamed_or_joined_sides_can_be_hashed_again():
     assert len(ds.HashKFold(3).split(dd.concat([train, test]), groups="user")[0].test) == len(test)
     with pytest.raises(ds.SplitError, match="salt=1"):
         ds.HashKFold(3).plan(train.rename(columns={"user": "id"}), groups="id")
+
+
+def test_a_plan_by_hash_counts_nothing_unless_the_keys_raise_a_doubt(tmp_path):
+    df = dd.read_parquet(write_files(pd.DataFrame({"user": np.arange(3000)}), tmp_path / "in", 30))
+    with count_computes(calls := []):
+        plan = ds.HashKFold(3).plan(df, groups="user")
+    assert not calls
+    plan.write(df, tmp_path / "out")  # All folds are there, though each file holds only one.
+    again = dd.read_parquet(tmp_path / "out", columns=["user"])
+    assert len(ds.HashKFold(3).split(again, groups="user")[0].test) == len(plan.split(df)[0].test)

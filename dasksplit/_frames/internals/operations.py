@@ -115,6 +115,18 @@ def _is_stored(node: Any) -> bool:
     return _reads_with(node, "dask.dataframe") or _reads_with(node, "dasksplit")
 
 
+def is_reader(node: Any) -> bool:
+    """Tell whether an operation reads files or a pandas frame."""
+    from_files = _reads_with(node, "dask.dataframe") or _reads_with(node, "dasksplit")
+    return from_files or kind(node) in PARQUET | {"FromPandas", "FromPandasDivisions"}
+
+
+def reads_one_partition(node: Any) -> bool:
+    """Tell whether each partition comes from one stored partition, with no function of the user."""
+    is_local = kind(node) in ROW_WISE | {"Concat", "DropnaFrame", "Filter", "Query", "ResetIndex"}
+    return is_reader(node) or (is_local and not calls_a_function(node))
+
+
 def files_of(node: Any) -> list[FsPath]:
     """Return the files that one of Dask's readers of Parquet or of text reads."""
     if kind(node) == "ReadParquetFSSpec":

@@ -144,6 +144,17 @@ class Pinned:
         """Whether some of the rows come from a persisted frame."""
         return any(ops.kind(node) == "FromGraph" for node in self._nodes)
 
+    def stored_frames(self, columns: Sequence[Hashable]) -> list[Pinned]:
+        """Return frames with these columns whose single partitions this process can read cheaply.
+
+        That is the frame itself if it only selects and converts stored rows. Otherwise it is the
+        files and pandas frames that it starts from.
+        """
+        if all(map(ops.reads_one_partition, self._expr.walk())):
+            return [self]
+        readers = (node for node in self._nodes if ops.is_reader(node) and node.ndim == 2)
+        return [Pinned(node) for node in readers if set(columns) <= set(node.columns)]
+
     def graph(self, columns: Sequence[Hashable] | None) -> tuple[Graph, list[Any]]:
         """Return tasks that give each partition with at least those columns, and their keys."""
         lowered = self._narrow(columns) if self.narrows else self._whole()
