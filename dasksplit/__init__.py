@@ -4,13 +4,13 @@ from dasksplit._audit.auditing import audit
 from dasksplit._audit.outputs import audit_output
 from dasksplit._audit.report import AuditReport, AuditReports
 from dasksplit._base.errors import SplitError, SplitWarning
-from dasksplit._keys.linked import linked
-from dasksplit._models.arrays import to_arrays
-from dasksplit._models.fitting import fit
-from dasksplit._models.intervals import score
-from dasksplit._models.metrics import Metric
-from dasksplit._models.search import GridSearchCV, RandomizedSearchCV
-from dasksplit._models.validation import cross_val_predict, cross_val_score, cross_validate
+from dasksplit._keys.linked.key import linked
+from dasksplit._models.api.fit import fit
+from dasksplit._models.api.score import score
+from dasksplit._models.api.search import GridSearchCV, RandomizedSearchCV
+from dasksplit._models.api.to_arrays import to_arrays
+from dasksplit._models.api.validation import cross_val_predict, cross_val_score, cross_validate
+from dasksplit._models.scoring.scorers import Metric
 from dasksplit._plan.destinations import check_destination
 from dasksplit._plan.plan import Plan, load_plan
 from dasksplit._plan.splits import Split

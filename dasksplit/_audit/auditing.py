@@ -2,41 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
-from dasksplit._audit.checks import Checks, Columns, Unchecked
-from dasksplit._audit.classes import CountClasses, check_classes
-from dasksplit._audit.groups import CountLinkingValues, CountValueless, check_groups, check_links
-from dasksplit._audit.identical import compare_rows
-from dasksplit._audit.preparing import period_finder
-from dasksplit._audit.report import AuditReport
-from dasksplit._audit.sides import Side, side_source
-from dasksplit._audit.times import check_times
+from dasksplit._audit.checks.base import Scanned
+from dasksplit._audit.checks.registry import CHECKS, column_options
+from dasksplit._audit.report import AuditReport, AuditReports
+from dasksplit._audit.request import AuditRequest, Columns
+from dasksplit._audit.rows.comparing import compare_rows
+from dasksplit._audit.specs import folds_are_in_order, planned_purge, planned_request
 from dasksplit._base.errors import SplitError, listed, null_rows, worded
 from dasksplit._base.parts import ROLES, role_of
-from dasksplit._counting.aggregation import Aggregation
-from dasksplit._counting.groups import CountGroups
-from dasksplit._engine.cluster import check_versions
+from dasksplit._base.settings import refuse_long_list
+from dasksplit._columns.key import input_columns
 from dasksplit._engine.source import Source
-from dasksplit._keys.linked import Linked
 from dasksplit._rules.rule import TRAIN_TEST
-from dasksplit._sources.file_source import FileSource
+from dasksplit._rules.solution import Solution
+from dasksplit._sources.tables import Table, as_source, require_table
 
 
 def audit(
-    sides: Mapping[str, Side] | tuple[Side, Side] | list[Side],
+    sides: Mapping[str, Table] | Sequence[Table] | Sequence[Sequence[Table]],
     *,
-    groups: Columns | Linked = None,
+    groups: Columns = None,
     y: Columns = None,
     time: Columns = None,
-    within: Columns | Linked = None,
+    within: Columns = None,
     label_end: Hashable | None = None,
     ignore: Columns = None,
-    missing: str = "error",
+    missing: str | None = None,
     exact_keys: bool = False,
-) -> AuditReport:
+    **other_checks: Columns,
+) -> Any:
     """Check whether the sides of a split share rows, groups or times.
 
     Parameters
@@ -78,17 +77,68 @@ def audit(
     >>> report.ok, report.shared_groups
     (False, 1)
     """
+    if unknown := [name for name in other_checks if name not in column_options()]:
+        raise TypeError(f"audit() got an unexpected keyword argument {unknown[0]!r}")
+    columns = {"groups": groups, "y": y, "time": time, "within": within, "label_end": label_end}
+    columns |= {"ignore": ignore, **other_checks}
+    solution, numbers = getattr(sides, "planned", (None, count()))
+    request = AuditRequest.of(columns, missing or default_missing(solution), exact_keys)
+    if solution is None and not _holds_splits(sides):
+        return audit_sources(_sources_of(sides), request)
+    refuse_long_list(len(sides), "audits")
+    reports = AuditReports()
+    for number, split in zip(numbers, sides, strict=False):
+        sources = _sources_of(split)
+        reports[f"split={number}"] = (
+            audit_planned(sources, request, solution, number)
+            if solution
+            else audit_sources(sources, request)
+        )
+    return reports
+
+
+def _holds_splits(sides: Any) -> bool:
+    return (
+        isinstance(sides, tuple | list)
+        and bool(sides)
+        and all(isinstance(each, tuple | list) for each in sides)
+    )
+
+
+def _sources_of(sides: Any) -> Mapping[str, Source]:
     if isinstance(sides, tuple | list) and len(sides) == len(TRAIN_TEST):
         sides = dict(zip(TRAIN_TEST, sides, strict=True))
     if not isinstance(sides, Mapping):
         raise TypeError(
-            'sides must be a Split, or a dict of frames such as {"train": train, "test": test}.'
+            "sides must be a Split, the splits of a plan, or a dict of tables such as "
+            '{"train": train, "test": test}.'
         )
-    sources = {str(name): side_source(name, side) for name, side in sides.items()}
-    if len(sources) < len(sides):
+    if len(set(map(str, sides))) < len(sides):
         raise SplitError("Two sides have the same name as text. Rename one.")
-    checks = Checks.of(groups, y, time, within, label_end, ignore, missing, exact_keys)
-    return audit_sources(in_role_order(sources), checks)
+    for name, side in sides.items():
+        require_table(side, f"In sides, {name!r}")
+    return in_role_order({str(name): as_source(side) for name, side in sides.items()})
+
+
+def default_missing(solution: Solution | None) -> str:
+    """Take null for a key if the plan did."""
+    return "group" if solution and solution.rule.locators[0].missing == "group" else "error"
+
+
+def audit_planned(
+    sides: Mapping[str, Source], given: AuditRequest, solution: Solution, split: int | None
+) -> AuditReport:
+    """Audit one split of a plan or, with None, all its folds. The plan fills in the checks."""
+    first = next(iter(sides.values()))
+    first.settle_columns()
+    request, notes = planned_request(solution, given, first)
+    if split is None:
+        request = replace(request, in_order=folds_are_in_order(solution))
+    else:
+        request = replace(request, purge=planned_purge(solution, split, first))
+    report = audit_sources(sides, request)
+    report.warnings += notes
+    return report
 
 
 def in_role_order(sides: Mapping[str, Source]) -> Mapping[str, Source]:
@@ -102,54 +152,36 @@ def in_role_order(sides: Mapping[str, Source]) -> Mapping[str, Source]:
     return {name: sides[name] for name in sorted(sides, key=lambda n: ROLES.index(str(roles[n])))}
 
 
-def audit_sources(sides: Mapping[str, Source], checks: Checks) -> AuditReport:
+def audit_sources(sides: Mapping[str, Source], request: AuditRequest) -> AuditReport:
     """Audit frames or files."""
     if len(sides) < 2:
         raise SplitError(f"An audit compares two or more sides, and got {len(sides)}.")
-    if (checks.within or checks.label_end) and not checks.time:
-        raise SplitError("within and label_end need a time column. Pass time=... (--time COLUMN).")
-    named: dict[str, Any] = checks.roles
-    if isinstance(first := next(iter(sides.values())), FileSource):
-        first.settle_columns()
-        named = {role: list(map(first.resolve, names)) for role, names in named.items()}
-    checks = replace(checks, **named)
-    check_versions()
+    resolve = next(iter(sides.values())).resolve
+    named = {role: list(map(resolve, names)) for role, names in request.columns.items()}
+    request = replace(request, columns=named)
+    checks = [check for kind in CHECKS if (check := kind(sides, request)).is_wanted]
+    columns = [name for check in checks for name in check.columns]
     for source in sides.values():
-        source.require(checks.columns)
-        source.check_reachable()
-
-    classes = CountClasses(checks.y)
-    periods = period_finder(sides, checks)
-    wanted: dict[Hashable, Aggregation[Any, Any]] = {
-        "groups": CountGroups(checks.groups, "group"),
-        "y": classes,
-        "time": periods,
-        "valueless": CountValueless(Linked(tuple(checks.linked), checks.placeholders)),
-        **{
-            (n,): CountLinkingValues([n], "drop", ignore=checks.placeholders) for n in checks.linked
-        },
-    }
-    wanted = {name: each for name, each in wanted.items() if each.reads()}
+        source.require(columns)
+        source.check_cluster()
+    wanted = [check.aggregations() for check in checks]
     report = AuditReport()
-    parts, forms = compare_rows(sides, checks, list(wanted.values()), report)
-    totals = dict(zip(wanted, parts, strict=True))
-
-    of_rows, report.warnings = report.warnings, []
-    unchecked: list[Unchecked] = []
-    if checks.groups:
-        unchecked += check_groups(totals["groups"], checks, forms, report)
-    if checks.linked:
-        by_column = {name: totals[name,] for name in checks.linked}
-        unchecked += check_links(by_column, totals["valueless"], checks, forms, report)
-    if checks.y:
-        check_classes(classes, totals["y"], report)
-    if checks.time:
-        unchecked += check_times(sides, periods, totals["time"], checks, forms, report)
-    for rows, columns, can_group in (each for each in unchecked if each.rows):
-        if checks.missing != "drop" and report.ok:
-            raise null_rows(rows, columns, can_group=can_group)
+    aggregations = [each for own in wanted for each in own.values()]
+    totals, forms = compare_rows(sides, request, input_columns(columns), aggregations, report)
+    of_rows, report.warnings, remaining = report.warnings, [], iter(totals)
+    unchecked = []
+    for check, own in zip(checks, wanted, strict=True):
+        finding = check.conclude(Scanned({name: next(remaining) for name in own}, forms), report)
+        report.failed += [type(check).__name__] if finding.is_leak else []
+        report.details |= finding.details
+        report._lines += finding.lines
+        report._by_side |= finding.by_side
+        unchecked += [each for each in finding.unchecked if each.rows]
+    for rows, names, can_group in unchecked:
+        if request.missing != "drop" and report.ok:
+            raise null_rows(rows, names, can_group=can_group)
         report.warnings.append(
-            f"{rows:,} {'row has' if rows == 1 else 'rows have'} a null in {listed(columns)}, "
+            f"{rows:,} {'row has' if rows == 1 else 'rows have'} a null in {listed(names)}, "
             "so that check could not cover them."
         )
     report.warnings += of_rows

@@ -6,29 +6,28 @@ from collections.abc import Hashable
 from typing import Any
 from urllib.parse import unquote
 
-from dasksplit._audit.auditing import audit_sources, in_role_order
-from dasksplit._audit.checks import Checks, Columns
-from dasksplit._audit.preparing import settle_dates
-from dasksplit._audit.promises import part_order, planned_checks, planned_purge
-from dasksplit._audit.purging import check_purge
+from dasksplit._audit.auditing import audit_planned, default_missing, in_role_order
+from dasksplit._audit.checks.registry import column_options
 from dasksplit._audit.report import AuditReports
+from dasksplit._audit.request import AuditRequest, Columns
+from dasksplit._audit.specs import part_order
 from dasksplit._base.errors import SplitError, listed
-from dasksplit._keys.linked import Linked
-from dasksplit._plan.file import load_with_mark
+from dasksplit._plan_file.archive import load_with_manifest
 from dasksplit._rules.rule import TRAIN_TEST
 from dasksplit._rules.solution import Solution
-from dasksplit._sources.dataset import as_source, open_dataset
-from dasksplit._storage.layout import Mark, split_number
+from dasksplit._sources.dataset import open_dataset
+from dasksplit._sources.tables import as_source
+from dasksplit._storage.layout import Manifest, split_number
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
 
 
 def audit_output(
     out: PathLike,
     *,
-    groups: Columns | Linked = None,
+    groups: Columns = None,
     y: Columns = None,
     time: Columns = None,
-    within: Columns | Linked = None,
+    within: Columns = None,
     label_end: Hashable | None = None,
     ignore: Columns = None,
     missing: str | None = None,
@@ -55,22 +54,26 @@ def audit_output(
         only if all of them are.
     """
     location = FsPath.of(out, storage_options)
-    solution, mark = load_with_mark(location) if location.fs.isdir(location.path) else (None, None)
-    if solution is None or mark is None:
+    solution, manifest = (
+        load_with_manifest(location) if location.fs.isdir(location.path) else (None, None)
+    )
+    if solution is None or manifest is None:
         raise SplitError(f"{location} is not an output folder. Give one, or two or more datasets.")
-    missing = missing or ("group" if solution.rule.locators[0].missing == "group" else "error")
-    given = Checks.of(groups, y, time, within, label_end, ignore, missing, exact_keys)
+    columns = {"groups": groups, "y": y, "time": time, "within": within, "label_end": label_end}
+    columns["ignore"] = ignore
+    columns |= {name: csv_options.pop(name) for name in column_options() if name in csv_options}
+    given = AuditRequest.of(columns, missing or default_missing(solution), exact_keys)
     # Outputs are in UTF-8 and start with their header, whatever the source was like.
-    csv_options |= {"sep": mark["separator"], "encoding": "utf-8", "skip_rows": 0}
+    csv_options |= {"sep": manifest["separator"], "encoding": "utf-8", "skip_rows": 0}
     csv_options |= {"no_header": False, "format": None, "version": None, "infer_types": False}
-    if quotes := mark.get("shape", {}).get("quotes"):
+    if quotes := manifest.get("shape", {}).get("quotes"):
         csv_options |= {
             "no_quotes": quotes == "none",
             "quotes": None if quotes == "none" else quotes,
         }
 
     reports = AuditReports()
-    for split, folders in _side_folders(solution, mark).items():
+    for split, folders in _side_folders(solution, manifest).items():
         if len(folders) < 2:
             raise SplitError(
                 f"{location / split} holds only {listed(list(folders))}, so there is "
@@ -82,25 +85,18 @@ def audit_output(
             sides[side] = as_source(
                 open_dataset(path, storage_options=storage_options, **csv_options)
             )
-        first = next(iter(sides.values()))
-        first.require([])  # Some formats find their columns here.
-        checks, notes = planned_checks(solution, given, first.stored_columns)
-        report = reports[split] = audit_sources(
-            sides if part_order(solution) else in_role_order(sides), checks
-        )
-        if split and (purge := planned_purge(solution, split_number(split))):
-            settle_dates(sides, purge.columns)
-            check_purge(sides, purge, report)
-        report.warnings += notes
-        if only := mark.get("only"):
+        ordered = sides if part_order(solution) else in_role_order(sides)
+        number = split_number(split) if split else None
+        report = reports[split] = audit_planned(ordered, given, solution, number)
+        if only := manifest.get("only"):
             report.warnings.append(f"The output is partial: it holds only {listed(only)}.")
     return reports
 
 
-def _side_folders(solution: Solution, mark: Mark) -> dict[str, dict[str, str]]:
+def _side_folders(solution: Solution, manifest: Manifest) -> dict[str, dict[str, str]]:
     """Return the folder of each side of each split, the earliest side first."""
     splits: dict[str, dict[str, str]] = {}
-    for folder in sorted({file["path"].rpartition("/")[0] for file in mark["files"]}):
+    for folder in sorted({file["path"].rpartition("/")[0] for file in manifest["files"]}):
         split, _, fold = folder.rpartition("/")
         splits.setdefault(split, {})[fold] = folder
     ordered = {}

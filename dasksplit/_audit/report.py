@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from dasksplit._base.errors import printable
 from dasksplit._base.terminal import Screen
 
 _MOST_SIDES = 30
@@ -23,6 +23,10 @@ class AuditReport:
     ----------
     ok : bool
         Whether every check passed.
+    failed : list of str
+        The names of the checks that found a leak, such as ``"SharedGroups"``.
+    details : dict
+        The findings of any check that has no attribute of its own.
     rows : dict
         The rows on each side.
     identical_rows : int
@@ -59,12 +63,15 @@ class AuditReport:
     misordered_groups: int | None = None
     order_examples: list[dict[str, Any]] = field(default_factory=list)
     label_overlaps: list[dict[str, Any]] | None = None
+    failed: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    _lines: list[str] = field(default_factory=list)
+    _by_side: dict[str, Any] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
         """Whether every check passed."""
-        in_time = self.time_overlaps or self.misordered_groups or self.label_overlaps
-        return not (self.identical_rows or self.shared_groups or in_time)
+        return not self.failed
 
     def __bool__(self) -> bool:
         # Otherwise `assert audit(...)` would pass on a leak.
@@ -72,7 +79,8 @@ class AuditReport:
 
     def to_dict(self) -> dict[str, Any]:
         """Return `ok` and the other attributes as plain values."""
-        return {"ok": self.ok, **dataclasses.asdict(self)}
+        public = {k: v for k, v in dataclasses.asdict(self).items() if not k.startswith("_")}
+        return {"ok": self.ok, **public}
 
     def to_json(self) -> str:
         """Return `to_dict` as JSON."""
@@ -80,7 +88,7 @@ class AuditReport:
 
     def __repr__(self) -> str:
         table = self._table().to_string(max_rows=_MOST_SIDES).split("\n")
-        return "\n".join(map(_printable, [self._verdict(), *table, *self._findings()]))
+        return "\n".join(map(printable, [self._verdict(), *table, *self._findings()]))
 
     def __rich__(self) -> Screen:
         table, style = self._table(), "bold green" if self.ok else "bold red"
@@ -91,43 +99,10 @@ class AuditReport:
         return "OK: no leak found" if self.ok else "LEAK"
 
     def _findings(self) -> list[str]:
-        lines = []
-        if self.shared_groups is not None:
-            what = "Linking values" if self.groups is None else "Groups"
-            lines.append(f"{what} on more than one side: {self.shared_groups:,}")
-            for example in self.group_examples:
-                column = f"{example['column']} = " if "column" in example else ""
-                lines.append(f"  {column}{example['key']!r}: {_rows_by_side(example['rows'])}")
-        lines.append(f"Identical rows on more than one side: {self.identical_rows:,}")
-        lines += [f"  {e['row']!r:.150} in {', '.join(e['sides'])}" for e in self.row_examples]
-        if self.time_overlaps is not None:
-            lines.append(f"Pairs of sides that overlap in time: {len(self.time_overlaps):,}")
-            lines += [
-                f"  {overlap['from']} to {overlap['to']}: {_rows_by_side(overlap['rows'])}"
-                for overlap in self.time_overlaps[:5]
-            ]
-        if self.misordered_groups is not None:
-            lines.append(f"Groups whose sides are out of order: {self.misordered_groups:,}")
-            lines += [
-                f"  {e['key']!r}: {e['sides'][0]} runs until {e['to']}, and {e['sides'][1]} "
-                f"starts at {e['from']}"
-                for e in self.order_examples
-            ]
-        if self.label_overlaps is not None:
-            lines.append(f"Periods where labels reach another side: {len(self.label_overlaps):,}")
-            lines += map(_label_overlap, self.label_overlaps[:5])
-        return lines + [f"Warning: {warning}" for warning in self.warnings]
+        return self._lines + [f"Warning: {warning}" for warning in self.warnings]
 
     def _table(self) -> pd.DataFrame:
-        table = pd.DataFrame({"rows": self.rows})
-        if self.groups is not None:
-            table["groups"] = pd.Series(self.groups)
-        if self.class_shares:
-            shares = pd.DataFrame(self.class_shares).T.fillna(0).iloc[:, :10]
-            table = table.join(shares.map(_percent).add_prefix("class_"))
-        if self.time_ranges:
-            table = table.join(pd.DataFrame(self.time_ranges, ["first", "last"]).T)
-        return table
+        return pd.DataFrame({"rows": self.rows, **self._by_side}, index=list(self.rows))
 
 
 class AuditReports(dict[str, AuditReport]):
@@ -135,7 +110,8 @@ class AuditReports(dict[str, AuditReport]):
 
     Examples
     --------
-    >>> bool(AuditReports({"split=0": AuditReport(), "split=1": AuditReport(identical_rows=3)}))
+    >>> passed, leaking = AuditReport(), AuditReport(failed=["TimeOrder"])
+    >>> bool(AuditReports({"split=0": passed, "split=1": leaking}))
     False
     """
 
@@ -154,26 +130,3 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     finite = not isinstance(value, float) or abs(value) < float("inf")
     return value if isinstance(value, str | int | float | None) and finite else str(value)
-
-
-def _percent(share: float) -> str:
-    """Round a share, but never to none or all."""
-    if 0 < share < 0.001:
-        return f"{100 * share:.{1 - math.floor(math.log10(100 * share))}f}%"
-    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}" if share else "0%"
-
-
-def _printable(line: str) -> str:
-    """Escape the control characters of names and labels, which a terminal would obey."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
-
-
-def _label_overlap(overlap: dict[str, Any]) -> str:
-    text = f"  {overlap['from']} to {overlap['to']}: {' into '.join(overlap['sides'])}"
-    if "groups" in overlap:
-        return f"{text}, for {overlap['key']!r} (groups in all: {overlap['groups']:,})"
-    return f"{text} (rows: {overlap['rows']:,})" if "rows" in overlap else text
-
-
-def _rows_by_side(rows: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} in {side}" for side, count in rows.items())

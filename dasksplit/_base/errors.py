@@ -21,6 +21,9 @@ UNSEEN_WAYS = (
     'Plan again on this data, or pass unseen="drop" (--unseen drop). In Python, a group k-fold or '
     "hold-out plan also takes them with plan.extend(df)."
 )
+WITHOUT_A_TABLE = (
+    "Write the folds with plan.write (dasksplit split --plan), or use plan.assign in Python."
+)
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _CALL = r"\w[\w.]*\([^()]*\)(?:\.\w+\([^()]*\))?"
 _VALUE = rf"""{_CALL}|\{{[^{{}}]*\}}|\[\.\.\.\]|"[^"]*"|'[^']*'|[\w.]+"""

@@ -8,31 +8,36 @@ from typing import Any
 import click
 
 import dasksplit as ds
+from dasksplit._audit.checks.registry import column_options
 from dasksplit._cli import session
+from dasksplit._cli.methods import flag
 from dasksplit._cli.options import cluster_options, common_options, csv_options, file_options
 from dasksplit._cli.planning import column_names
 from dasksplit._cli.printing import print_reports
 
 
-def _column_option(flag: str, help: str) -> Any:
-    return click.option(flag, multiple=True, metavar="COLUMN", help=help)
+def _check_options(command: Any) -> Any:
+    """Add the options of each check that name columns."""
+    for name, text in reversed(column_options().items()):
+        command = click.option(flag(name), multiple=True, metavar="COLUMN", help=text)(command)
+    return command
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True)
-@_column_option("--groups", "The group key; may repeat.")
-@_column_option("--y", "The label; may repeat.")
-@_column_option("--linked", "A column none of whose values may be on two sides; may repeat.")
+@_check_options
+@click.option(
+    "--linked",
+    multiple=True,
+    metavar="COLUMN",
+    help="A column none of whose values may be on two sides; may repeat.",
+)
 @click.option(
     "--linked-ignore",
     multiple=True,
     metavar="VALUE",
     help="A value that links nothing; may repeat.",
 )
-@_column_option("--time", "The time column; each side must end before the next. More break ties.")
-@_column_option("--within", "Check the order of times in each group of this key; may repeat.")
-@click.option("--label-end", metavar="COLUMN", help="No label may reach into a later side.")
-@_column_option("--ignore", "A column to leave out when rows are compared; may repeat.")
 @click.option(
     "--missing",
     type=click.Choice(["error", "drop", "group"]),
@@ -67,8 +72,9 @@ def _audit(paths: tuple[str, ...], options: dict[str, Any]) -> dict[str, ds.Audi
 
 
 def _checks(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
-    roles = ("groups", "y", "time", "within", "ignore")
-    checks: dict[str, Any] = {role: column_names(options[role], columns) for role in roles}
+    checks: dict[str, Any] = {
+        role: column_names(options[role], columns) for role in column_options()
+    }
     if links := column_names(options["linked"], columns):
         if checks["groups"]:
             raise ds.SplitError("Pass --groups or --linked, not both.")
@@ -77,4 +83,4 @@ def _checks(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
         raise ds.SplitError("--linked-ignore needs --linked.")
     if options["missing"]:
         checks["missing"] = options["missing"]
-    return checks | {name: options[name] for name in ("label_end", "exact_keys")}
+    return checks | {"exact_keys": options["exact_keys"]}

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from dasksplit._base.errors import SplitError, null_rows
-from dasksplit._keys.blocks import Block
+from dasksplit._columns.blocks import Block
 
 Part = TypeVar("Part")
 Summary = TypeVar("Summary")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,13 +11,13 @@ import numpy as np
 from dasksplit._base.arrays import Array, rows_by_code
 from dasksplit._base.errors import NO_TABLE, SplitError
 from dasksplit._base.settings import refuse_large_table, setting
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import complete_rows, factorize, key_values, take_keys
+from dasksplit._columns.labels import Labels, refuse_fractions, refuse_many_classes
+from dasksplit._columns.table import KeyTable
 from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._counting.keyed import Extent, KeyedAggregation
-from dasksplit._keys.blocks import Block
-from dasksplit._keys.canonical import Keys, complete_rows, factorize, key_values, take_keys
-from dasksplit._keys.labels import Labels, refuse_fractions, refuse_many_classes
-from dasksplit._keys.table import KeyTable
 from dasksplit._rules.locators import GroupLocator
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import Scheme
@@ -75,6 +75,7 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
     groups: list[Hashable]
     missing: str
     labels: Labels | None = None
+    select: Callable[[Block], Block] | None = None  # Drops the rows that are not to be counted.
     max_groups: int = field(default_factory=lambda: setting("max-groups"))
     max_classes: int = field(default_factory=lambda: setting("max-classes"))
 
@@ -84,12 +85,9 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
     def start(self) -> GroupCounts:
         return GroupCounts()
 
-    def read_keys(self, block: Block) -> Keys:
-        """Return each row's key."""
-        return block.keys(self.groups)
-
     def step(self, part: GroupCounts, block: Block) -> GroupCounts:
-        keys = self.read_keys(block)
+        block = self.select(block) if self.select else block
+        keys = block.keys(self.groups)
         classes = self.labels.read(block) if self.labels else []
         counts = GroupCounts()
         rows = None if self.missing == "group" else complete_rows(keys + classes)

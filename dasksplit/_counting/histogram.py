@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dasksplit._base.arrays import Array, run_starts
+from dasksplit._columns.blocks import Block
 from dasksplit._counting.aggregation import Aggregation
-from dasksplit._keys.blocks import Block
 
 MAX_CELLS = 2**16
 _SIGN = np.uint64(2**63)

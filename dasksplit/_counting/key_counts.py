@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array, code_type, rows_by_code, run_starts
-from dasksplit._keys.canonical import (
+from dasksplit._columns.canonical import (
     Keys,
     concat_keys,
     equal_rows,
@@ -19,9 +19,9 @@ from dasksplit._keys.canonical import (
     sort_order,
     take_keys,
 )
-from dasksplit._keys.hashing import hash_order, hash_rows
-from dasksplit._keys.table import KeyTable
-from dasksplit._keys.text_words import WINDOW_ROWS, as_words, from_words, is_plain_text
+from dasksplit._columns.hashing import hash_order, hash_rows
+from dasksplit._columns.table import KeyTable
+from dasksplit._columns.text_words import WINDOW_ROWS, as_words, from_words, is_plain_text
 
 _MERGED_AT_ONCE = 2**17
 _HASHED_AT_ONCE = 2**16

@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dasksplit._columns.blocks import Block
 from dasksplit._counting.aggregation import Part, Summary
 from dasksplit._counting.pooled import PooledAggregation
-from dasksplit._keys.blocks import Block
 
 _BITS_AT_A_TIME = 4
 
@@ -46,7 +46,7 @@ class KeyedAggregation(PooledAggregation[Part, Summary]):
         """Refuse a total that is surely past a limit."""
 
 
-class Sample(NamedTuple):
+class KeySample(NamedTuple):
     """The first of ``2**bits`` buckets of a part. With no bits, that is all of it."""
 
     part: Any
@@ -54,7 +54,7 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bounded(PooledAggregation[Sample, Sample]):
+class Bounded(PooledAggregation[KeySample, KeySample]):
     """Computes an aggregation while its parts fit, and after that only a sample of its keys."""
 
     whole: KeyedAggregation[Any, Any]
@@ -63,15 +63,15 @@ class Bounded(PooledAggregation[Sample, Sample]):
     def reads(self) -> list[Hashable]:
         return self.whole.reads()
 
-    def start(self) -> Sample:
-        return Sample(self.whole.start(), 0)
+    def start(self) -> KeySample:
+        return KeySample(self.whole.start(), 0)
 
-    def step(self, part: Sample, block: Block) -> Sample:
+    def step(self, part: KeySample, block: Block) -> KeySample:
         if not part.bits:
-            return self._shrunk(Sample(self.whole.step(part.part, block), 0))
-        return self.merge([part, Sample(self.whole.step(self.whole.start(), block), 0)])
+            return self._shrunk(KeySample(self.whole.step(part.part, block), 0))
+        return self.merge([part, KeySample(self.whole.step(self.whole.start(), block), 0)])
 
-    def merge(self, parts: Sequence[Sample]) -> Sample:
+    def merge(self, parts: Sequence[KeySample]) -> KeySample:
         bits = max(part.bits for part in parts)
         parts = [self._thinned(part, bits) for part in parts]
         if not self.fits(sum(self.whole.size(part.part) for part in parts) // 2):
@@ -79,21 +79,21 @@ class Bounded(PooledAggregation[Sample, Sample]):
             sample = self.merge([self._thinned(part, bits + _BITS_AT_A_TIME) for part in parts])
             if not self.fits(self.whole.size(sample.part) << sample.bits - bits):
                 return sample
-        return self._shrunk(Sample(self.whole.merge([part.part for part in parts]), bits))
+        return self._shrunk(KeySample(self.whole.merge([part.part for part in parts]), bits))
 
-    def finish(self, total: Sample) -> Sample:
+    def finish(self, total: KeySample) -> KeySample:
         return total
 
-    def estimate(self, total: Sample) -> Extent:
+    def estimate(self, total: KeySample) -> Extent:
         """Scale a sample up to the whole."""
         return Extent(*(amount << total.bits for amount in self.whole.extent(total.part)))
 
-    def _thinned(self, sample: Sample, bits: int) -> Sample:
+    def _thinned(self, sample: KeySample, bits: int) -> KeySample:
         if sample.bits == bits:
             return sample
-        return Sample(self.whole.cut(sample.part, bits, 1)[0], bits)
+        return KeySample(self.whole.cut(sample.part, bits, 1)[0], bits)
 
-    def _shrunk(self, sample: Sample) -> Sample:
+    def _shrunk(self, sample: KeySample) -> KeySample:
         while not self.fits(self.whole.size(sample.part)):
             sample = self._thinned(sample, sample.bits + _BITS_AT_A_TIME)
         return sample

@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys, take_keys
+from dasksplit._columns.instants import EARLIEST, LATEST
+from dasksplit._columns.order import Order, coarse_ranks
 from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._counting.pooled import PooledAggregation
-from dasksplit._keys.blocks import Block
-from dasksplit._keys.canonical import Keys, take_keys
-from dasksplit._keys.instants import EARLIEST, LATEST
-from dasksplit._keys.order import Order, coarse_ranks
 from dasksplit._rules.locators import GroupLocator, Inputs
 from dasksplit._rules.over_time import OrderedGroups
 from dasksplit._solvers.latest import Latest

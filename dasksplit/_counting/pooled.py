@@ -8,8 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from dasksplit._base.pooling import pool
+from dasksplit._columns.blocks import ArrowBlock, Block
 from dasksplit._counting.aggregation import Aggregation, Part, Summary
-from dasksplit._keys.blocks import ArrowBlock, Block
 
 _POOL_BYTES = 2**23
 _LARGE_ROWS = 2**18
@@ -21,33 +22,23 @@ class PooledAggregation(Aggregation[Part, Summary]):
 
 def pooled(blocks: Iterable[Block]) -> Iterator[Block]:
     """Join small blocks that follow each other, since each call on a block has a fixed cost."""
-    waiting: list[ArrowBlock] = []
-    size = 0
-    for block in blocks:
-        if not isinstance(block, ArrowBlock):
-            yield block
-            continue
-        if waiting and _all_but_rows(waiting[0]) != _all_but_rows(block):
-            yield _joined(waiting)
-            size = 0
-        waiting.append(block)
-        size += block.table.get_total_buffer_size()
-        if size >= _POOL_BYTES or len(block) >= _LARGE_ROWS:
-            yield _joined(waiting)
-            size = 0
-    if waiting:
-        yield _joined(waiting)
+    return pool(blocks, _joined, _size, _POOL_BYTES, _differ_only_in_rows)
 
 
-def _all_but_rows(block: ArrowBlock) -> dict[str, Any]:
-    return {**vars(block), "table": block.table.schema}
+def _size(block: Block) -> int:
+    """Count a block that gains nothing by pooling as a full pool."""
+    if not isinstance(block, ArrowBlock) or len(block) >= _LARGE_ROWS:
+        return _POOL_BYTES
+    return int(block.table.get_total_buffer_size())
 
 
-def _joined(waiting: list[ArrowBlock]) -> ArrowBlock:
-    """Empty the list, and return its blocks as one."""
-    block = waiting[0]
-    if len(waiting) > 1:
-        table = pa.concat_tables(each.table for each in waiting).combine_chunks()
-        block = dataclasses.replace(block, table=table)
-    waiting.clear()
-    return block
+def _differ_only_in_rows(first: Any, block: Any) -> bool:
+    one, other = ({**vars(each), "table": each.table.schema} for each in (first, block))
+    return one == other
+
+
+def _joined(blocks: list[Any]) -> Any:
+    if len(blocks) == 1:
+        return blocks[0]
+    table = pa.concat_tables(each.table for each in blocks).combine_chunks()
+    return dataclasses.replace(blocks[0], table=table)

@@ -10,9 +10,8 @@ import numpy as np
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.settings import refuse_large_table, setting
-from dasksplit._counting.aggregation import Aggregation, require_rows
-from dasksplit._keys.blocks import INDEX, Block
-from dasksplit._keys.canonical import (
+from dasksplit._columns.blocks import INDEX, Block
+from dasksplit._columns.canonical import (
     Keys,
     complete_rows,
     concat_keys,
@@ -21,9 +20,10 @@ from dasksplit._keys.canonical import (
     sort_order,
     take_keys,
 )
-from dasksplit._keys.hashing import hash_rows
-from dasksplit._keys.labels import Labels, refuse_fractions, refuse_many_classes
-from dasksplit._keys.table import KeyTable
+from dasksplit._columns.hashing import hash_rows
+from dasksplit._columns.labels import Labels, refuse_fractions, refuse_many_classes
+from dasksplit._columns.table import KeyTable
+from dasksplit._counting.aggregation import Aggregation, require_rows
 from dasksplit._rules.locators import TableInfo
 from dasksplit._rules.positions import MOST_WITNESSES, PositionLocator, add_fingerprints
 from dasksplit._rules.rule import Rule

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import complete_rows, take_keys
+from dasksplit._columns.instants import read_instants
 from dasksplit._counting.histogram import Histogram
 from dasksplit._counting.pooled import PooledAggregation
-from dasksplit._keys.blocks import Block
-from dasksplit._keys.canonical import complete_rows, take_keys
-from dasksplit._keys.instants import read_instants
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from typing import ClassVar
 import numpy as np
 
 from dasksplit._base.arrays import Array, code_type
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.instants import EARLIEST
 from dasksplit._counting.pooled import PooledAggregation
-from dasksplit._keys.blocks import Block
-from dasksplit._keys.instants import EARLIEST
 from dasksplit._rules.dealers import cuts_reached
 from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import LocatedRows, Rule

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dasksplit._columns.canonical import canonical
 from dasksplit._digests.spellings import Spelling
-from dasksplit._keys.canonical import canonical
 
 # A column's name, followed by the fields that lead to values nested in it.
 Path: TypeAlias = tuple[Hashable, ...]

@@ -22,12 +22,12 @@ from dask.tokenize import tokenize
 
 from dasksplit._base.arrays import Array, starts_of
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import canonical
+from dasksplit._columns.hashing import hash_rows, mix
+from dasksplit._columns.key_kinds import key_kind
 from dasksplit._digests.column_types import EDGES, Forms, Path, Types, in_form, is_list, is_text
 from dasksplit._digests.spellings import edge_type, parsed_cells
-from dasksplit._keys.blocks import Block
-from dasksplit._keys.canonical import canonical
-from dasksplit._keys.hashing import hash_rows, mix
-from dasksplit._keys.key_kinds import key_kind
 
 _WINDOW_ROWS = 2**16
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -37,12 +37,9 @@ _NOT_ARROW = (pa.ArrowException, OverflowError, TypeError, ValueError)
 def stored_values(block: Block, name: Hashable) -> pa.Array | list[Any]:
     """Return a column in its own type, or as Python values if Arrow cannot hold it."""
     try:
-        values = block._arrow(name)
+        return block.array(name)
     except (SplitError, *_NOT_ARROW):
         return block._python(name)
-    if isinstance(values, pa.ChunkedArray):
-        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-    return values
 
 
 @dataclass(eq=False)

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksplit._base.arrays import Array
-from dasksplit._keys.canonical import canonical
-from dasksplit._keys.conversions import NO_NUMBER
-from dasksplit._keys.whole_numbers import without_point_zero
+from dasksplit._columns.canonical import canonical
+from dasksplit._columns.conversions import NO_NUMBER
+from dasksplit._columns.whole_numbers import without_point_zero
 
 _EDGE = rb"-?(?:inf|[\d.]+(?:e[-+]\d+)?)"
 _INTERVAL = re.compile(rb"[(\[]%b, %b[)\]]" % (_EDGE, _EDGE))

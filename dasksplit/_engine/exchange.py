@@ -7,16 +7,9 @@ from operator import getitem
 from typing import Any
 
 from dasksplit._engine.running import unique_name
-from dasksplit._engine.tasks import Graph, List, Task, TaskRef
+from dasksplit._engine.tasks import Graph, List, TaskRef, add_task
 
 _FAN = 16
-
-
-def add_task(graph: Graph, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Add a task to a graph, and return its key."""
-    key = name, len(graph)
-    graph[key] = Task(key, function, *arguments)
-    return key
 
 
 def by_bucket(
@@ -36,19 +29,19 @@ def by_bucket(
 
     def joined(cuts: list[Any]) -> list[Any]:
         runs = (map(TaskRef, cuts[at : at + _FAN]) for at in range(0, len(cuts), _FAN))
-        return [add_task(graph, join, _join, List(*run), combine) for run in runs]
+        return [add_task(graph, join, _join, List(*run), combine).key for run in runs]
 
     width = -(-n_buckets // _FAN)
     results = []
     for start in range(0, n_buckets, width):
         chosen = slice(start, min(start + width, n_buckets))
-        cuts = [add_task(graph, cut, getitem, TaskRef(key), chosen) for key in keys]
+        cuts = [add_task(graph, cut, getitem, TaskRef(key), chosen).key for key in keys]
         if chosen.stop - start > 1:
             results += by_bucket(graph, joined(cuts), chosen.stop - start, then, combine)
             continue
         while combine and len(cuts) > _FAN:
             cuts = joined(cuts)
-        results.append(add_task(graph, join, _finish, then, List(*map(TaskRef, cuts))))
+        results.append(add_task(graph, join, _finish, then, List(*map(TaskRef, cuts))).key)
     return results
 
 

@@ -15,8 +15,8 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from dasksplit._base.settings import setting
+from dasksplit._columns.blocks import Block
 from dasksplit._engine.tasks import Graph
-from dasksplit._keys.blocks import Block
 
 if TYPE_CHECKING:
     from distributed import Client

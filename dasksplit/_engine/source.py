@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
+from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, unknown_column
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.fields import stored_names
+from dasksplit._columns.key import input_columns
 from dasksplit._counting.aggregation import Aggregation, Aggregations, merge_all, step_all
 from dasksplit._counting.keyed import Bounded, KeyedAggregation
 from dasksplit._counting.pooled import PooledAggregation, pooled
-from dasksplit._engine.cluster import check_local_source
+from dasksplit._engine.cluster import check_local_source, check_versions
 from dasksplit._engine.exchange import by_bucket
 from dasksplit._engine.memory import Memory, refuse_large_broadcast
 from dasksplit._engine.progress import activity, named_pass, reporting
@@ -28,10 +32,10 @@ from dasksplit._engine.running import (
     unique_name,
 )
 from dasksplit._engine.tasks import Graph, List, Task
-from dasksplit._keys.blocks import INDEX, Block, PandasBlock
 from dasksplit._rules.locators import Inputs, TableInfo, spread
-from dasksplit._rules.positions import PositionLocator, not_planned
+from dasksplit._rules.positions import not_planned
 from dasksplit._rules.rule import Rule
+from dasksplit._storage.sinks import ParquetSink, Sink
 
 T = TypeVar("T")
 Partitions: TypeAlias = Iterable[tuple[int, Iterable[Block]]]  # Numbers, each with its blocks.
@@ -57,6 +61,11 @@ class Source(ABC):
     npartitions: int
     stored_columns: list[Hashable]  # What a written copy holds.
     declared: pa.Schema  # The types of those columns that have a known one.
+    sink: Sink = ParquetSink()  # The format in which its folds are written.
+    about: Mapping[str, Any] = {}  # JSON for the plan and the output, such as a table's version.
+    from_pandas = False  # Whether its blocks are pandas frames, whose types may vary.
+    in_memory = False
+    is_text = False  # Whether it comes from files that know no types, as CSV does.
 
     @abstractmethod
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
@@ -91,6 +100,11 @@ class Source(ABC):
         """Refuse a source that the workers cannot read."""
         check_local_source(self.locations())
 
+    def check_cluster(self) -> None:
+        """Refuse a cluster that has another dasksplit, or whose workers cannot read the source."""
+        check_versions()
+        self.check_reachable()
+
     def check_unchanged(self) -> None:  # noqa: B027
         """Refuse a source that has changed since it was opened."""
 
@@ -98,11 +112,53 @@ class Source(ABC):
         """Describe a missing column."""
         return unknown_column(name, self.info.columns)
 
+    def resolve(self, name: Hashable) -> Hashable:
+        """Return the table's own spelling of a column's name."""
+        return name
+
+    def settle_columns(self) -> None:  # noqa: B027
+        """Find the columns and their types, in a format whose first bytes do not tell them."""
+
     def require(self, columns: Iterable[Hashable]) -> None:
         """Refuse columns that the table lacks."""
-        for name in columns:
-            if name not in self.info.columns:
+        for name in input_columns(columns):
+            if not self.info.has(name):
                 raise self.unknown_column(name)
+
+    def stored_names(self, names: Iterable[Hashable]) -> list[Hashable]:
+        """Return the columns that must be read in order to get these columns, fields or keys."""
+        return stored_names(names, self.info.columns)
+
+    def earlier_rules(self) -> list[Rule]:
+        """Return the rules of the splits that chose these rows, as far as they are known."""
+        return []
+
+    def categories(self, name: Hashable) -> pd.Index | None:
+        """Return the categories of a categorical pandas column."""
+        return None
+
+    def in_partitions(self, lengths: Array) -> Self:
+        """Return the rows in the partitions of a plan by position, if that can be done."""
+        return self
+
+    def written_as_parquet(self, rule: Rule, like: pa.Schema | None = None) -> Self:
+        """Return the same rows, to be written as Parquet by a rule, beside files `like` these."""
+        return self
+
+    def written_as_text(self, columns: list[str], separator: str, quotes: str | None) -> Self:
+        """Return the same rows, to be written beside CSV files of this form, if they are CSV."""
+        return self
+
+    def written_fields(self) -> list[pa.Field]:
+        """Return the columns in the types that they are written in."""
+        return list(self.declared)
+
+    def may_round_times(self) -> set[str]:
+        """Name the columns whose nanoseconds are written as microseconds if that loses nothing.
+
+        pandas stores all times in nanoseconds, which Spark cannot read.
+        """
+        return {*map(str, self.stored_columns), "__index_level_0__"} if self.from_pandas else set()
 
     def refuse_column(self, name: Hashable) -> None:
         """Refuse to add a column that the table has."""
@@ -114,9 +170,7 @@ class Source(ABC):
 
     def inputs(self, rule: Rule, wanted: Sequence[Hashable], unseen: str) -> Inputs:
         """Check that a rule fits this table, and decide what to read."""
-        if unseen not in ("error", "drop"):
-            raise SplitError(f'unseen must be "error" or "drop", not {unseen!r}.')
-        if (by := rule.locator(PositionLocator)) and len(by.lengths) != self.npartitions:
+        if (by := rule.by_position) and len(by.lengths) != self.npartitions:
             raise not_planned(f"it has {self.npartitions} partitions, not {len(by.lengths)}")
         inputs = rule.inputs(self.info, wanted, unseen)
         self.require(inputs.required)
@@ -171,10 +225,10 @@ class Source(ABC):
         label: str,
         step: Callable[..., Any],
         columns: Sequence[Hashable] | None,
-        broadcast: Broadcast | None = None,
+        *broadcasts: Broadcast,
     ) -> tuple[Graph, list[Any]]:
-        """Return tasks of ``step(blocks, partition[, the broadcast value])``, and their keys."""
-        return _tasks(self.scan(columns), label, step, broadcast)
+        """Return tasks of ``step(blocks, partition, *broadcast values)``, and their keys."""
+        return _tasks(self.scan(columns), label, step, broadcasts)
 
     def runs(self) -> list[slice]:
         """Return the partitions that each of `pooled_tasks` reads."""
@@ -188,14 +242,14 @@ class Source(ABC):
         label: str,
         step: Callable[..., Any],
         columns: Sequence[Hashable],
-        broadcast: Broadcast | None = None,
+        *broadcasts: Broadcast,
     ) -> tuple[Graph, list[Any]]:
         """Return `tasks` in which a run of small partitions counts as one."""
         scan = self.scan(columns)
         if self.stored_bytes() is not None:
             runs = [_Run(scan.parts[run]) for run in self.runs()]
             scan = Scan(scan.graph, runs, partial(_pooled_blocks, scan.blocks))
-        return _tasks(scan, label, step, broadcast)
+        return _tasks(scan, label, step, broadcasts)
 
     def map_runs(
         self,
@@ -215,17 +269,6 @@ class Source(ABC):
             pairs = [each for number in partitions for each in (read, scan.parts[number])]
             scan.graph[name, at] = Task((name, at), _call_run, function, shared, partitions, *pairs)
         return run(scan.graph, [(name, at) for at in range(len(calls))]) if calls else []
-
-    def reduce(
-        self,
-        step: Callable[..., T],
-        merge: Callable[[list[T]], T],
-        columns: Sequence[Hashable],
-        broadcast: Broadcast | None = None,
-    ) -> T:
-        """Summarise each partition, and merge the summaries."""
-        merged: T = run_merged(*self.tasks("count", step, columns, broadcast), merge)
-        return merged
 
     def run_each(self, function: Callable[..., T], calls: Sequence[Sequence[Any]]) -> list[T]:
         """Do work that needs no rows, where the rows would be processed."""
@@ -252,12 +295,12 @@ def _pooled_blocks(blocks: Callable[[Any], Iterable[Block]], run: _Run) -> Itera
 
 
 def _tasks(
-    scan: Scan, label: str, step: Callable[..., Any], broadcast: Broadcast | None
+    scan: Scan, label: str, step: Callable[..., Any], broadcasts: Sequence[Broadcast]
 ) -> tuple[Graph, list[Any]]:
     name, blocks = unique_name(label), reporting(scan.blocks, activity(label))
-    if broadcast and active_client():
-        refuse_large_broadcast(broadcast._size)
-    shared = [broadcast.add_to(scan.graph)] if broadcast else []
+    if active_client():
+        refuse_large_broadcast(sum(broadcast._size for broadcast in broadcasts))
+    shared = [broadcast.add_to(scan.graph) for broadcast in broadcasts]
     for at, part in enumerate(scan.parts):
         scan.graph[name, at] = Task((name, at), _step, step, blocks, part, at, *shared)
     return scan.graph, [(name, at) for at in range(len(scan.parts))]
@@ -285,38 +328,3 @@ def _step(
     step: Callable[..., T], blocks: Callable[[Any], Iterable[Block]], part: Any, *arguments: Any
 ) -> T:
     return step(blocks(part), *arguments)
-
-
-class MemorySource(Source):
-    """One pandas frame, summarised in this process."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self.block = PandasBlock(frame, frame)
-        self.stored_columns = list(frame.columns)
-        self.info = TableInfo([*frame.columns, INDEX], "memory", steady=True)
-        self.npartitions = 1
-
-    def scan(self, columns: Sequence[Hashable] | None) -> Scan:
-        return Scan({}, [[self.block]], iter)
-
-    def preview(self, columns: Sequence[Hashable]) -> Iterator[Block]:
-        yield self.block
-
-    def watched(self, labels: list[Hashable]) -> list[Hashable]:
-        return []
-
-    def reduce(
-        self,
-        step: Callable[..., T],
-        merge: Callable[[list[T]], T],
-        columns: Sequence[Hashable],
-        broadcast: Broadcast | None = None,
-    ) -> T:
-        return step([self.block], 0, *([broadcast.value] if broadcast else []))
-
-    def totals(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
-        self.require(name for each in aggregations for name in each.reads())
-        return step_all([self.block], 0, aggregations)
-
-    def run_each(self, function: Callable[..., T], calls: Sequence[Sequence[Any]]) -> list[T]:
-        return [function(*call) for call in calls]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
+from functools import cache
 from typing import Any, TypeAlias
 
 import dask
@@ -12,7 +14,7 @@ import pandas as pd
 from dask.dataframe.utils import has_known_categories
 from dask.highlevelgraph import HighLevelGraph
 
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, warn
 from dasksplit._engine.tasks import Graph
 
 Collection: TypeAlias = dd.DataFrame | dd.Series | dd.Index
@@ -30,7 +32,20 @@ def private_api() -> Any:
             f'they use ({error}). Install "dask<={newest}", or a newer dasksplit. Data in memory '
             "and saved plans work without it."
         ) from error
+    _warn_once_if_newer(dask.__version__)
     return internals
+
+
+@cache
+def _warn_once_if_newer(installed: str) -> None:
+    newest = SUPPORTED_DASK[1]
+    found, tested = ([int(n) for n in re.findall(r"\d+", v)[:3]] for v in (installed, newest))
+    if found > tested:
+        warn(
+            f"Dask {installed} is newer than {newest}, the newest that dasksplit was tested with. "
+            "Lazy frames rely on Dask's internals. If they fail, upgrade dasksplit or install "
+            f'"dask<={newest}".'
+        )
 
 
 def columns_used(series: Collection) -> set[Hashable]:

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from dasksplit._engine.tasks import Graph
 from dasksplit._rules.rule import Rule
 
-if TYPE_CHECKING:
-    from dasksplit._frames.internals import Pinned
-
 
 class Recipe(ABC):
     """How to derive each partition of a new frame from the same partition of a pinned one."""
 
-    pinned: Pinned
+    pinned: Any  # The source, as a `Pinned` frame of `internals`.
     meta: pd.DataFrame | pd.Series
     steady: bool
     is_twin = False  # Whether the result is the pinned frame itself.

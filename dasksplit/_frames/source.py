@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import dask.dataframe as dd
 import dask.local
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.base import is_dask_collection
 from dask.dataframe.utils import make_meta
 
 from dasksplit._base.errors import DERIVED, SplitError, listed, unknown_column, warn
+from dasksplit._columns.blocks import INDEX, Block, PandasBlock, declared_types
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._counting.rows import CountRows
 from dasksplit._engine.running import run
 from dasksplit._engine.source import Scan, Source, first_and_last, previewed
 from dasksplit._engine.tasks import Task, TaskRef
+from dasksplit._frames.checksums import ComputeChecksums, VerifyChecksum
 from dasksplit._frames.collections import Collection, private_api, with_columns
 from dasksplit._frames.file_versions import FileVersions
-from dasksplit._frames.prints import CheckPrint, TakePrints
-from dasksplit._keys.blocks import INDEX, Block, PandasBlock
 from dasksplit._rules.locators import Inputs, TableInfo
 from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.rule import Rule
@@ -38,14 +37,8 @@ Attached: TypeAlias = dict[Hashable, Collection]
 _MOST_KEY_COLUMNS = 64  # A longer list is surely values, not names.
 
 
-def require_frame(frame: object) -> None:
-    """Refuse what is not a Dask DataFrame."""
-    if not isinstance(frame, dd.DataFrame):
-        kind = f"{type(frame).__module__.partition('.')[0]} {type(frame).__name__}"
-        raise TypeError(
-            f"Expected a Dask DataFrame, not a {kind}. Convert it with dd.from_pandas, "
-            "dd.from_dask_array or Series.to_frame."
-        )
+def require_frame(frame: dd.DataFrame) -> None:
+    """Refuse a Dask frame whose columns cannot be told apart."""
     if not frame.columns.is_unique:
         twice = list(frame.columns[frame.columns.duplicated()])
         raise SplitError(f"The frame has several columns named {listed(twice)}. Rename them.")
@@ -107,6 +100,8 @@ def _not_a_column(given: object, role: str) -> SplitError:
 class FrameSource(Source):
     """A Dask DataFrame, with those attached series that come from the same frame."""
 
+    from_pandas = True
+
     def __init__(self, frame: dd.DataFrame, attached: Attached | None = None) -> None:
         require_frame(frame)
         row_origin = private_api().row_origin
@@ -116,7 +111,7 @@ class FrameSource(Source):
             for name, series in (attached or {}).items()
             if name not in frame.columns and row_origin(series) == origin
         }
-        self.meta = make_meta(frame)
+        self.frame, self.meta = frame, make_meta(frame)
         self._joined = with_columns(frame, self.attached)
         self.joined_meta = make_meta(self._joined)
         self.pinned: Pinned = private_api().pin(self._joined)
@@ -132,8 +127,7 @@ class FrameSource(Source):
 
     @cached_property
     def declared(self) -> pa.Schema:
-        typed = self.meta.loc[:, [dtype != np.dtype(object) for dtype in self.meta.dtypes]]
-        return pa.Schema.from_pandas(typed.rename(columns=str), preserve_index=False)
+        return declared_types(self.meta)
 
     @cached_property
     def file_versions(self) -> FileVersions:
@@ -142,7 +136,11 @@ class FrameSource(Source):
 
     def key_types(self, columns: list[Hashable]) -> list[pa.DataType | None]:
         empty = PandasBlock(self.joined_meta, self.joined_meta)
-        types = [empty._arrow(name).type for name in columns]
+        is_stored = [name in self.info.columns for name in columns]
+        types = [
+            empty.column(n).type if s else pa.null()
+            for n, s in zip(columns, is_stored, strict=True)
+        ]
         if pa.null() in types:  # pandas holds dates, decimals and bytes as objects.
             graph, keys = self.tasks("types", partial(_key_types, columns), columns)
             (found,) = run(graph, keys[:1])
@@ -151,24 +149,39 @@ class FrameSource(Source):
             ]
         return types
 
+    def categories(self, name: Hashable) -> pd.Index | None:
+        return getattr(dict(self.joined_meta.dtypes).get(name), "categories", None)
+
+    def meta_of(self, names: Sequence[Hashable]) -> pd.DataFrame:
+        """Return some columns and fields with no rows. The type of a field may take a read."""
+        fields = [name for name in names if name not in self.joined_meta.columns]
+        if not fields:
+            return self.joined_meta[list(names)]
+        types = zip(fields, self.key_types(fields), strict=True)
+        # A field that has only nulls so far is taken to hold numbers.
+        empty = {str(n): pa.nulls(0, pa.float64() if t == pa.null() else t) for n, t in types}
+        return self.joined_meta.assign(**{n: e.to_pandas().array for n, e in empty.items()})[names]
+
     def preview(self, columns: Sequence[Hashable]) -> Iterator[Block]:
+        columns = self.stored_names(columns)
         for stored in self.pinned.stored_frames(columns):
             graph, keys = stored.graph(columns)
             for at in previewed(len(keys)):
                 yield PandasBlock(dask.local.get_sync(graph, keys[at]), stored.written._meta)
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
+        columns = None if columns is None else self.stored_names(columns)
         if self._in_any_layout and columns is not None and not self._checked_keys:
             graph, keys = self.pinned.any_layout(columns)
         else:
             graph, keys = self.pinned.graph(columns)
         blocks = partial(_blocks, self.joined_meta, list(self.meta.columns))
-        prints, checked = (
-            self.pinned.memo.prints if self._checked_keys else None,
+        checksums, checked = (
+            self.pinned.memo.checksums if self._checked_keys else None,
             self._checked_keys,
         )
         parts = [
-            self.guarded(prints, at, TaskRef(key), checked, in_order=False)
+            self.guarded(checksums, at, TaskRef(key), checked, in_order=False)
             for at, key in enumerate(keys)
         ]
         return Scan(graph, parts, blocks)
@@ -179,7 +192,9 @@ class FrameSource(Source):
         if not any(isinstance(a, CountRows) for a in aggregations) and (
             columns := self._varying_columns(keys)
         ):
-            *totals, self.pinned.memo.prints = super().totals(*aggregations, TakePrints(columns))
+            *totals, self.pinned.memo.checksums = super().totals(
+                *aggregations, ComputeChecksums(columns)
+            )
             return totals
         source = copy.copy(self)
         source._in_any_layout = all(isinstance(a, PooledAggregation) for a in aggregations)
@@ -187,7 +202,7 @@ class FrameSource(Source):
 
     def inputs(self, rule: Rule, wanted: Sequence[Hashable], unseen: str) -> Inputs:
         """Check that a rule fits, and for one by position, take on the planned partitions."""
-        by = rule.locator(PositionLocator)
+        by = rule.by_position
         if by and by.origin == self.info.origin and self._fitted_to is not by:
             planned = [name for name in by.watched if name != INDEX] if by.watches_all else None
             self.pinned = self.pinned.as_planned(planned, len(by.lengths))
@@ -195,7 +210,6 @@ class FrameSource(Source):
         return super().inputs(rule, wanted, unseen)
 
     def earlier_rules(self) -> list[Rule]:
-        """Return the rules of the splits that this frame is a side or part of."""
         return [recipe.selects_by for recipe in self.pinned.recipes if recipe.selects_by]
 
     def last_selection(self) -> tuple[Rule, Any] | None:
@@ -218,25 +232,28 @@ class FrameSource(Source):
 
     def _varying_columns(self, keys: Sequence[Hashable]) -> list[Hashable]:
         """Return the columns that may differ between computes, as far as a split must care."""
+        keys = self.stored_names(keys)
         if self.pinned.unknown:
             return list(dict.fromkeys([*keys, *self._joined.columns]))
         return [name for name in dict.fromkeys(keys) if self.pinned.calls_a_function(name)]
 
     def watch(self, keys: Sequence[Hashable]) -> None:
         """Note what a frame holds that may vary, unless planning has. That takes a pass."""
-        columns, known = self._varying_columns(keys), self.pinned.memo.prints
+        columns, known = self._varying_columns(keys), self.pinned.memo.checksums
         if not self._fitted_to and not set(columns) <= set(known[0].columns if known else ()):
-            (self.pinned.memo.prints,) = Source.totals(self, TakePrints(columns))
+            (self.pinned.memo.checksums,) = Source.totals(self, ComputeChecksums(columns))
 
     def guarded(
-        self, prints: Any, partition: int, rows: Any, columns: list[Hashable], *, in_order: bool
+        self, checksums: Any, partition: int, rows: Any, columns: list[Hashable], *, in_order: bool
     ) -> Any:
-        """Wrap the argument that stands for a partition in a check against these prints."""
-        if not prints:
+        """Wrap the argument that stands for a partition in a check against these checksums."""
+        if not checksums:
             return rows
         step = self.pinned.unknown or "a function of each row"
         return Task(
-            None, CheckPrint(prints[partition], step, columns, self.joined_meta, in_order), rows
+            None,
+            VerifyChecksum(checksums[partition], step, columns, self.joined_meta, in_order),
+            rows,
         )
 
     def checking_keys(self, keys: list[Hashable]) -> FrameSource:
@@ -245,7 +262,7 @@ class FrameSource(Source):
             return self
         self.watch(keys)
         source = copy.copy(self)
-        source._checked_keys = keys
+        source._checked_keys = self.stored_names(keys)
         return source
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
@@ -255,7 +272,7 @@ class FrameSource(Source):
         return labels[:1] or first_and_last(narrow or list(self.meta.columns) or [INDEX])
 
     def identity(self, columns: Sequence[Hashable]) -> str:
-        held = [name for name in columns if name in self._joined.columns]
+        held = [name for name in self.stored_names(columns) if name in self._joined.columns]
         if all(pd.api.types.is_bool(name) for name in held):  # Booleans would be taken for a mask.
             return self.pinned.token if held else self.info.origin
         return str(private_api().identity(self._joined[held]))

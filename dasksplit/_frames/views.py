@@ -14,14 +14,13 @@ from dask.tokenize import tokenize
 
 from dasksplit._base.arrays import code_type
 from dasksplit._base.errors import warn
+from dasksplit._columns.blocks import PandasBlock
 from dasksplit._engine.running import Broadcast, warn_from_task
 from dasksplit._engine.tasks import Graph, List, Task, TaskRef
 from dasksplit._frames.collections import private_api
 from dasksplit._frames.recipe import Recipe, select
 from dasksplit._frames.source import FrameSource
-from dasksplit._keys.blocks import PandasBlock
-from dasksplit._rules.locators import Inputs, TimeLocator
-from dasksplit._rules.positions import PositionLocator
+from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import TRAIN_TEST, LocatedRows, Rule, Units
 from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED
 
@@ -136,11 +135,11 @@ class _ViewRecipe(Recipe):
         self.may_drop = (unseen == "drop" or rule.value.drops_rows) and not view.fills_dropped
         self.meta = view.meta(source.meta, rule.value)
         # A rule by position lets no rows through but the planned ones.
-        by_position = bool(rule.value.locator(PositionLocator))
+        by_position = bool(rule.value.by_position)
         self.steady = source.info.steady or by_position
-        self._prints = None if by_position else self.pinned.memo.prints
+        self._checksums = None if by_position else self.pinned.memo.checksums
         self._file_versions = source.file_versions
-        self._prints_token = tokenize(repr(self._prints))
+        self._checksums_token = tokenize(repr(self._checksums))
 
     def __dask_tokenize__(self) -> object:
         shown = list(self._source.meta.columns)
@@ -148,7 +147,7 @@ class _ViewRecipe(Recipe):
             self._rule.token,
             repr(self.view),
             self._unseen,
-            self._prints_token,
+            self._checksums_token,
             self._file_versions.token,
         )
         return self.pinned.token, shown, given
@@ -157,24 +156,24 @@ class _ViewRecipe(Recipe):
         self._file_versions.check()
         rule, shown = self._rule.value, self.view.made_from(columns)
         inputs = self._source.inputs(rule, shown, self._unseen)
-        needed = list(dict.fromkeys([*shown, *inputs.columns]))
+        needed = self._source.stored_names([*shown, *inputs.columns])
         graph, keys = self.pinned.graph(needed)
         shared = [broadcast.add_to(graph) for broadcast in (self._rule, *self.view.broadcasts())]
         token = tokenize(self, keys[0], columns, partitions, [argument.key for argument in shared])
         name = f"{type(self.view).__name__.lower()}-{token}"
         meta = self._source.joined_meta
-        tells_of_newer = rule.scheme.horizon is not None and bool(rule.locator(TimeLocator))
+        warns_of_newer = rule.scheme.horizon is not None and bool(rule.by_time)
         labels = select(self.meta, columns).columns if self.meta.ndim == 2 else pd.Index([])
-        job = _ApplyView(self.view, columns, inputs, meta, tells_of_newer, labels)
-        applied = f"counted-{token}" if tells_of_newer else name
+        job = _ApplyView(self.view, columns, inputs, meta, warns_of_newer, labels)
+        applied = f"counted-{token}" if warns_of_newer else name
         for at, partition in enumerate(partitions):
-            prints = self._prints if self.pinned is self._source.pinned else None
+            checksums = self._checksums if self.pinned is self._source.pinned else None
             rows = self._source.guarded(
-                prints, partition, TaskRef(keys[partition]), needed, in_order=True
+                checksums, partition, TaskRef(keys[partition]), needed, in_order=True
             )
             graph[applied, at] = Task((applied, at), job, rows, partition, *shared)
-        if tells_of_newer:
-            graph |= _telling_of_newer(name, applied, len(partitions), shared[0])
+        if warns_of_newer:
+            graph |= _with_newer_warning(name, applied, len(partitions), shared[0])
         return name, graph
 
 
@@ -196,7 +195,7 @@ class _ApplyView:
         return (result, shared[0].count_newer(located.units)) if self.counts_newer else result
 
 
-def _telling_of_newer(name: str, applied: str, partitions: int, rule: Any) -> Graph:
+def _with_newer_warning(name: str, applied: str, partitions: int, rule: Any) -> Graph:
     """Unpack results and counts. The last partition waits for all counts, and warns once."""
     newer, last = f"newer-{name}", partitions - 1
     graph: Graph = {}
@@ -204,11 +203,11 @@ def _telling_of_newer(name: str, applied: str, partitions: int, rule: Any) -> Gr
         for item, label in enumerate((name, newer)):
             graph[label, at] = Task((label, at), operator.getitem, TaskRef((applied, at)), item)
     counts = List(*(TaskRef((newer, at)) for at in range(partitions)))
-    graph[name, last] = Task((name, last), _tell_of_newer, TaskRef((applied, last)), counts, rule)
+    graph[name, last] = Task((name, last), _warn_of_newer, TaskRef((applied, last)), counts, rule)
     return graph
 
 
-def _tell_of_newer(last: tuple[Any, int], counts: list[int], rule: Rule) -> Any:
+def _warn_of_newer(last: tuple[Any, int], counts: list[int], rule: Rule) -> Any:
     if sum(counts):
         warn_from_task(rule.describe_newer(sum(counts)))
     return last[0]

@@ -1,4 +1,4 @@
-"""Columns in one canonical form, whatever stored them, and their hashes and lookup.
+"""The keys that users can pass as `groups`, with one module for each.
 
-It may import `_base`, and knows nothing of Dask.
+Each is a subclass of `_columns.key.Key`. This package may import `_counting` and what lies below.
 """

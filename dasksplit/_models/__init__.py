@@ -1,8 +1,8 @@
 """Fits, searches and scores models without collecting the data.
 
-A `Problem` names the columns and turns `cv` into `Folds`, whose feeds deliver `Rows` with a role in
-each split. A `Trainer` fits the candidates' stages on them, in passes that all splits and
-candidates share, and leaves the models on the workers, where `scoring` finds them.
+`data` turns the arguments into readers, which deliver rows with their role in each split.
+`training` fits the candidates on those rows, in passes that all splits and candidates share, and
+leaves the models on the workers. `scoring` scores them there. `adapters` know the estimators.
 
-It may import `_splitters` and what lies below, and scikit-learn once it is used.
+It may import `_splitters` and what lies below, and scikit-learn once a model is used.
 """

@@ -12,7 +12,7 @@ import pandas as pd
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
-from dasksplit._models.arrays import is_number
+from dasksplit._models.data.features import is_number
 
 if TYPE_CHECKING:
     from dasksplit._models.adapters.stage import Stage

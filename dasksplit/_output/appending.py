@@ -26,19 +26,20 @@ from dasksplit._output.writer import (
     checked_moves,
     make_stager,
     rows_by_folder,
-    sink_of,
     source_notes,
     stage,
-    tell_of_left_out,
+    warn_of_left_out,
 )
-from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.rule import TRAIN_TEST, Rule
 from dasksplit._rules.solution import Solution
-from dasksplit._sources.csv import CsvSource
-from dasksplit._sources.csv_writing import CsvForm
-from dasksplit._sources.file_source import FileSource
-from dasksplit._sources.files import DataFile, refuse_inside_source
-from dasksplit._storage.layout import Mark, encode_mark, folder_name, names_its_fold, part_number
+from dasksplit._sources.discovery.files import DataFile
+from dasksplit._storage.layout import (
+    Manifest,
+    encode_manifest,
+    folder_name,
+    names_its_fold,
+    part_number,
+)
 from dasksplit._storage.sinks import ParquetSink
 
 _MOST_DRIFT = 0.05
@@ -54,10 +55,9 @@ def append_output(
 ) -> None:
     """Append what is new in a source. `grow` returns the plan that also covers given rows."""
     out, options = held.location, _held_options(held, options)
-    source, shape = _in_shape(source, solution.rule, stored_shape(out, held.mark), options)
+    source, shape = _in_shape(source, solution.rule, stored_shape(out, held.manifest), options)
     source.refuse_column(options.column)
-    refuse_inside_source(source.locations(), out, "output")
-    values = RowValues.of(shape, solution.rule, from_pandas=not isinstance(source, FileSource))
+    values = RowValues.of(shape, solution.rule, from_pandas=source.from_pandas)
     comparison = Comparison(held, source, solution.rule, options, values)
     staged = Staged()
     if comparison.new or comparison.resumed:
@@ -73,13 +73,13 @@ def append_output(
                 staged = _stage(stager, rows, solution.rule, options)
             # A retry changes nothing. New files are recorded even if none of their rows is added.
             if comparison.new or staged.receipts:
-                solution = _recounted(solution, held.mark, staged, options.column)
+                solution = _recounted(solution, held.manifest, staged, options.column)
                 _commit(publisher, comparison, rows, staged, encode(solution))
-    _tell(comparison, staged)
+    _warn_of_skipped(comparison, staged)
 
 
 def _stager(held: HeldOutput, stager: Stager, shape: Shape) -> Stager:
-    paths = [file["path"] for file in held.mark["files"]]
+    paths = [file["path"] for file in held.manifest["files"]]
     return replace(
         stager,
         sink=ParquetSink(shape.int96) if shape.extension == "parquet" else stager.sink,
@@ -98,7 +98,7 @@ def _stage(stager: Stager, rows: NewRows, rule: Rule, options: WriteOptions) -> 
             f"{rule.describe_newer(staged.newer.total())} Or pass "
             'unseen="drop" (--unseen drop) to append the others alone. Nothing was appended.'
         )
-    tell_of_left_out(staged, rule, options)
+    warn_of_left_out(staged, rule, options)
     return staged
 
 
@@ -117,23 +117,25 @@ def _commit(
         digests.files += added.files
     dropped = {rows.partitions[at]: n for at, n in (staged.dropped + staged.newer).items()}
     dropped_again = sum(record.dropped for record in comparison.resumed.values())
-    mark = {
-        "only": held.mark["only"],
-        "separator": held.mark["separator"],
+    manifest = {
+        "only": held.manifest["only"],
+        "separator": held.manifest["separator"],
         "shape": comparison.values.shape.to_json(),
-        "dropped_rows": held.mark["dropped_rows"] - dropped_again + sum(dropped.values()),
-        "unused_rows": held.mark["unused_rows"] + staged.unused,
-        "unwritten": Counter(held.mark["unwritten"]) + staged.unwritten,
-        "sources": held.mark.get("sources", []) + source_notes(comparison.source),
+        "dropped_rows": held.manifest["dropped_rows"] - dropped_again + sum(dropped.values()),
+        "unused_rows": held.manifest["unused_rows"] + staged.unused,
+        "unwritten": Counter(held.manifest["unwritten"]) + staged.unwritten,
+        "sources": held.manifest.get("sources", []) + source_notes(comparison.source),
         "inputs": [record.to_json() for record in comparison.updated_records(dropped)],
         "digests": digests.to_json(),
-        "files": [{k: file[k] for k in ("path", "rows", "bytes")} for file in held.mark["files"]],
+        "files": [
+            {k: file[k] for k in ("path", "rows", "bytes")} for file in held.manifest["files"]
+        ],
     }
-    mark["files"] += entries
-    commit_append(publisher, held, moves | digests.moves(attempts), plan, encode_mark(mark))
+    manifest["files"] += entries
+    commit_append(publisher, held, moves | digests.moves(attempts), plan, encode_manifest(manifest))
 
 
-def _tell(comparison: Comparison, staged: Staged) -> None:
+def _warn_of_skipped(comparison: Comparison, staged: Staged) -> None:
     out, files, rows = comparison.held.location, len(comparison.retried), comparison.repeated_rows
     skipped = [f"{n:,} {what}{'s' * (n != 1)}" for n, what in ((files, "file"), (rows, "row")) if n]
     if staged.receipts or (comparison.new and staged.unwritten):
@@ -145,12 +147,12 @@ def _tell(comparison: Comparison, staged: Staged) -> None:
         warn(f"Nothing was appended: {out} already holds these rows.")
 
 
-def _recounted(solution: Solution, mark: Mark, staged: Staged, column: str) -> Solution:
+def _recounted(solution: Solution, manifest: Manifest, staged: Staged, column: str) -> Solution:
     """Give a plan by time the sizes of the grown output. Extending a group plan counts its own."""
-    if not solution.rule.locator(TimeLocator):
+    if not solution.rule.by_time:
         return solution
-    rows, scheme = rows_by_folder(staged) + Counter(mark["unwritten"]), solution.rule.scheme
-    for file in mark["files"]:
+    rows, scheme = rows_by_folder(staged) + Counter(manifest["unwritten"]), solution.rule.scheme
+    for file in manifest["files"]:
         rows[file["path"].rpartition("/")[0]] += file["rows"]
     if scheme.folds is None:
         splits = range(scheme.n_splits)
@@ -159,7 +161,7 @@ def _recounted(solution: Solution, mark: Mark, staged: Staged, column: str) -> S
         sizes = [[rows[folder_name(column, fold)] for fold in scheme.folds]]
     about = dict(solution.about)
     if "unused_rows" in about:
-        about["unused_rows"] = mark["unused_rows"] + staged.unused
+        about["unused_rows"] = manifest["unused_rows"] + staged.unused
     if staged.read and (asked := about.get("shares")):
         _warn_of_moved_shares(list(scheme.folds or ()), asked, sizes[0])
     return replace(solution, measures=["rows"], sizes=np.array(sizes)[:, :, None], about=about)
@@ -177,8 +179,8 @@ def _warn_of_moved_shares(names: list[Any], asked: list[float], rows: list[int])
 
 
 def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:
-    column = unquote(held.mark["files"][0]["path"].split("/")[-2].partition("=")[0])
-    only = held.mark["only"]
+    column = unquote(held.manifest["files"][0]["path"].split("/")[-2].partition("=")[0])
+    only = held.manifest["only"]
     if given.column not in ("fold", column):
         raise SplitError(
             f"{held.location} calls its folds {column!r}. Leave out column (--column)."
@@ -195,16 +197,15 @@ def _in_shape(
     source: Source, rule: Rule, shape: Shape, options: WriteOptions
 ) -> tuple[Source, Shape]:
     """Have a source written as the output is. Refuse one that is known not to fit."""
-    if isinstance(source, FileSource):
-        source.settle_columns()
-        if "parquet" in (shape.extension, options.format):
-            source = source.written_as_parquet(rule, shape.schema)
-        elif isinstance(source, CsvSource) and shape.separator:
-            form = CsvForm(shape.columns, shape.separator, shape.quotes or source.stated_quotes)
-            source, shape = source.written_like(form), replace(shape, quotes=form.quotes)
-    if (extension := sink_of(source).extension) != shape.extension:
+    source.settle_columns()
+    if "parquet" in (shape.extension, options.format):
+        source = source.written_as_parquet(rule, shape.schema)
+    elif source.is_text and shape.separator:
+        source = source.written_as_text(shape.columns, shape.separator, shape.quotes)
+        shape = replace(shape, quotes=source.sink.quotes)
+    if (extension := source.sink.extension) != shape.extension:
         raise other_schema(f"it would be written as {extension}, not as {shape.extension}")
     shape.require_columns(list(dict.fromkeys(map(str, source.stored_columns))))
-    for field in source.written_fields() if isinstance(source, FileSource) else source.declared:
+    for field in source.written_fields():
         shape.require_type(field)
     return source, shape

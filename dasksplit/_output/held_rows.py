@@ -9,16 +9,15 @@ from functools import partial
 from typing import Any
 
 from dasksplit._base.arrays import Array
+from dasksplit._columns.blocks import ArrowBlock
 from dasksplit._engine.source import Partitions
-from dasksplit._keys.blocks import ArrowBlock
 from dasksplit._output.digest_files import ROWS_AT_ONCE, DigestWriter, SlotFile
 from dasksplit._output.row_values import WORDS, RowValues, checksum
 from dasksplit._output.tables import UNNAMED_INDEX, Shape
-from dasksplit._sources.csv_layout import CsvOptions
-from dasksplit._sources.dataset import file_source
-from dasksplit._sources.file_source import FileSource
-from dasksplit._sources.files import DataFile
-from dasksplit._storage.layout import Mark, digests_name, split_number
+from dasksplit._sources import registry
+from dasksplit._sources.base import FileSource, ReadOptions
+from dasksplit._sources.discovery.files import DataFile
+from dasksplit._storage.layout import Manifest, digests_name, split_number
 from dasksplit._storage.paths import FsPath
 
 _FEWEST_TASKS = 8
@@ -37,7 +36,7 @@ class HeldDigests:
         return {file.location.name: _final_name(file) for file in staged}
 
     def to_json(self) -> list[dict[str, Any]]:
-        """Return the files as a mark lists them."""
+        """Return the files as a manifest lists them."""
         return [
             {"path": _final_name(file), "split": split, "rows": file.rows, "words": file.width}
             for split, file in self.files
@@ -49,53 +48,59 @@ def _final_name(file: SlotFile) -> str:
     return digests_name(name.removesuffix(".tmp")) if name.endswith(".tmp") else name
 
 
-def held_digests(out: FsPath, mark: Mark, values: RowValues, attempts: FsPath) -> HeldDigests:
+def held_digests(
+    out: FsPath, manifest: Manifest, values: RowValues, attempts: FsPath
+) -> HeldDigests:
     """Return an output's digests. If it has none, or has lost some, stage them anew."""
     found = out.files()
     stored = [
         (each["split"], SlotFile(out / each["path"], each["rows"], each["words"]))
-        for each in mark.get("digests", ())
+        for each in manifest.get("digests", ())
     ]
     if stored and all(found.get(f.location.name, {}).get("size") == f.size for _, f in stored):
         return HeldDigests(stored)
-    files = [DataFile.listed(out / each["path"], found[each["path"]], {}) for each in mark["files"]]
-    return digest_files(files, mark["files"], values, attempts)
+    files = [
+        DataFile.listed(out / each["path"], found[each["path"]], {}) for each in manifest["files"]
+    ]
+    return digest_files(files, manifest["files"], values, attempts)
 
 
 def open_files(
     files: list[DataFile], extension: str, separator: str | None, quotes: str | None
 ) -> FileSource:
     """Open files of an output. Text there is in UTF-8, and starts with its header."""
-    options = CsvOptions(separator, "utf-8", skip_rows=0, quotes=quotes)
-    source = file_source(files[0].location.parent, files, extension, None, options)
+    options = ReadOptions(
+        extension, separator=separator, encoding="utf-8", skip_rows=0, quotes=quotes
+    )
+    source = registry.open_files(files[0].location.parent, files, options)
     source.settle_columns()
     return source
 
 
-def stored_shape(out: FsPath, mark: Mark) -> Shape:
+def stored_shape(out: FsPath, manifest: Manifest) -> Shape:
     """Return the shape of an output. Format 1 does not record it, so there a file tells."""
-    if "shape" in mark:
-        return Shape.from_json(mark["shape"])
-    source = open_first_file(out, mark, None)
+    if "shape" in manifest:
+        return Shape.from_json(manifest["shape"])
+    source = open_first_file(out, manifest, None)
     return Shape.of(source.sink, source.declared)
 
 
-def open_first_file(out: FsPath, mark: Mark, quotes: str | None) -> FileSource:
+def open_first_file(out: FsPath, manifest: Manifest, quotes: str | None) -> FileSource:
     """Open one file of an output."""
-    first = out / mark["files"][0]["path"]
+    first = out / manifest["files"][0]["path"]
     file = DataFile.listed(first, first.fs.info(first.path), {})
-    return open_files([file], first.name.rpartition(".")[2], mark["separator"], quotes)
+    return open_files([file], first.name.rpartition(".")[2], manifest["separator"], quotes)
 
 
 def digest_files(
     files: list[DataFile],
-    entries: Sequence[Mark],
+    entries: Sequence[Manifest],
     values: RowValues,
     attempts: FsPath,
     *,
     with_labels: bool = True,
 ) -> HeldDigests:
-    """Digest data files, given their entries in the mark."""
+    """Digest data files, given their entries in the manifest."""
     shape = values.shape
     source = open_files(files, shape.extension, shape.separator, shape.quotes)
     partitions = defaultdict(list)
@@ -117,7 +122,7 @@ def digest_files(
     return held
 
 
-def _runs(entries: Sequence[Mark]) -> Iterator[tuple[int, list[int]]]:
+def _runs(entries: Sequence[Manifest]) -> Iterator[tuple[int, list[int]]]:
     """Yield a split and some of its files, enough to fill a file of digests."""
     total = sum(entry["rows"] for entry in entries)
     most = min(max(total // _FEWEST_TASKS, ROWS_AT_ONCE // 8), ROWS_AT_ONCE)

@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dasksplit._engine.source import Source
-from dasksplit._sources.delta import DeltaSource
-from dasksplit._sources.file_source import FileSource
-from dasksplit._storage.layout import Mark
+from dasksplit._sources.base import FileSource
+from dasksplit._storage.layout import Manifest
 
 
 @dataclass(eq=False)
 class Input:
-    """A file or a frame, as the mark records it. `docs/formats.md` explains the fields."""
+    """A file or a frame, as the manifest records it. `docs/formats.md` explains the fields."""
 
     path: str | None = None  # A frame has none.
     stamp: str | None = None
@@ -47,7 +46,7 @@ class Delivery:
 
 def deliveries_of(source: Source) -> list[Delivery]:
     """List a source's files, or the frame. Stamps are taken now, before any row is read."""
-    if not isinstance(source, FileSource):
+    if not isinstance(source, FileSource) or source.is_temporary:
         return [Delivery("the frame", list(range(source.npartitions)), Input())]
     by_path: dict[str, list[int]] = {}
     for at, piece in enumerate(source.pieces):
@@ -57,7 +56,7 @@ def deliveries_of(source: Source) -> list[Delivery]:
 
 def _of_file(source: FileSource, partitions: list[int]) -> Delivery:
     file, table, live = source.pieces[partitions[0]].file, None, ""
-    if isinstance(source, DeltaSource):  # A deletion changes a file's rows, but not the file.
+    if source.log:  # A deletion changes a file's rows, but not the file.
         table = _digest(source.location)
         live = "".join(_digest(source.live_rows(at)) for at in partitions)
     stamp = file.stamp()
@@ -65,12 +64,12 @@ def _of_file(source: FileSource, partitions: list[int]) -> Delivery:
     return Delivery(str(file.location), partitions, record, _digest(file.version) + live)
 
 
-def recorded_inputs(mark: Mark) -> list[Input]:
-    """Return the inputs of a mark of any format."""
-    if "inputs" in mark:
-        return [Input(**each) for each in mark["inputs"]]
+def recorded_inputs(manifest: Manifest) -> list[Input]:
+    """Return the inputs of a manifest of any format."""
+    if "inputs" in manifest:
+        return [Input(**each) for each in manifest["inputs"]]
     files: dict[tuple[str, str], Input] = {}
-    for each in mark.get("partitions", ()):
+    for each in manifest.get("partitions", ()):
         if "path" in each:
             first = Input(each["path"], each["version"], each.get("table"))
             record = files.setdefault((each["path"], each["version"]), first)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.blocks import Block
 from dasksplit._engine.source import Scan, Source
 from dasksplit._engine.tasks import List, TaskRef
-from dasksplit._keys.blocks import Block
 from dasksplit._output.digest_files import SlotFile
 from dasksplit._output.matching import Repeats, pair_off
 from dasksplit._output.row_values import WORDS, RowValues, checksum

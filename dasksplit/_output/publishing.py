@@ -17,11 +17,11 @@ from typing import Any
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._engine.cluster import check_visible
 from dasksplit._output.lease import create, lease
-from dasksplit._sources.files import SourceChangedError
+from dasksplit._sources.discovery.files import SourceChangedError
 from dasksplit._storage.layout import (
     EARLIER,
     LOCK,
-    MARK,
+    MANIFEST,
     PLAN,
     STAGING,
     foreign_files,
@@ -66,10 +66,10 @@ class Publisher(ABC):
                 f"({listed(foreign, 3)}), which are never deleted. Move them, or "
                 "choose another folder."
             )
-        if EARLIER[MARK] in names and MARK not in names and not self.overwrite:
+        if EARLIER[MANIFEST] in names and MANIFEST not in names and not self.overwrite:
             raise unfinished_append(self.out)
-        # Without a mark there is nothing to protect but the leavings of a run that died.
-        if names and not self.overwrite and (MARK in names or self.out.local):
+        # Without a manifest there is nothing to protect but the leavings of a run that died.
+        if names and not self.overwrite and (MANIFEST in names or self.out.local):
             raise SplitError(
                 f"{self.out} already exists. Pass overwrite=True (--overwrite) to replace it, "
                 "or append=True (--append) to add to it."
@@ -129,8 +129,8 @@ class Publisher(ABC):
         """Remove what any run has staged for this output."""
 
     @abstractmethod
-    def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
-        """Give the staged files their final paths, add the plan, and the mark last."""
+    def commit(self, moves: Mapping[str, str], plan: bytes, manifest: bytes) -> None:
+        """Give the staged files their final paths, add the plan, and the manifest last."""
 
     @abstractmethod
     def clean_up(self) -> None:
@@ -157,13 +157,13 @@ class _ByRenaming(Publisher):
         os.mkdir(self.attempts.path)
         self.probe.write(b"")
 
-    def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
+    def commit(self, moves: Mapping[str, str], plan: bytes, manifest: bytes) -> None:
         ready = self._staging / "ready"
         os.mkdir(ready.path)
         _copy_access(self.out, ready)
         self._move(moves, ready)
         (ready / PLAN).write(plan)
-        (ready / MARK).write(mark)
+        (ready / MANIFEST).write(manifest)
         # An append must not find another output under its hands.
         appendable = (self.out / PLAN).exists()
         with lease(self.out / LOCK) if appendable else contextlib.nullcontext():
@@ -252,16 +252,16 @@ class _ByCopying(Publisher):
         if not getattr(folder.fs, "async_impl", False):
             folder.fs.makedirs(folder.path, exist_ok=True)
 
-    def commit(self, moves: Mapping[str, str], plan: bytes, mark: bytes) -> None:
+    def commit(self, moves: Mapping[str, str], plan: bytes, manifest: bytes) -> None:
         with lease(self.out / LOCK) as check_held:
             previous = self.check_replaceable()
             if not self.probe.exists():
                 raise self.lost_files()
-            restored = (PLAN, EARLIER[MARK], MARK)
+            restored = (PLAN, EARLIER[MANIFEST], MANIFEST)
             kept = {name: (self.out / name).read() for name in restored if name in previous}
             try:
-                self.delete(name for name in previous if name == EARLIER[MARK])
-                self.delete(name for name in kept if name == MARK)
+                self.delete(name for name in previous if name == EARLIER[MANIFEST])
+                self.delete(name for name in kept if name == MANIFEST)
                 (self.out / PLAN).write(plan)
                 self.place(moves)
                 check_held()
@@ -275,7 +275,7 @@ class _ByCopying(Publisher):
                 raise
             self.delete(name for name in previous if name not in kept)
             check_held()
-            (self.out / MARK).write(mark)
+            (self.out / MANIFEST).write(manifest)
             self.sweep()
 
     def sweep(self) -> None:

@@ -49,7 +49,7 @@ class Comparison:
     repeated_rows: int = 0
 
     def __post_init__(self) -> None:
-        self.records = recorded_inputs(self.held.mark)
+        self.records = recorded_inputs(self.held.manifest)
         self._deliveries = deliveries_of(self.source)
         self._by_path = defaultdict(list)
         for record in self.records:
@@ -74,8 +74,8 @@ class Comparison:
     def new_rows(self, attempts: FsPath) -> NewRows:
         """Read what is not known to be untouched, and return the rows that are to be added."""
         staged = self._survey(attempts)
-        self.digests = held_digests(self.held.location, self.held.mark, self.values, attempts)
-        if "digests" not in self.held.mark:
+        self.digests = held_digests(self.held.location, self.held.manifest, self.values, attempts)
+        if "digests" not in self.held.manifest:
             for number, parts in self.digests.checksums.items():
                 self.records[number].written = checksum_text(parts)
         unknown, self.new = [each for each in self.new if each.record.rows], []
@@ -202,7 +202,7 @@ class Comparison:
         return printable(f"({', '.join(cells[:8])}{', ...' * (len(cells) > 8)})")
 
     def updated_records(self, dropped: dict[int, int]) -> list[Input]:
-        """Return what the mark is to remember, given the rows that each partition had dropped."""
+        """Return the inputs for the manifest, given the dropped rows of each partition."""
         replaced = set(self.resumed.values())
         records = [record for record in self.records if record not in replaced]
         for delivery in (*self.resumed, *self.new):

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array
+from dasksplit._columns.blocks import ArrowBlock, Block
+from dasksplit._columns.hashing import mix
 from dasksplit._digests.column_types import is_text
 from dasksplit._digests.rows import Digester
-from dasksplit._keys.blocks import ArrowBlock, Block
-from dasksplit._keys.hashing import mix
 from dasksplit._output.tables import UNNAMED_INDEX, Shape, stored_table
 from dasksplit._rules.rule import Rule
 
@@ -69,6 +69,6 @@ def checksum(digests: Array, copies: Array | None = None) -> Array:
 
 
 def checksum_text(parts: list[Array]) -> str:
-    """Add up checksums, as the mark holds them."""
+    """Add up checksums, as the manifest holds them."""
     total = np.array(parts, np.uint64).reshape(-1, 2).sum(axis=0)
     return "".join(f"{word:016x}" for word in total.tolist())

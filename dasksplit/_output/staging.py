@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,11 @@ import pyarrow.parquet as pq
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
+from dasksplit._base.pooling import pool
 from dasksplit._base.settings import setting
+from dasksplit._columns.blocks import ArrowBlock
 from dasksplit._engine.running import Broadcast, run_each
 from dasksplit._engine.source import Partitions, Source
-from dasksplit._keys.blocks import ArrowBlock
 from dasksplit._output.scattering import destinations, take_in_turn, take_together
 from dasksplit._output.tables import Shape, stored_table, without_nanoseconds
 from dasksplit._rules.locators import Inputs
@@ -45,7 +46,7 @@ class Receipt:
     origins: dict[int, int] = field(default_factory=dict)  # The rows from each partition, in order.
 
     def entry(self) -> dict[str, Any]:
-        """Return the file as a mark lists it."""
+        """Return the file as a manifest lists it."""
         return {"path": self.path, "rows": self.rows, "bytes": self.size}
 
     @property
@@ -207,22 +208,21 @@ def _pooled(
 
     Each joined block comes with the number of its rows from each partition.
     """
-    pool: list[LocatedRows] = []
-    size, lengths = 0, Counter[int]()
-    for partition, located in blocks:
-        table = located.block.to_arrow()
-        own = table.get_total_buffer_size()
-        if pool and (own >= pooled_bytes or not _alike(pool[0].block.to_arrow(), table)):
-            yield _drained(pool), lengths
-            size, lengths = 0, Counter()
-        pool.append(located)
-        size += own
-        lengths[partition] += len(table)
-        if size >= pooled_bytes:
-            yield _drained(pool), lengths
-            size, lengths = 0, Counter()
-    if pool:
-        yield _drained(pool), lengths
+
+    def can_follow(first: _Piece, piece: _Piece) -> bool:
+        return piece.size() < pooled_bytes and _alike(first.table, piece.table)
+
+    pieces = (_Piece(partition, rows, rows.block.to_arrow()) for partition, rows in blocks)
+    return pool(pieces, _joined, _Piece.size, pooled_bytes, can_follow)
+
+
+class _Piece(NamedTuple):
+    partition: int
+    located: LocatedRows
+    table: pa.Table
+
+    def size(self) -> int:
+        return int(self.table.get_total_buffer_size())
 
 
 def _alike(first: pa.Table, other: pa.Table) -> bool:
@@ -234,16 +234,18 @@ def _alike(first: pa.Table, other: pa.Table) -> bool:
     )
 
 
-def _drained(pool: list[LocatedRows]) -> LocatedRows:
-    """Empty a pool into one block."""
-    if len(pool) == 1:
-        return pool.pop()
-    table = pa.concat_tables(each.block.to_arrow() for each in pool).combine_chunks()
-    units = {name: np.concatenate([each.units[name] for each in pool]) for name in pool[0].units}
+def _joined(pieces: list[_Piece]) -> tuple[LocatedRows, Counter[int]]:
+    lengths = Counter[int]()
+    for piece in pieces:
+        lengths[piece.partition] += len(piece.table)
+    located = [piece.located for piece in pieces]
+    if len(pieces) == 1:
+        return replace(located[0], block=ArrowBlock(pieces[0].table)), lengths
+    table = pa.concat_tables(piece.table for piece in pieces).combine_chunks()
+    units = {n: np.concatenate([each.units[n] for each in located]) for n in located[0].units}
     kept = None
-    if any(each.kept is not None for each in pool):
-        starts: Sequence[int] = [0, *accumulate(len(each.block) for each in pool[:-1])]
-        pairs = zip(starts, pool, strict=True)
+    if any(each.kept is not None for each in located):
+        starts: Sequence[int] = [0, *accumulate(len(piece.table) for piece in pieces[:-1])]
+        pairs = zip(starts, located, strict=True)
         kept = np.concatenate([start + each.rows(np.arange(len(each))) for start, each in pairs])
-    pool.clear()
-    return LocatedRows(ArrowBlock(table), units, kept)
+    return LocatedRows(ArrowBlock(table), units, kept), lengths

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dasksplit._base.errors import SplitError, listed
-from dasksplit._keys.blocks import Block, PandasBlock
+from dasksplit._columns.blocks import Block, PandasBlock
 from dasksplit._storage.schemas import SchemaUnion
 from dasksplit._storage.sinks import Sink, TextSink
 
@@ -114,7 +114,7 @@ class Shape:
         return cls(sink.extension, None, schema.names, schema, getattr(sink, "int96", False))
 
     def to_json(self) -> dict[str, Any]:
-        """Return the shape as a mark holds it."""
+        """Return the shape as a manifest holds it."""
         schema = self.schema and base64.b64encode(self.schema.serialize()).decode()
         return {**vars(self), "schema": schema}
 

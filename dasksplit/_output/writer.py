@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._base.settings import refuse_long_list, setting
-from dasksplit._engine.cluster import check_versions
 from dasksplit._engine.running import Broadcast
 from dasksplit._engine.source import Source
 from dasksplit._output.inputs import Delivery, deliveries_of
@@ -18,13 +17,11 @@ from dasksplit._output.publishing import Publisher
 from dasksplit._output.staging import Staged, Stager, read_schema
 from dasksplit._output.tables import Shape, in_microseconds
 from dasksplit._rules.rule import TRAIN_TEST, Rule
-from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
-from dasksplit._sources.file_source import FileSource
-from dasksplit._sources.files import refuse_inside_source
-from dasksplit._storage.layout import Mark, check_fold_names, encode_mark, folder_name
+from dasksplit._sources.discovery.files import refuse_inside_source
+from dasksplit._storage.layout import Manifest, check_fold_names, encode_manifest, folder_name
 from dasksplit._storage.paths import FsPath
-from dasksplit._storage.sinks import ParquetSink, Sink, TextSink
+from dasksplit._storage.sinks import TextSink
 
 
 @dataclass(frozen=True)
@@ -92,24 +89,21 @@ def write_output(
     options: WriteOptions,
     overwrite: bool,
 ) -> None:
-    """Write the folds of a source."""
-    if options.format and isinstance(source, FileSource):
-        source = source.written_as_parquet(rule.value)
-    check_output(source, out, options.column, overwrite)
+    """Write the folds of a source, which `check_output` has passed."""
     publisher = Publisher.to(out, overwrite)
     stager = make_stager(rule.value, source, options, publisher)
     deliveries = deliveries_of(source)
     with publisher.staging():
         publisher.check_visible()
         staged = stage(stager, source, rule)
-        tell_of_left_out(staged, rule.value, options)
+        warn_of_left_out(staged, rule.value, options)
         if not staged.receipts:
             some = f"in {listed(options.only or [])}" if staged.unwritten else "in the plan"
             raise SplitError(f"The data is empty, or none of its rows is {some}.")
         if stager.from_pandas or stager.coarsened:
             staged.receipts = stager.to_one_schema(staged.receipts)
         _check_sizes(solution, source, stager, staged)
-        mark = {
+        manifest = {
             "only": options.only,
             "separator": stager.sink.separator,
             "shape": _shape(source, stager, staged).to_json(),
@@ -119,10 +113,12 @@ def write_output(
             "sources": source_notes(source),
             **_inputs_and_files(deliveries, staged, options.dropping(rule.value)),
         }
-        publisher.commit(checked_moves(publisher, source, staged), plan_file(), encode_mark(mark))
+        publisher.commit(
+            checked_moves(publisher, source, staged), plan_file(), encode_manifest(manifest)
+        )
 
 
-def _inputs_and_files(deliveries: list[Delivery], staged: Staged, dropping: list[str]) -> Mark:
+def _inputs_and_files(deliveries: list[Delivery], staged: Staged, dropping: list[str]) -> Manifest:
     """Record where each input's rows went, so that the first append can digest them there."""
     inputs, files = [], []
     numbers: dict[int, int] = {}
@@ -140,32 +136,19 @@ def _inputs_and_files(deliveries: list[Delivery], staged: Staged, dropping: list
 
 
 def source_notes(source: Source) -> list[dict[str, Any]]:
-    """Return what a mark says of a source, such as the version of a Delta table."""
-    return [source.about] if isinstance(source, FileSource) and source.about else []
-
-
-def sink_of(source: Source) -> Sink:
-    """Return the format that a source is written in."""
-    return source.sink if isinstance(source, FileSource) else ParquetSink()
+    """Return what a manifest says of a source, such as the version of a Delta table."""
+    return [dict(source.about)] if source.about else []
 
 
 def make_stager(rule: Rule, source: Source, options: WriteOptions, publisher: Publisher) -> Stager:
-    """Check that a rule, a source and the cluster fit together, and say how to stage files."""
-    scheme, sink = rule.scheme, sink_of(source)
+    """Check that a rule and a source fit together, and say how to stage files."""
+    scheme, sink = rule.scheme, source.sink
     if scheme.folds is None:
         source.refuse_column("split")
-    if isinstance(scheme, Parts):
-        check_fold_names(scheme.names)
+    if scheme.parts:
+        check_fold_names(scheme.parts.names)
     refuse_long_list(2 * scheme.n_splits if scheme.folds is None else len(scheme.folds), "folders")
     inputs = source.inputs(rule, source.stored_columns, options.unseen)
-    check_versions()
-    source.check_reachable()
-    if not isinstance(source, FileSource):
-        coarsened = {*map(str, source.stored_columns), "__index_level_0__"}
-    elif getattr(sink, "int96", True):
-        coarsened = set()
-    else:
-        coarsened = {name for piece in source.pieces for name in getattr(piece, "int96", ())}
     return Stager(
         inputs,
         options.column,
@@ -173,8 +156,8 @@ def make_stager(rule: Rule, source: Source, options: WriteOptions, publisher: Pu
         sink,
         publisher.attempts,
         publisher.run,
-        from_pandas=not isinstance(source, FileSource),
-        coarsened=coarsened,
+        from_pandas=source.from_pandas,
+        coarsened=source.may_round_times(),
         shape=None,
         first_number=0,
         pooled_bytes=setting("block-size") // 4,
@@ -191,7 +174,7 @@ def stage(stager: Stager, source: Source, rule: Broadcast) -> Staged:
     return staged
 
 
-def tell_of_left_out(staged: Staged, rule: Rule, options: WriteOptions) -> None:
+def warn_of_left_out(staged: Staged, rule: Rule, options: WriteOptions) -> None:
     """Count the rows that were left out for their time, or for linking two folds."""
     if newer := staged.newer.total():
         warn(rule.describe_newer(newer))

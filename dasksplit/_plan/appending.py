@@ -7,20 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.canonical import canonical
+from dasksplit._columns.whole_numbers import suffixes_in
 from dasksplit._engine.source import Source
-from dasksplit._keys.canonical import canonical
-from dasksplit._keys.whole_numbers import suffixes_in
 from dasksplit._output.appending import append_output
 from dasksplit._output.held_rows import open_first_file
 from dasksplit._output.journal import HeldOutput, open_for_append
 from dasksplit._output.writer import WriteOptions
-from dasksplit._plan import codec, first_periods
-from dasksplit._plan import file as plan_file
+from dasksplit._plan import first_periods
 from dasksplit._plan.extending import extended
-from dasksplit._rules.linked import LinkedLocator
-from dasksplit._rules.locators import GroupLocator, HashLocator
-from dasksplit._rules.over_time import CutoffLocator
-from dasksplit._rules.positions import PositionLocator
+from dasksplit._plan_file import archive as plan_file
+from dasksplit._plan_file import codec
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
 from dasksplit._storage.layout import PLAN
@@ -31,17 +28,8 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
     """Append a source by the output's plan, with which the given one must agree."""
     held = open_for_append(out)
     solution = plan_file.decode(held.plan, out / PLAN)
-    if solution.rule.locator(PositionLocator):
-        raise SplitError(
-            f"{out} was split by row position ({solution.splitter}), which has no place for new "
-            "rows. Split all the data again, or by a key, as GroupKFold and HashKFold do."
-        )
-    first = solution.rule.locators[0]
-    if isinstance(first.inner if isinstance(first, LinkedLocator) else first, CutoffLocator):
-        raise SplitError(
-            f"{out} holds out each group's last rows ({solution.splitter}), and new rows change "
-            "which those are. Split all the data again."
-        )
+    if reason := solution.rule.locators[0].why_no_new_rows:
+        raise SplitError(f"{out} {reason.format(splitter=solution.splitter)}")
     planned_missing = solution.rule.locators[0].missing
     rule = given.rule.handling(planned_missing, "error")
     if not _covers(solution.rule, rule):
@@ -79,10 +67,10 @@ def _handling(solution: Solution, missing: str | None, conflicts: str) -> Soluti
 
 def _learn_whole_suffix(solution: Solution, held: HeldOutput) -> None:
     """Have an older plan by hash spell new whole numbers as its output does: 7 or 7.0."""
-    by_hash = solution.rule.locator(HashLocator)
+    by_hash = solution.rule.by_hash
     if by_hash is None or by_hash.whole_suffix is not None:
         return
-    first = open_first_file(held.location, held.mark, None)
+    first = open_first_file(held.location, held.manifest, None)
     if texts := first.text_columns(by_hash.columns):
         found = {s for column in first.sample(texts) for s in suffixes_in(canonical(column))}
         if len(found) < 2:
@@ -101,34 +89,16 @@ def _covers(rule: Rule, other: Rule) -> bool:
     if len(rule.locators) != 1 or len(other.locators) != 1:
         return False
     ours, theirs = rule.locators[0], other.locators[0]
-    if ours.required != theirs.required:
+    listing = theirs.key_listing()
+    if listing is None or (ours.group_key, ours.unit) != (theirs.group_key, theirs.unit):
         return False
-    if isinstance(ours, LinkedLocator) and isinstance(theirs, LinkedLocator):
-        return _covers_links(ours, theirs)
-    if not (isinstance(ours, GroupLocator) and isinstance(theirs, GroupLocator)):
-        return False
-    found = {ours.unit: ours.table.find(theirs.table.keys)}
-    own = {theirs.unit: np.arange(len(theirs.table))}
+    found, own = {ours.unit: ours.find_units(listing.keys)}, {theirs.unit: listing.units}
     if found[ours.unit].min() < 0:
         return False
     if rule.scheme.folds is not None:
         return np.array_equal(rule.fold_codes(found), other.fold_codes(own))
     splits = range(rule.scheme.n_splits)
     return all(np.array_equal(rule.roles(found, at), other.roles(own, at)) for at in splits)
-
-
-def _covers_links(ours: LinkedLocator, theirs: LinkedLocator) -> bool:
-    if ours.piles is None or theirs.piles is None:
-        return False
-    for at, values in enumerate(theirs.links.tables):
-        if not len(values):
-            continue
-        table, groups = ours.links.tables[at], ours.links.groups[at]
-        if not len(table) or (found := table.find(values.keys)).min() < 0:
-            return False
-        if (ours.piles[:, groups[found]] != theirs.piles[:, theirs.links.groups[at]]).any():
-            return False
-    return True
 
 
 def _packed(rule: Rule) -> object:

@@ -29,7 +29,7 @@ class Applied(ABC):
         """Return all rows, with a column that gives their fold, or their role in one split."""
 
 
-class OnDask(Applied):
+class AppliedToDask(Applied):
     """A rule on a Dask frame."""
 
     def __init__(

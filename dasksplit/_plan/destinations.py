@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dasksplit._base.errors import SplitError
 from dasksplit._output.journal import open_for_append
 from dasksplit._output.writer import check_output
-from dasksplit._plan.file import refuse_other_file
-from dasksplit._sources.dataset import as_source
-from dasksplit._sources.files import refuse_inside_source
+from dasksplit._plan_file.archive import refuse_other_file
+from dasksplit._sources.discovery.files import refuse_inside_source
+from dasksplit._sources.tables import Table, as_source, is_lazy_frame, memory_source
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
 
 
 def check_destination(
-    data: Any,
+    data: Table,
     path: PathLike,
     *,
     plan_file: bool = False,
@@ -44,7 +42,8 @@ def check_destination(
     SplitError
         If `path` overlaps the source, or holds anything that may not be replaced.
     """
-    source, destination = as_source(data), FsPath.of(path, storage_options)
+    source = memory_source(data) if is_lazy_frame(data) else as_source(data)
+    destination = FsPath.of(path, storage_options)
     if append:
         refuse_inside_source(source.locations(), destination, "output")
         open_for_append(destination)

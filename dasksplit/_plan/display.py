@@ -7,9 +7,6 @@ import html
 import pandas as pd
 
 from dasksplit._base.errors import listed, printable
-from dasksplit._rules.linked import LinkedLocator
-from dasksplit._rules.locators import TimeLocator
-from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
 
 SHOWN = 20
@@ -20,12 +17,11 @@ def describe(solution: Solution, dropped_in_writing: int | None = None) -> list[
     """Say what was planned or, given the rows that a write dropped, what was written."""
     rule, n_splits = solution.rule, solution.rule.scheme.n_splits
     facts = [f"{n_splits:,} split{'s' * (n_splits != 1)}"]
-    if solution.groups:
-        how = "linked" if rule.locator(LinkedLocator) else "grouped"
-        facts.append(f"{how} by {listed(solution.groups)}")
+    if solution.groups and rule.by_group:
+        facts.append(f"{rule.by_group.grouping} by {listed(solution.groups)}")
     if solution.labels:
         facts.append(f"stratified by {listed(solution.labels.columns)}")
-    if times := rule.locator(TimeLocator):
+    if times := rule.by_time:
         facts.append(f"in the order of {times.columns[0]!r}")
     elif "time" in solution.about.get("audit", ()):
         facts.append(f"in the order of {listed(solution.about['audit']['time'])}")
@@ -51,8 +47,8 @@ def table_text(table: pd.DataFrame, total: int) -> str:
 
 def _overview(solution: Solution) -> tuple[pd.DataFrame, int]:
     scheme = solution.rule.scheme
-    if isinstance(scheme, Parts) and (parts := solution.fold_table(SHOWN)) is not None:
-        return parts, len(scheme.names)
+    if scheme.parts and (parts := solution.fold_table(SHOWN)) is not None:
+        return parts, len(scheme.parts.names)
     return solution.split_table(range(min(scheme.n_splits, SHOWN))), scheme.n_splits
 
 

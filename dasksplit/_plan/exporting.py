@@ -10,24 +10,19 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._base.errors import WITHOUT_A_TABLE, SplitError, listed, warn
 from dasksplit._base.settings import refuse_large_table
-from dasksplit._keys.blocks import INDEX
-from dasksplit._keys.canonical import Keys, take_keys
-from dasksplit._keys.links import Links
-from dasksplit._keys.table import KeyTable
+from dasksplit._columns.blocks import INDEX
+from dasksplit._columns.canonical import Keys, take_keys
+from dasksplit._columns.key import Key
 from dasksplit._output.tables import without_nanoseconds
 from dasksplit._plan.fold_column import fold_codes, fold_values
-from dasksplit._rules.linked import LinkedLocator
-from dasksplit._rules.locators import GroupLocator, HashLocator
-from dasksplit._rules.positions import PositionLocator
+from dasksplit._rules.locators import KeyListing
 from dasksplit._rules.rule import Rule, Units
 from dasksplit._rules.solution import Solution
 from dasksplit._storage.layout import PLAN
 from dasksplit._storage.paths import FsPath
 
-_INSTEAD = "Write the folds with plan.write (dasksplit split --plan), or use plan.assign in Python."
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
     pa.uint64(): pd.UInt64Dtype(),
@@ -37,7 +32,7 @@ _NULLABLE = {
 
 def fold_frame(solution: Solution, column: str) -> pd.DataFrame:
     """Return the table in pandas, where a null turns no integer into a float."""
-    names, table = _fold_table(solution, column)
+    names, table = _fold_table(solution, _listing(solution), column)
     columns = [c.to_pandas(types_mapper=_NULLABLE.get if c.null_count else None) for c in table]
     return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
 
@@ -48,8 +43,9 @@ def export(solution: Solution, location: FsPath, column: str, overwrite: bool) -
     if suffix not in ("parquet", "pq", "csv"):
         raise SplitError(f"{location} must end in .parquet or .csv, which chooses the format.")
     _refuse_destination(location, overwrite)
-    _, table = _fold_table(solution, column)
-    if not solution.rule.locator(LinkedLocator):  # There a null stands for no value.
+    listing = _listing(solution)
+    _, table = _fold_table(solution, listing, column)
+    if listing.nulls_are_keys:
         table = _with_nan_keys(table)
     table = without_nanoseconds(table, table.column_names)
     content = pa.BufferOutputStream()
@@ -91,12 +87,14 @@ def _refuse_destination(location: FsPath, overwrite: bool) -> None:
         )
 
 
-def _fold_table(solution: Solution, column: str) -> tuple[list[Hashable], pa.Table]:
+def _fold_table(
+    solution: Solution, listing: KeyListing, column: str
+) -> tuple[list[Hashable], pa.Table]:
     """Return the table, and its columns' names, which in pandas need not be text."""
     rule = solution.rule
-    key_names, keys, units = _keys(solution)
+    keys, units = listing.keys, {rule.locators[0].unit: listing.units}
     added = [column] if rule.scheme.folds is not None else ["split", column]
-    names = [*("index" if name == INDEX else name for name in key_names), *added]
+    names = [*map(_column_name, listing.names), *added]
     # DuckDB and Spark ignore letter case in column names.
     if len({str(name).casefold() for name in names}) < len(names):
         raise SplitError(
@@ -125,47 +123,24 @@ def _one_split(rule: Rule, keys: Keys, units: Units, split: int) -> list[pa.Arra
     return [*keys, pa.array(np.full(len(folds), split, np.int64)), folds]
 
 
-def _keys(solution: Solution) -> tuple[list[Hashable], Keys, Units]:
-    """Return the names of the key's columns, every key, and the unit of each."""
-    outer, *others = solution.rule.locators
-    locator = outer.inner if isinstance(outer, LinkedLocator) else outer
-    if others or not isinstance(locator, GroupLocator):
-        raise _no_table(solution)
-    if locator.dropping_labels and solution.dropped_rows:
+def _column_name(name: Hashable) -> Hashable:
+    return "index" if name == INDEX else repr(name) if isinstance(name, Key) else name
+
+
+def _listing(solution: Solution) -> KeyListing:
+    """List the plan's keys, and warn of the rows that a join with them would get wrong."""
+    locator, *others = solution.rule.locators
+    listing, groups = None if others else locator.key_listing(), locator.group_table
+    if listing is None or groups is None:
+        raise SplitError(
+            f"{solution.splitter} has no table of groups and folds: {locator.why_no_table}. "
+            + WITHOUT_A_TABLE
+        )
+    if groups.dropping_labels and solution.dropped_rows:
         warn(
-            f"The plan drops rows with a null in {listed(locator.dropping_labels.columns)}, which "
+            f"The plan drops rows with a null in {listed(groups.dropping_labels.columns)}, which "
             "a table of keys cannot say. Filter them out after the join."
         )
-    has_null = any(key.null_count for key in locator.table.keys)
-    if isinstance(outer, LinkedLocator):
-        if has_null:
-            warn(f"Rows with no value to link by are a group that the table lacks. {_INSTEAD}")
-        keys, units = _linked_values(outer.links, locator.table)
-        return outer.columns, keys, {locator.unit: units}
-    if has_null:
-        warn("A key is null, and = matches no null in SQL. Join with IS NOT DISTINCT FROM.")
-    return locator.columns, locator.table.keys, {locator.unit: np.arange(len(locator.table))}
-
-
-def _linked_values(links: Links, groups: KeyTable) -> tuple[Keys, Array]:
-    """List each value in its own column, with nulls in the others; and the unit of each."""
-    values = [table.keys[0] for table in links.tables]
-    keys = [
-        pa.concat_arrays(
-            [v if i == at else pa.nulls(len(v), own.type) for i, v in enumerate(values)]
-        )
-        for at, own in enumerate(values)
-    ]
-    units = groups.find([pa.array(np.concatenate(links.groups), pa.int64())])
-    planned = np.flatnonzero(units >= 0)  # All rows of a group may have been dropped.
-    return take_keys(keys, planned), units[planned]
-
-
-def _no_table(solution: Solution) -> SplitError:
-    if solution.rule.locator(PositionLocator):
-        reason = "it goes by row position"
-    elif solution.rule.locator(HashLocator):
-        reason = "it hashes each key, and stores none"
-    else:
-        reason = "a row's fold depends on its time"
-    return SplitError(f"{solution.splitter} has no table of groups and folds: {reason}. {_INSTEAD}")
+    if listing.caveat:
+        warn(listing.caveat)
+    return listing

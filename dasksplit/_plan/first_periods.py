@@ -17,8 +17,8 @@ from dasksplit._rules.rule import Rule
 
 def tests_new_groups(rule: Rule) -> bool:
     """Tell whether a rule by time lets only new groups test, and has their keys in a table."""
-    by_keys = isinstance(rule.locators[-1], GroupLocator)
-    return by_keys and isinstance(rule.conditions[-1].scheme, NewGroups)
+    last = rule.locators[-1]
+    return last.group_table is last and rule.conditions[-1].scheme.group_periods is not None
 
 
 def by_time_alone(rule: Rule) -> Rule:
@@ -27,10 +27,9 @@ def by_time_alone(rule: Rule) -> Rule:
 
 
 def _narrowing(rule: Rule) -> tuple[GroupLocator, NewGroups]:
-    groups, scheme = rule.locators[-1], rule.conditions[-1].scheme
-    assert isinstance(groups, GroupLocator)
-    assert isinstance(scheme, NewGroups)
-    return groups, scheme
+    groups, periods = rule.locators[-1].group_table, rule.conditions[-1].scheme.group_periods
+    assert groups is not None and periods is not None
+    return groups, NewGroups(*periods)
 
 
 def with_first_periods(rule: Rule, source: Source) -> Rule:

@@ -8,7 +8,6 @@ from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import dask.dataframe as dd
 import pandas as pd
 
 from dasksplit._base.errors import SplitError, warn
@@ -16,19 +15,21 @@ from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._base.terminal import Screen
 from dasksplit._engine.running import Broadcast
 from dasksplit._frames.source import Attached
-from dasksplit._output.writer import WriteOptions, chosen_folds, write_output
+from dasksplit._output.writer import WriteOptions, check_output, chosen_folds, write_output
 from dasksplit._plan import exporting
-from dasksplit._plan import file as plan_file
 from dasksplit._plan.appending import append_by_plan
-from dasksplit._plan.applying import Applied, OnDask
+from dasksplit._plan.applying import Applied, AppliedToDask
 from dasksplit._plan.display import SHOWN, plan_html, plan_text
 from dasksplit._plan.extending import extended
+from dasksplit._plan.local_tables import applied_locally
 from dasksplit._plan.renaming import On, renamed
 from dasksplit._plan.sizes import sizes_as_dict, sizes_as_parts, sizes_as_text
 from dasksplit._plan.splits import Split, Splits
+from dasksplit._plan_file import archive as plan_file
 from dasksplit._rules.solution import Solution
-from dasksplit._sources.dataset import Dataset, as_frame, as_source, is_lazy
-from dasksplit._storage.layout import Mark
+from dasksplit._sources.discovery.files import refuse_inside_source
+from dasksplit._sources.tables import Table, as_frame, as_source, is_in_memory, is_lazy_frame
+from dasksplit._storage.layout import Manifest
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
 
 if TYPE_CHECKING:
@@ -61,9 +62,9 @@ class Plan:
     """
 
     def __init__(
-        self, solution: Solution, attached: Attached | None = None, mark: Mark | None = None
+        self, solution: Solution, attached: Attached | None = None, manifest: Manifest | None = None
     ) -> None:
-        self._mark = mark  # That of the output which the plan was loaded from.
+        self._manifest = manifest  # That of the output which the plan was loaded from.
         self._solution = solution
         self._attached = attached or {}
         self._rule = Broadcast(solution.rule)
@@ -103,7 +104,7 @@ class Plan:
 
     def split(
         self,
-        df: Any,
+        df: Table,
         *,
         unseen: str = "error",
         missing: str | None = None,
@@ -139,7 +140,7 @@ class Plan:
 
     def assign(
         self,
-        df: Any,
+        df: Table,
         column: Hashable = "fold",
         *,
         split: int | None = None,
@@ -185,7 +186,7 @@ class Plan:
 
     def parts(
         self,
-        df: Any,
+        df: Table,
         *,
         unseen: str = "error",
         missing: str | None = None,
@@ -263,7 +264,7 @@ class Plan:
 
     def write(
         self,
-        df: dd.DataFrame | Dataset,
+        df: Table,
         out: PathLike,
         *,
         overwrite: bool = False,
@@ -311,19 +312,25 @@ class Plan:
         plan = self._renamed(on)
         folds = chosen_folds(plan._solution.rule, only)
         options = WriteOptions(column, format, folds, unseen, missing, conflicts, repeats)
-        source, location = as_source(df, self._attached), FsPath.of(out, storage_options)
         if append and overwrite:
             raise SplitError(
                 "Pass append=True (--append) or overwrite=True (--overwrite), not both."
             )
-        if append:
-            append_by_plan(plan._solution, source, location, options)
-            return
-        if repeats != "error":
+        if repeats != "error" and not append:
             raise SplitError(
                 "repeats (--repeats) compares new rows with those of an output, and a first "
                 "write keeps every row. Leave it out, or pass append=True (--append)."
             )
+        location, rule = FsPath.of(out, storage_options), plan._solution.rule
+        source = as_source(df, self._attached, rule=None if append else rule)
+        if append:
+            refuse_inside_source(source.locations(), location, "output")
+            source.check_cluster()
+            append_by_plan(plan._solution, source, location, options)
+            return
+        check_output(source, location, column, overwrite)
+        source.check_cluster()
+        source = source.written_as_parquet(rule) if format else source
         plan = plan._handling(missing, conflicts)
         encode = partial(plan_file.encode, plan._solution)
         write_output(plan._solution, encode, plan._rule, source, location, options, overwrite)
@@ -340,9 +347,7 @@ class Plan:
         """
         plan_file.save(self._solution, FsPath.of(path, storage_options))
 
-    def extend(
-        self, df: dd.DataFrame | Dataset, *, missing: str | None = None, conflicts: str = "error"
-    ) -> Plan:
+    def extend(self, df: Table, *, missing: str | None = None, conflicts: str = "error") -> Plan:
         """Return a plan in which known groups stay put and new ones even out the sizes.
 
         Parameters
@@ -359,7 +364,10 @@ class Plan:
             A new group k-fold or hold-out plan. This one is unchanged.
         """
         solution = self._handling(missing, conflicts)._solution
-        return Plan(extended(solution, as_source(df, self._attached)), self._attached)
+        labels = solution.labels.columns if solution.labels else []
+        source = as_source(df, self._attached, needed=[*solution.group_key, *labels])
+        source.check_cluster()
+        return Plan(extended(solution, source), self._attached)
 
     def plot(self) -> Figure:
         """Draw the splits, their sizes and their class balance. Needs the ``plot`` extra.
@@ -380,7 +388,7 @@ class Plan:
         dict
             For a plan that was loaded from an output, the sizes are those that were written.
         """
-        return sizes_as_dict(self._solution, self._mark)
+        return sizes_as_dict(self._solution, self._manifest)
 
     def to_text(self) -> str:
         """Return the settings and the first folds' sizes, as ``dasksplit show`` prints them.
@@ -389,13 +397,13 @@ class Plan:
         -------
         str
         """
-        return sizes_as_text(self._solution, self._mark)
+        return sizes_as_text(self._solution, self._manifest)
 
     def __repr__(self) -> str:
         return plan_text(self._solution)
 
     def __rich__(self) -> Screen:
-        (title, *lines), table, total = sizes_as_parts(self._solution, self._mark)
+        (title, *lines), table, total = sizes_as_parts(self._solution, self._manifest)
         more = [f"... and {total - SHOWN:,} more"] if total > SHOWN else []
         return Screen(title, lines if table is None else [*lines, table[:SHOWN], *more])
 
@@ -403,21 +411,22 @@ class Plan:
         return plan_html(self._solution)
 
     def _renamed(self, on: On) -> Plan:
-        return self if on is None else Plan(renamed(self._solution, on), self._attached, self._mark)
+        return (
+            self
+            if on is None
+            else Plan(renamed(self._solution, on), self._attached, self._manifest)
+        )
 
     def _handling(self, missing: str | None, conflicts: str) -> Plan:
         if missing is None and conflicts == "error":
             return self
         rule = self._solution.rule.handling(missing, conflicts)
-        return Plan(replace(self._solution, rule=rule), self._attached, self._mark)
+        return Plan(replace(self._solution, rule=rule), self._attached, self._manifest)
 
-    def _apply(self, df: Any, unseen: str) -> Applied:
-        if is_lazy(df):
-            return OnDask(as_frame(df, self._rule.value), self._attached, self._rule, unseen)
-        # Narwhals would otherwise add to the start-up time of every worker and command.
-        from dasksplit._plan.local_tables import applied_locally
-
-        return applied_locally(df, self._rule.value, unseen)
+    def _apply(self, df: Table, unseen: str) -> Applied:
+        if is_in_memory(df) or is_lazy_frame(df):
+            return applied_locally(df, self._rule.value, unseen)
+        return AppliedToDask(as_frame(df, self._rule.value), self._attached, self._rule, unseen)
 
     def _folds(self) -> Sequence[int] | Sequence[str]:
         if self._scheme.folds is None:
@@ -447,5 +456,5 @@ def load_plan(path: PathLike, *, storage_options: StorageOptions = None) -> Plan
     ValueError
         If the file is damaged or from a newer version, or the output is incomplete.
     """
-    solution, mark = plan_file.load_with_mark(FsPath.of(path, storage_options))
-    return Plan(solution, mark=mark)
+    solution, manifest = plan_file.load_with_manifest(FsPath.of(path, storage_options))
+    return Plan(solution, manifest=manifest)

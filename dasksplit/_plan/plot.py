@@ -11,10 +11,7 @@ import numpy as np
 from dasksplit._base.arrays import Array, run_starts
 from dasksplit._base.errors import listed
 from dasksplit._plan.display import SHOWN, describe
-from dasksplit._rules.linked import LinkedLocator
-from dasksplit._rules.locators import GroupLocator, HashLocator, TimeLocator
-from dasksplit._rules.over_time import CutoffLocator, PurgedSpans, TimeDealer
-from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Parts, Windows
+from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED
 from dasksplit._rules.solution import Solution
 
 try:
@@ -44,10 +41,10 @@ def draw(solution: Solution) -> Figure:
     panels = 1 + (solution.sizes is not None) + bool(classes)
 
     units = _drawn_units(solution, splits)
-    if isinstance(scheme, Parts):
-        sides = [*scheme.names, "not used"]
+    if parts := scheme.parts:
+        sides = [*parts.names, "not used"]
         cells = scheme.fold_codes(units)[None]
-        cells = np.where(cells == NO_FOLD, len(scheme.names), cells)
+        cells = np.where(cells == NO_FOLD, len(parts.names), cells)
         sizes = solution.sizes
     else:
         sides = list(_SIDE_COLOURS)
@@ -87,14 +84,7 @@ def draw(solution: Solution) -> Figure:
 def _drawn_units(solution: Solution, splits: range) -> Array:
     """Return evenly spaced units, and those at which a gap starts or ends, which may be narrow."""
     scheme, units = solution.rule.scheme, solution.rule.locators[0].sample(_UNITS)
-    dealer = getattr(scheme, "dealer", None)
-    if isinstance(scheme, Windows):
-        edges = scheme.bounds[: len(splits)].ravel()
-    elif isinstance(scheme, PurgedSpans):
-        edges = np.append(scheme.starts, scheme.embargo_ends + 1)
-    elif isinstance(dealer, TimeDealer):
-        edges = np.append(dealer.starts, dealer.ends)
-    else:
+    if (edges := scheme.edges(splits)) is None:
         return units
     moments = units.reshape(len(units), -1)[:, 0]
     moments = np.union1d(moments, edges[(edges > moments[0]) & (edges < moments[-1])])
@@ -103,23 +93,20 @@ def _drawn_units(solution: Solution, splits: range) -> Array:
 
 def _axis(ax: Any, solution: Solution, units: Array) -> tuple[Array, str]:
     """Return where each drawn unit starts and the last one ends, and the axis' label."""
-    locator = solution.rule.locators[0]
-    inner = locator.inner if isinstance(locator, LinkedLocator) else locator
-    if isinstance(locator, TimeLocator):
+    rule, locator = solution.rule, solution.rule.locators[0]
+    if times := rule.by_time:
         ax.xaxis_date()
         ax.tick_params(axis="x", labelrotation=30)
-        starts = ax.convert_xunits([locator.timestamp(at).tz_localize(None) for at in units[:, 0]])
-        narrowed = locator.columns[1:] + solution.groups
+        starts = ax.convert_xunits([times.timestamp(at).tz_localize(None) for at in units[:, 0]])
+        narrowed = times.columns[1:] + solution.groups
         note = f" (rows left out by {listed(narrowed)} are counted, not drawn)" if narrowed else ""
-        return np.append(starts, starts[-1] + 1e-9), f"{locator.columns[0]}{note}"
-    if isinstance(locator, HashLocator):
-        return np.linspace(0, 1, len(units) + 1), f"hash of {listed(locator.columns)}"
-    if isinstance(inner, CutoffLocator) and solution.sizes is not None:
+        return np.append(starts, starts[-1] + 1e-9), f"{times.columns[0]}{note}"
+    label = locator.axis_label
+    if rule.by_hash:
+        return np.linspace(0, 1, len(units) + 1), label
+    if locator.group_key and not locator.keeps_groups_whole and solution.sizes is not None:
         rows, groups = solution.sizes[0, :, 0], solution.sizes[0, :, 1].max()
-        return np.append(0, rows.cumsum()) / groups, "rows of an average group, in time order"
-    label = "rows, ordered by class" if solution.labels else "rows"
-    if isinstance(inner, GroupLocator):
-        label = f"groups, ordered by {listed(solution.groups or inner.columns)}"
+        return np.append(0, rows.cumsum()) / groups, label
     count = int(units[-1]) + 1
     if count > len(units):
         label += f" ({len(units)} of {count:,} drawn)"

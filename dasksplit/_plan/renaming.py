@@ -7,15 +7,14 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeAlias
 
 from dasksplit._base.errors import SplitError, listed
-from dasksplit._keys.linked import Linked
-from dasksplit._rules.locators import ValueLocator
+from dasksplit._columns.key import Key, input_columns
 from dasksplit._rules.solution import Solution
 
 On: TypeAlias = str | Sequence[Hashable] | Mapping[Any, Hashable] | None
 
 # Where a solution holds names of columns: in its classes, and in its promises to the audit.
 _NAME_FIELDS = ("columns", "watched")
-_NAME_PROMISES = ("columns", "groups", "within", "time", "label_end")
+_NAMES_IN_AUDIT_SPEC = ("columns", "groups", "within", "time", "label_end")
 
 
 def renamed(solution: Solution, on: On) -> Solution:
@@ -34,9 +33,11 @@ def renamed(solution: Solution, on: On) -> Solution:
         return solution
     # The planned sizes do not hold for other columns, even of the planned files.
     result: Solution = replace(_rename(solution, names), data="")
-    result.groups = [names.get(name, name) for name in solution.groups]
+    result.groups = [_new_name(name, names) for name in solution.groups]
     if "audit" in solution.about:
-        result.about = solution.about | {"audit": _rename_promises(solution.about["audit"], names)}
+        result.about = solution.about | {
+            "audit": _rename_audit_spec(solution.about["audit"], names)
+        }
     for old, new in zip(solution.rule.locators, result.rule.locators, strict=True):
         if new.required != [names.get(name, name) for name in old.required]:
             raise RuntimeError(f"{type(old).__name__} holds names outside {_NAME_FIELDS}.")
@@ -44,13 +45,12 @@ def renamed(solution: Solution, on: On) -> Solution:
 
 
 def _key_names(solution: Solution, on: Any) -> dict[Hashable, Hashable]:
-    by_value = [each for each in solution.rule.locators if isinstance(each, ValueLocator)]
-    if not by_value:
+    if solution.rule.by_position:
         raise SplitError(
             f"{solution.splitter} goes by row position, so it has no key for on (--on) to name. "
             "Leave it out, or plan with groups."
         )
-    key = solution.groups or by_value[0].required
+    key = input_columns(solution.groups) or solution.rule.locators[0].required
     given = list(on) if isinstance(on, list | tuple) else [on]
     if not all(isinstance(name, Hashable) for name in given):
         raise TypeError(f"on must be the names of columns, not this {type(on).__name__}.")
@@ -70,18 +70,15 @@ def _holds_names(field: str, value: Any) -> bool:
     return field in _NAME_FIELDS and isinstance(value, list | tuple)
 
 
-def _is_linked(name: Hashable) -> bool:
-    """Tell the name of the column of linked groups, which is made of the linked columns' names."""
-    return isinstance(name, Linked)
-
-
 def _names(value: Any) -> list[Hashable]:
     found: list[Hashable] = []
     if isinstance(value, list):
         return [name for item in value for name in _names(item)]
     for field, part in _parts(value).items():
         if _holds_names(field, part):
-            found += [n for name in part for n in (_names(name) if _is_linked(name) else [name])]
+            found += [
+                n for name in part for n in (_names(name) if isinstance(name, Key) else [name])
+            ]
         else:
             found += _names(part)
     return list(dict.fromkeys(found))
@@ -102,16 +99,18 @@ def _rename(value: Any, names: dict[Hashable, Hashable]) -> Any:
 
 
 def _new_name(name: Hashable, names: dict[Hashable, Hashable]) -> Any:
-    return _rename(name, names) if _is_linked(name) else names.get(name, name)
+    return _rename(name, names) if isinstance(name, Key) else names.get(name, name)
 
 
-def _rename_promises(promises: dict[str, Any], names: dict[Hashable, Hashable]) -> dict[str, Any]:
-    result = dict(promises)
-    for promise, value in promises.items():
+def _rename_audit_spec(
+    audit_spec: dict[str, Any], names: dict[Hashable, Hashable]
+) -> dict[str, Any]:
+    result = dict(audit_spec)
+    for field, value in audit_spec.items():
         if isinstance(value, dict):
-            result[promise] = _rename_promises(value, names)
-        elif promise in _NAME_PROMISES and isinstance(value, list):
-            result[promise] = [names.get(name, name) for name in value]
-        elif promise in _NAME_PROMISES:
-            result[promise] = names.get(value, value)
+            result[field] = _rename_audit_spec(value, names)
+        elif field in _NAMES_IN_AUDIT_SPEC and isinstance(value, list):
+            result[field] = [names.get(name, name) for name in value]
+        elif field in _NAMES_IN_AUDIT_SPEC:
+            result[field] = names.get(value, value)
     return result

@@ -11,65 +11,65 @@ import pandas as pd
 
 from dasksplit._base.errors import listed
 from dasksplit._base.settings import setting
+from dasksplit._columns.key import Key
 from dasksplit._plan.display import SHOWN, describe, table_text
-from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
-from dasksplit._storage.layout import Mark
+from dasksplit._storage.layout import Manifest
 
 
 def _tables(
-    solution: Solution, mark: Mark | None, most: int
+    solution: Solution, manifest: Manifest | None, most: int
 ) -> tuple[pd.DataFrame | None, pd.DataFrame]:
     scheme = solution.rule.scheme
     folds = solution.fold_table(most)
     splits = solution.split_table(range(min(scheme.n_splits, most)))
-    return (folds, splits) if mark is None else _as_written(solution, mark, folds, splits)
+    return (folds, splits) if manifest is None else _as_written(solution, manifest, folds, splits)
 
 
-def sizes_as_dict(solution: Solution, mark: Mark | None) -> dict[str, Any]:
-    """Describe a plan or, with an output's mark, the folds as they were written."""
-    folds, splits = _tables(solution, mark, setting("max-listed"))
+def sizes_as_dict(solution: Solution, manifest: Manifest | None) -> dict[str, Any]:
+    """Describe a plan or, with an output's manifest, the folds as they were written."""
+    folds, splits = _tables(solution, manifest, setting("max-listed"))
     return {
         "splitter": solution.splitter,
         "n_splits": solution.rule.scheme.n_splits,
-        "groups": solution.groups,
+        "groups": [repr(name) if isinstance(name, Key) else name for name in solution.groups],
         "y": solution.labels.columns if solution.labels else [],
         "seed": solution.seed,
         "permutation": solution.permutation,
-        "dropped_rows": solution.dropped_rows if mark is None else mark["dropped_rows"],
+        "dropped_rows": solution.dropped_rows if manifest is None else manifest["dropped_rows"],
         "folds": None if folds is None else _rows(folds),
         "splits": _rows(splits),
-        **({"only": mark["only"]} if mark and mark["only"] else {}),
+        **({"only": manifest["only"]} if manifest and manifest["only"] else {}),
     }
 
 
 def sizes_as_parts(
-    solution: Solution, mark: Mark | None
+    solution: Solution, manifest: Manifest | None
 ) -> tuple[list[str], pd.DataFrame | None, int]:
     """Return what `dasksplit show` prints: lines, the start of a table, and its whole length."""
     scheme = solution.rule.scheme
-    folds, splits = _tables(solution, mark, setting("max-listed") if mark else SHOWN)
-    lines = describe(solution, mark["dropped_rows"] if mark else None)
-    if mark and mark["only"]:
-        lines.append(f"The output is partial: it holds only {listed(mark['only'])}.")
+    folds, splits = _tables(solution, manifest, setting("max-listed") if manifest else SHOWN)
+    lines = describe(solution, manifest["dropped_rows"] if manifest else None)
+    if manifest and manifest["only"]:
+        lines.append(f"The output is partial: it holds only {listed(manifest['only'])}.")
     if folds is not None:
         return lines, folds, len(scheme.folds or ())
     return (lines, None, 0) if solution.sizes is None else (lines, splits, scheme.n_splits)
 
 
-def sizes_as_text(solution: Solution, mark: Mark | None) -> str:
+def sizes_as_text(solution: Solution, manifest: Manifest | None) -> str:
     """Lay out the start of `sizes_as_dict` as plain text."""
-    lines, table, total = sizes_as_parts(solution, mark)
+    lines, table, total = sizes_as_parts(solution, manifest)
     return "\n".join(lines if table is None else [*lines, table_text(table, total)])
 
 
 def _as_written(
-    solution: Solution, mark: Mark, folds: pd.DataFrame | None, splits: pd.DataFrame
+    solution: Solution, manifest: Manifest, folds: pd.DataFrame | None, splits: pd.DataFrame
 ) -> tuple[pd.DataFrame | None, pd.DataFrame]:
     """Replace the planned sizes where the plan had none, or was applied to another table."""
     written: Counter[tuple[str, ...]] = Counter()
-    unwritten = ({"path": f"{name}/", "rows": rows} for name, rows in mark["unwritten"].items())
-    for file in (*mark["files"], *unwritten):
+    unwritten = ({"path": f"{name}/", "rows": rows} for name, rows in manifest["unwritten"].items())
+    for file in (*manifest["files"], *unwritten):
         folders = file["path"].split("/")[:-1]
         written[tuple(unquote(folder.partition("=")[2]) for folder in folders)] += file["rows"]
 
@@ -80,10 +80,11 @@ def _as_written(
         sizes = [written[(str(fold),)] for fold in scheme.folds]
         if folds is None or folds["rows"].tolist() != sizes:
             folds = pd.DataFrame({"rows": sizes}, pd.Index(scheme.folds, name="fold"))
-        if isinstance(scheme, Parts) and not scheme.knows_train:
-            rows = {name: [size] for name, size in zip(scheme.names, sizes, strict=True)}
-        elif isinstance(scheme, Parts):
-            train, test = scheme.train_and_test
+        parts = scheme.parts
+        if parts and not parts.knows_train:
+            rows = {name: [size] for name, size in zip(parts.names, sizes, strict=True)}
+        elif parts:
+            train, test = parts.train_and_test
             rows = {"train": [sizes[train]], "test": [sizes[test]]}
         else:
             tests = sizes[: scheme.n_splits]

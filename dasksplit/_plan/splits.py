@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
 from dasksplit._plan.applying import Applied
+from dasksplit._rules.solution import Solution
 
 
 class Split(NamedTuple):
@@ -26,6 +27,11 @@ class Splits(Sequence[Split]):
 
     def __init__(self, applied: Applied, numbers: range, plan: Any) -> None:
         self._applied, self._numbers, self._plan = applied, numbers, plan
+
+    @property
+    def planned(self) -> tuple[Solution, range]:
+        """What the plan stores, and the numbers of these splits. The audit reads them."""
+        return self._plan._solution, self._numbers
 
     def _make(self, split: int) -> Split:
         return Split(*(self._applied.train_or_test(split, side) for side in (0, 1)))

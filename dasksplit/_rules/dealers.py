@@ -18,12 +18,26 @@ class Dealer(ABC):
     def deal(self, units: Array, draw: int) -> Array:
         """Return each unit's pile in one draw."""
 
+    @property
+    def pile_table(self) -> Array | None:
+        """The pile of each unit in each draw, if the dealer stores them."""
+        return None
+
+    @property
+    def time_bounds(self) -> tuple[Array, Array] | None:
+        """The start and the end of each pile, if the piles are spans of time."""
+        return None
+
 
 @dataclass(eq=False)
 class TableDealer(Dealer):
     """Looks the pile up."""
 
     table: Array  # Draws by units.
+
+    @property
+    def pile_table(self) -> Array:
+        return self.table
 
     def deal(self, units: Array, draw: int) -> Array:
         return np.asarray(self.table[draw].take(units))

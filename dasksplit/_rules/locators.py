@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,16 @@ import pyarrow as pa
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import UNSEEN_WAYS, SplitError, listed, null_rows
-from dasksplit._keys.blocks import Block
-from dasksplit._keys.canonical import Keys, complete_rows, key_values, take_keys
-from dasksplit._keys.conversions import to_timestamp
-from dasksplit._keys.hashing import hash_rows
-from dasksplit._keys.key_kinds import as_planned, key_kind, refuse_rounded
-from dasksplit._keys.labels import Labels
-from dasksplit._keys.table import KeyTable
-from dasksplit._keys.whole_numbers import with_suffix
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys, complete_rows, key_values, take_keys
+from dasksplit._columns.conversions import to_timestamp
+from dasksplit._columns.fields import Field
+from dasksplit._columns.hashing import hash_rows
+from dasksplit._columns.key import input_columns
+from dasksplit._columns.key_kinds import as_planned, key_kind, refuse_rounded
+from dasksplit._columns.labels import Labels
+from dasksplit._columns.table import KeyTable
+from dasksplit._columns.whole_numbers import with_suffix
 
 # The units of the rows that are kept and, unless that is all of them, their positions.
 Found: TypeAlias = tuple[Array, Array | None]
@@ -37,6 +39,10 @@ class TableInfo:
     origin: str  # Equal for tables that hold the same rows in the same order.
     steady: bool  # Whether every read gives the rows in the same order.
     rewritable: bool = False  # Whether it reads files, and would not notice if they changed.
+
+    def has(self, name: Hashable) -> bool:
+        """Tell whether a name means a column, or a field of one."""
+        return name in self.columns or Field.find(name, self.columns) is not None
 
 
 @dataclass(frozen=True)
@@ -54,11 +60,37 @@ class Inputs:
         return list(dict.fromkeys([*self.required, *checked]))
 
 
+class KeyListing(NamedTuple):
+    """Every key that a plan knows, with its unit."""
+
+    names: list[Hashable]
+    keys: Keys
+    units: Array
+    nulls_are_keys: bool  # Otherwise a null stands for a column that the row says nothing about.
+    caveat: str | None  # Why a join with these keys would miss rows.
+
+
+class Regrouping(NamedTuple):
+    """A plan's groups as they are once new rows have come."""
+
+    groups: GroupLocator
+    piles: Array  # Draws by those groups.
+    select: Callable[[Block], Block] | None = None  # Drops the rows that are not to be counted.
+
+
 class Locator(ABC):
     """Maps rows to units."""
 
     unit: str  # The name under which conditions find them.
     missing: str
+    grouping: ClassVar[str] = "grouped"  # How a summary says that rows are grouped.
+    # Why there is no `key_listing`, if there is none.
+    why_no_table: ClassVar[str] = "a row's fold depends on its time"
+
+    @property
+    def why_no_new_rows(self) -> str | None:
+        """Why an output cannot take new rows, if so. `{splitter}` stands for its splitter."""
+        return None
 
     @property
     @abstractmethod
@@ -66,9 +98,48 @@ class Locator(ABC):
         """The columns that the units come from."""
 
     @property
-    def key_columns(self) -> list[Hashable]:
-        """Those of the required columns whose equal values must stay together."""
+    def group_key(self) -> list[Hashable]:
+        """The columns or keys that define this locator's groups, if it has any."""
         return []
+
+    @property
+    def key_columns(self) -> list[Hashable]:
+        """The columns that `group_key` reads."""
+        return input_columns(self.group_key)
+
+    @property
+    def keeps_groups_whole(self) -> bool:
+        """Whether all rows of a group get the same unit."""
+        return bool(self.group_key)
+
+    @property
+    def group_table(self) -> GroupLocator | None:
+        """The locator with the table of planned groups: this one, or one that it holds."""
+        return None
+
+    def with_group_table(self, table: GroupLocator) -> Locator:
+        """Return this locator with another `group_table`."""
+        raise TypeError(f"{type(self).__name__} has no table of groups.")
+
+    def key_listing(self) -> KeyListing | None:
+        """List the planned keys, if the unit of a row depends on its key alone."""
+        return None
+
+    def find_units(self, keys: Keys) -> Array:
+        """Return the unit of each key of a `key_listing`, or -1 if it is unknown."""
+        return np.full(len(keys[0]), -1)
+
+    def regroup(self, rows: Any, piles: Array, *, adding: bool) -> Regrouping | None:
+        """Prepare the table of groups for the rows of a `Source`, if it can take new groups.
+
+        With `adding`, those rows come on top of the planned ones.
+        """
+        return None
+
+    @property
+    def axis_label(self) -> str:
+        """What the units are, for the axis of a picture."""
+        return f"groups, ordered by {listed(self.key_columns)}"
 
     def key_kinds(self) -> dict[Hashable, str | None]:
         """Return what each key column held when it was planned, as far as that is known."""
@@ -103,10 +174,10 @@ class ValueLocator(Locator):
 
     @property
     def required(self) -> list[Hashable]:
-        return self.columns
+        return input_columns(self.columns)
 
     @property
-    def key_columns(self) -> list[Hashable]:
+    def group_key(self) -> list[Hashable]:
         return self.columns
 
     def open(self, partition: int, inputs: Inputs) -> AbstractContextManager[Locate]:
@@ -144,6 +215,25 @@ class GroupLocator(ValueLocator):
     missing: str
     dropping_labels: Labels | None = None  # Set if planning dropped rows for a null label.
 
+    @property
+    def group_table(self) -> GroupLocator:
+        return self
+
+    def with_group_table(self, table: GroupLocator) -> GroupLocator:
+        return table
+
+    def key_listing(self) -> KeyListing:
+        has_null = any(column.null_count for column in self.table.keys)
+        caveat = "A key is null, and = matches no null in SQL. Join with IS NOT DISTINCT FROM."
+        units = np.arange(len(self.table))
+        return KeyListing(self.columns, self.table.keys, units, True, caveat if has_null else None)
+
+    def find_units(self, keys: Keys) -> Array:
+        return self.table.find(keys)
+
+    def regroup(self, rows: Any, piles: Array, *, adding: bool) -> Regrouping:
+        return Regrouping(self, piles)
+
     def key_kinds(self) -> dict[Hashable, str | None]:
         kinds = (key_kind(column.type) for column in self.table.keys)
         return dict(zip(self.columns, kinds, strict=True))
@@ -153,7 +243,7 @@ class GroupLocator(ValueLocator):
 
     def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
         labels = self.dropping_labels.columns if self.dropping_labels else []
-        return labels if set(labels) <= set(info.columns) else []
+        return labels if all(map(info.has, labels)) else []
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
         keys, checked = take_keys(block.keys(self.columns), rows), inputs.checked[self.unit]
@@ -184,6 +274,7 @@ class HashLocator(ValueLocator):
     """The unit is the hash of the row's key."""
 
     unit = "hash"
+    why_no_table = "it hashes each key, and stores none"
 
     columns: list[Hashable]
     salt: int
@@ -192,6 +283,10 @@ class HashLocator(ValueLocator):
     # What whole numbers in text are made to end in, so that 7 and 7.0 have one hash. Older plans
     # have None, and hash text as it is.
     whole_suffix: str | None = None
+
+    @property
+    def axis_label(self) -> str:
+        return f"hash of {listed(self.columns)}"
 
     def key_kinds(self) -> dict[Hashable, str | None]:
         return dict(zip(self.columns, self.kinds or (), strict=False))
@@ -205,7 +300,7 @@ class HashLocator(ValueLocator):
             keys = list(map(as_planned, keys, self.kinds, self.columns))
             for name, key, kind in zip(self.columns, keys, self.kinds, strict=True):
                 if kind == "integers" and pa.types.is_floating(key.type):
-                    refuse_rounded(block._arrow(name), name)
+                    refuse_rounded(block.column(name), name)
         keys = [with_suffix(column, self.whole_suffix) for column in keys]
         kept = usable_rows(keys, self.columns, self.missing)
         return hash_rows(take_keys(keys, kept), self.salt), kept
@@ -227,7 +322,7 @@ class TimeLocator(ValueLocator):
     missing: str
 
     @property
-    def key_columns(self) -> list[Hashable]:
+    def group_key(self) -> list[Hashable]:
         return []
 
     def handling(self, missing: str | None, conflicts: str) -> Self:

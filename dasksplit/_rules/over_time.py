@@ -10,13 +10,13 @@ import pandas as pd
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, null_rows
-from dasksplit._keys.blocks import Block
-from dasksplit._keys.canonical import Keys, complete_rows, take_keys
-from dasksplit._keys.instants import instant_timestamp, read_instants
-from dasksplit._keys.order import Order, at_or_after
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys, complete_rows, take_keys
+from dasksplit._columns.instants import instant_timestamp, read_instants
+from dasksplit._columns.order import Order, at_or_after
 from dasksplit._rules.dealers import Dealer, cuts_reached
 from dasksplit._rules.locators import Found, GroupLocator, Inputs, TimeLocator, ValueLocator
-from dasksplit._rules.schemes import NO_FOLD, TEST, TRAIN, UNUSED, LeaveOut, Scheme
+from dasksplit._rules.schemes import NO_FOLD, TEST, TRAIN, UNUSED, LeaveOut, Scheme, TimeColumns
 
 
 @dataclass(eq=False)
@@ -36,6 +36,10 @@ class TimeDealer(Dealer):
 
     starts: Array  # The first time of each part.
     ends: Array  # The first time that is too late for each part.
+
+    @property
+    def time_bounds(self) -> tuple[Array, Array]:
+        return self.starts, self.ends
 
     def deal(self, units: Array, draw: int) -> Array:
         times = units[:, 0]
@@ -62,6 +66,16 @@ class PurgedSpans(Scheme):
     def tested(self, split: int) -> list[int]:
         """Return the spans that test in one split."""
         return LeaveOut(len(self.starts), self.n_tested).left_out(split)
+
+    def edges(self, splits: range) -> Array:
+        return np.append(self.starts, self.embargo_ends + 1)
+
+    def time_columns(self, splits: range, times: TimeLocator, by_period: bool) -> TimeColumns:
+        tested = list(map(self.tested, splits))
+        return {
+            "test_spans": [",".join(map(str, spans)) for spans in tested],
+            "test_start": [times.timestamp(self.starts[spans[0]]) for spans in tested],
+        }
 
     def roles(self, units: Array, split: int) -> Array:
         times, ends = units[:, 0], np.maximum(units[:, 0], units[:, -1])
@@ -94,6 +108,10 @@ class NewGroups(Scheme):
     @property
     def n_splits(self) -> int:
         return len(self.starts)
+
+    @property
+    def group_periods(self) -> tuple[Array, Array]:
+        return self.starts, self.first_periods
 
     def roles(self, units: Array, split: int) -> Array:
         is_new = self.first_periods[units[:, -1]] > split
@@ -152,12 +170,33 @@ class CutoffLocator(ValueLocator):
         self.columns, self.missing = self.rows.columns, self.rows.groups.missing
 
     @property
-    def key_columns(self) -> list[Hashable]:
+    def group_key(self) -> list[Hashable]:
         return self.rows.groups.columns
 
+    @property
+    def keeps_groups_whole(self) -> bool:
+        return False
+
+    @property
+    def group_table(self) -> GroupLocator:
+        return self.rows.groups
+
+    def with_group_table(self, table: GroupLocator) -> CutoffLocator:
+        return replace(self, rows=replace(self.rows, groups=table))
+
+    @property
+    def why_no_new_rows(self) -> str:
+        return (
+            "holds out each group's last rows ({splitter}), and new rows change which those are. "
+            "Split all the data again."
+        )
+
+    @property
+    def axis_label(self) -> str:
+        return "rows of an average group, in time order"
+
     def handling(self, missing: str | None, conflicts: str) -> CutoffLocator:
-        groups = self.rows.groups.handling(missing, conflicts)
-        return replace(self, rows=replace(self.rows, groups=groups))
+        return self.with_group_table(self.rows.groups.handling(missing, conflicts))
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
         groups, order, kept = self.rows.read(_unchecked(inputs), block, rows)

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from dasksplit._base.arrays import Array, rows_by_code, starts_of
 from dasksplit._base.errors import SplitError, listed, warn
-from dasksplit._keys.blocks import INDEX, Block
-from dasksplit._keys.canonical import take_keys
-from dasksplit._keys.hashing import fingerprint
-from dasksplit._keys.labels import Labels
-from dasksplit._keys.table import KeyTable
+from dasksplit._columns.blocks import INDEX, Block
+from dasksplit._columns.canonical import take_keys
+from dasksplit._columns.hashing import fingerprint
+from dasksplit._columns.labels import Labels
+from dasksplit._columns.table import KeyTable
 from dasksplit._rules.locators import Found, Inputs, Locate, Locator, TableInfo, spread, usable_rows
 
 MOST_WITNESSES = 8  # The columns by which another table is told from the planned one.
@@ -31,6 +31,7 @@ class PositionLocator(Locator):
     """The unit is the row's position once the rows are stably sorted by class."""
 
     unit = "position"
+    why_no_table = "it goes by row position"
 
     lengths: Array  # Rows per partition, dropped ones included.
     class_rows: Array  # Partitions by classes.
@@ -50,8 +51,19 @@ class PositionLocator(Locator):
     def required(self) -> list[Hashable]:
         return self.labels.columns if self.labels else []
 
+    @property
+    def why_no_new_rows(self) -> str:
+        return (
+            "was split by row position ({splitter}), which has no place for new rows. Split all "
+            "the data again, or by a key, as GroupKFold and HashKFold do."
+        )
+
+    @property
+    def axis_label(self) -> str:
+        return "rows, ordered by class" if self.labels else "rows"
+
     def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
-        present = [name for name in self.watched if name in info.columns or name == INDEX]
+        present = [name for name in self.watched if info.has(name) or name == INDEX]
         if info.steady:
             # Any steady order gives disjoint splits. A few columns tell if it is the planned one.
             witnesses = [name for name in present if name != INDEX][:MOST_WITNESSES]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dasksplit._base.arrays import Array
-from dasksplit._keys.hashing import random_words
+from dasksplit._columns.hashing import random_words
 
 _ROUNDS = 8
 _SORTED_UP_TO = 4096  # A Feistel network over few bits is visibly uneven.

@@ -6,19 +6,19 @@ import functools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, cast
 
 import numpy as np
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, check_missing
-from dasksplit._keys.blocks import Block
-from dasksplit._rules.locators import Inputs, Locator, TableInfo, TimeLocator
-from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Parts, Scheme
+from dasksplit._columns.blocks import Block
+from dasksplit._rules.locators import HashLocator, Inputs, Locator, TableInfo, TimeLocator
+from dasksplit._rules.positions import PositionLocator
+from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Scheme
 
 TRAIN_TEST = ("train", "test")
 Units: TypeAlias = dict[str, Array]  # For each named unit, an entry per row.
-L = TypeVar("L", bound=Locator)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +93,33 @@ class Rule:
         """Return what each key column held when it was planned, as far as that is known."""
         return {name: kind for each in self.locators for name, kind in each.key_kinds().items()}
 
-    def locator(self, kind: type[L]) -> L | None:
-        """Return the locator of one kind, if the rule has it."""
-        return next((locator for locator in self.locators if isinstance(locator, kind)), None)
+    @property
+    def by_position(self) -> PositionLocator | None:
+        """The locator that goes by row position, if the rule has one."""
+        return cast(PositionLocator | None, self._locator_of(PositionLocator.unit))
+
+    @property
+    def by_hash(self) -> HashLocator | None:
+        """The locator that hashes keys, if the rule has one."""
+        return cast(HashLocator | None, self._locator_of(HashLocator.unit))
+
+    @property
+    def by_time(self) -> TimeLocator | None:
+        """The locator that reads times, if the rule has one."""
+        return cast(TimeLocator | None, self._locator_of(TimeLocator.unit))
+
+    @property
+    def by_group(self) -> Locator | None:
+        """The locator that has groups, if the rule has one."""
+        return next((locator for locator in self.locators if locator.group_key), None)
+
+    def _locator_of(self, unit: str) -> Locator | None:
+        return next((locator for locator in self.locators if locator.unit == unit), None)
 
     def inputs(self, info: TableInfo, wanted: Sequence[Hashable], unseen: str) -> Inputs:
         """Decide what to read in order to deliver the `wanted` columns."""
+        if unseen not in ("error", "drop"):
+            raise SplitError(f'unseen must be "error" or "drop", not {unseen!r}.')
         required = [name for locator in self.locators for name in locator.required]
         checked = {locator.unit: locator.checked(info, wanted) for locator in self.locators}
         return Inputs(list(dict.fromkeys(required)), checked, unseen)
@@ -124,8 +145,8 @@ class Rule:
 
     def roles(self, units: Units, split: int) -> Array:
         """Return each row's role in one split."""
-        if isinstance(self.scheme, Parts):
-            return self.scheme.roles_of(self.fold_codes(units))
+        if parts := self.scheme.parts:
+            return parts.roles_of(self.fold_codes(units))
         return _agreed([c.scheme.roles(c.select(units), split) for c in self.conditions], UNUSED)
 
     def fold_codes(self, units: Units) -> Array:
@@ -134,7 +155,7 @@ class Rule:
 
     def newer(self, units: Units) -> Array:
         """Tell which rows are in no split because they are later than all planned ones."""
-        times, horizon = self.locator(TimeLocator), self.scheme.horizon
+        times, horizon = self.by_time, self.scheme.horizon
         if times is None or horizon is None:
             return np.broadcast_to(False, len(next(iter(units.values()))))
         return np.asarray(units[times.unit][:, 0] >= max(horizon, times.last + 1))
@@ -145,7 +166,7 @@ class Rule:
 
     def describe_newer(self, count: int) -> str:
         """Tell of the rows that `count_newer` found."""
-        times = self.locator(TimeLocator)
+        times = self.by_time
         assert times is not None
         return (
             f"{count:,} {'row is' if count == 1 else 'rows are'} newer than the last planned time, "

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import comb
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._base.parts import role_of
-from dasksplit._rules.dealers import Dealer
+from dasksplit._columns.instants import EARLIEST
+from dasksplit._rules.dealers import Dealer, TableDealer
+from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.randomness import bootstrap_counts
 
 # A unit's role in a split is one of these, or the number of times that it trains.
 TEST, UNUSED, TRAIN = -1, 0, 1
 NO_FOLD = -2  # The fold code of a row that is in no fold. -1 stands for the last fold.
 
+TimeColumns: TypeAlias = dict[str, list[Any]]
+
 
 class Scheme(ABC):
     """Maps units to roles."""
+
+    repeats_rows: ClassVar[bool] = False  # Whether a row can train more than once in a split.
 
     @property
     @abstractmethod
@@ -57,13 +66,60 @@ class Scheme(ABC):
         """Turn the plan's stored sizes into splits by (train, test) by measures."""
         return sizes[splits.start : splits.stop, :2]
 
+    @property
+    def parts(self) -> Parts | None:
+        """The named parts, if the folds have names."""
+        return None
+
+    @property
+    def pile_table(self) -> Array | None:
+        """The pile of each unit in each draw, if the scheme stores them."""
+        return None
+
+    @property
+    def pile_shares(self) -> list[float] | None:
+        """The share of rows that each pile should get, if new groups can be added to them."""
+        return None
+
+    @property
+    def group_periods(self) -> tuple[Array, Array] | None:
+        """If only new groups test: when each period starts, and each group's first period."""
+        return None
+
+    def with_piles(self, table: Array) -> Scheme:
+        """Return the scheme with another `pile_table`."""
+        raise TypeError(f"{type(self).__name__} has no piles.")
+
+    def edges(self, splits: range) -> Array | None:
+        """Return the units at which roles change, if the units are in an order such as time."""
+        return None
+
+    def time_columns(self, splits: range, times: TimeLocator, by_period: bool) -> TimeColumns:
+        """Say when each split tests, as columns for a summary."""
+        return {}
+
+
+class _Dealt(Scheme):
+    """A scheme that gives roles to the piles of a dealer."""
+
+    dealer: Dealer
+
+    @property
+    def pile_table(self) -> Array | None:
+        return self.dealer.pile_table
+
+    def with_piles(self, table: Array) -> Scheme:
+        scheme = copy.copy(self)
+        scheme.dealer = TableDealer(table)
+        return scheme
+
 
 def _test_or_train(tested: Array) -> Array:
     return np.int8(TRAIN) - np.int8(TRAIN - TEST) * tested.view(np.int8)
 
 
 @dataclass(eq=False)
-class KFolds(Scheme):
+class KFolds(_Dealt):
     """Each pile of each draw tests once, while the others train. Pile -1 always trains."""
 
     dealer: Dealer
@@ -74,6 +130,10 @@ class KFolds(Scheme):
     @property
     def n_splits(self) -> int:
         return self.n_folds * self.n_repeats
+
+    @property
+    def pile_shares(self) -> list[float]:
+        return [1 / self.n_folds] * self.n_folds
 
     def roles(self, units: Array, split: int) -> Array:
         repeat, fold = divmod(split, self.n_folds)
@@ -95,7 +155,7 @@ class KFolds(Scheme):
 
 
 @dataclass(eq=False)
-class Samples(Scheme):
+class Samples(_Dealt):
     """Each draw is a split: pile 0 trains, pile 1 tests and pile 2 is not used."""
 
     dealer: Dealer
@@ -110,7 +170,7 @@ class Samples(Scheme):
 
 
 @dataclass(eq=False)
-class Parts(Scheme):
+class Parts(_Dealt):
     """Named parts of given shares, of which one trains and one tests in the only split."""
 
     dealer: Dealer
@@ -122,6 +182,27 @@ class Parts(Scheme):
     @property
     def n_splits(self) -> int:
         return 1
+
+    @property
+    def parts(self) -> Parts:
+        return self
+
+    @property
+    def pile_shares(self) -> list[float]:
+        return self.shares
+
+    def edges(self, splits: range) -> Array | None:
+        bounds = self.dealer.time_bounds
+        return None if bounds is None else np.concatenate(bounds)
+
+    def starts(self, times: TimeLocator) -> list[pd.Timestamp]:
+        """Return when each part starts, if the parts are spans of time."""
+        starts, _ = self.dealer.time_bounds or ((), ())
+        return [times.timestamp(times.first if start == EARLIEST else start) for start in starts]
+
+    def time_columns(self, splits: range, times: TimeLocator, by_period: bool) -> TimeColumns:
+        starts = zip(self.names, self.starts(times), strict=False)
+        return {f"{name}_start": [start] * len(splits) for name, start in starts}
 
     def _part_for(self, role: str) -> int | None:
         """Return the part with that very name, or the only one whose name says as much."""
@@ -240,6 +321,15 @@ class Windows(Scheme):
     def horizon(self) -> int:
         return int(self.bounds[:, 3].max())
 
+    def edges(self, splits: range) -> Array:
+        return self.bounds[splits.start : splits.stop].ravel()
+
+    def time_columns(self, splits: range, times: TimeLocator, by_period: bool) -> TimeColumns:
+        bounds, names = self.bounds[splits.start : splits.stop, 2:], ("test_start", "test_before")
+        if not by_period:  # Such windows include their end, and not their start.
+            bounds, names = bounds - 1, ("test_after", "test_until")
+        return {n: list(map(times.timestamp, b)) for n, b in zip(names, bounds.T, strict=True)}
+
     def roles(self, units: Array, split: int) -> Array:
         train_start, train_end, test_start, test_end = self.bounds[split]
         moments = units if units.ndim == 1 else units[:, 0]
@@ -253,6 +343,8 @@ class Windows(Scheme):
 @dataclass(eq=False)
 class Resamples(Scheme):
     """Units are drawn with replacement to train; those never drawn test."""
+
+    repeats_rows = True
 
     n_units: int
     n_draws: int

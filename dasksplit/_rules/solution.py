@@ -10,12 +10,8 @@ import numpy as np
 import pandas as pd
 
 from dasksplit._base.arrays import Array
-from dasksplit._keys.instants import EARLIEST
-from dasksplit._keys.labels import Labels
-from dasksplit._rules.locators import HashLocator, TimeLocator
-from dasksplit._rules.over_time import PurgedSpans, TimeDealer
+from dasksplit._columns.labels import Labels
 from dasksplit._rules.rule import TRAIN_TEST, Rule
-from dasksplit._rules.schemes import Parts, Windows
 
 
 @dataclass(eq=False)
@@ -35,10 +31,16 @@ class Solution:
     data: str = ""  # Identifies the planned data, so that a copy is held to the planned sizes.
     about: dict[str, Any] = field(default_factory=dict)  # JSON that the folds do not depend on.
 
+    @property
+    def group_key(self) -> list[Hashable]:
+        """The columns or keys that were given as `groups`."""
+        locator = self.rule.by_group
+        return locator.group_key if locator and self.groups else []
+
     def note(self, about: dict[str, Any]) -> None:
         """Add to `about`, and tell the rule what it may check new data against."""
         self.about |= about
-        if by_hash := self.rule.locator(HashLocator):
+        if by_hash := self.rule.by_hash:
             by_hash.kinds = self.about.get("key_kinds")
             by_hash.whole_suffix = self.about.get("whole_suffix")
 
@@ -62,43 +64,20 @@ class Solution:
             return pd.DataFrame(pd.NA, index, names, dtype="Int64")
 
         sides = {}
-        if not isinstance(scheme, Parts) or scheme.knows_train:
+        parts = scheme.parts
+        if parts is None or parts.knows_train:
             by_side = scheme.train_test_sizes(self.sizes, splits).swapaxes(0, 1)
             sides = dict(zip(TRAIN_TEST, by_side, strict=True))
-        if isinstance(scheme, Parts):
-            sides |= dict(zip(scheme.names, self.sizes.swapaxes(0, 1), strict=True))
+        if parts:
+            sides |= dict(zip(parts.names, self.sizes.swapaxes(0, 1), strict=True))
         columns = {
             f"{side}_{measure}": sizes[:, at]
             for at, measure in enumerate(self.measures)
             for side, sizes in sides.items()
         }
-        return pd.DataFrame(columns | self._time_columns(splits), index)
-
-    def _time_columns(self, splits: range) -> dict[str, list[Any]]:
-        """Say when each split tests."""
-        scheme, times = self.rule.scheme, self.rule.locator(TimeLocator)
-        if times is None:
-            return {}
-        if isinstance(scheme, Windows):
-            bounds = scheme.bounds[splits.start : splits.stop, 2:]
-            names = ("test_start", "test_before")
-            if "period" not in self.about:
-                bounds, names = bounds - 1, ("test_after", "test_until")
-            return {n: list(map(times.timestamp, b)) for n, b in zip(names, bounds.T, strict=True)}
-        if isinstance(scheme, PurgedSpans):
-            tested = list(map(scheme.tested, splits))
-            return {
-                "test_spans": [",".join(map(str, spans)) for spans in tested],
-                "test_start": [times.timestamp(scheme.starts[spans[0]]) for spans in tested],
-            }
-        starts = zip(scheme.folds or (), self._part_starts(), strict=False)
-        return {f"{name}_start": [start] * len(splits) for name, start in starts}
-
-    def _part_starts(self) -> list[pd.Timestamp]:
-        dealer, times = getattr(self.rule.scheme, "dealer", None), self.rule.locator(TimeLocator)
-        if times is None or not isinstance(dealer, TimeDealer):
-            return []
-        return [times.timestamp(times.first if s == EARLIEST else s) for s in dealer.starts]
+        times = self.rule.by_time
+        when = scheme.time_columns(splits, times, "period" in self.about) if times else {}
+        return pd.DataFrame(columns | when, index)
 
     def fold_table(self, most: int) -> pd.DataFrame | None:
         """Return the sizes of the first folds, if there is a fold column and they are known."""
@@ -107,4 +86,6 @@ class Solution:
             return None
         sizes = np.broadcast_to(self.sizes[0], (len(folds), len(self.measures)))
         table = pd.DataFrame(sizes[:most], pd.Index(folds[:most], name="fold"), self.measures)
-        return table.assign(start=starts[:most]) if (starts := self._part_starts()) else table
+        parts, times = self.rule.scheme.parts, self.rule.by_time
+        starts = parts.starts(times) if parts and times else []
+        return table.assign(start=starts[:most]) if starts else table

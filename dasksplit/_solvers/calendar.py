@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from dasksplit._base.errors import SplitError
-from dasksplit._keys.conversions import to_timestamp
-from dasksplit._keys.instants import to_instant, to_nanoseconds
+from dasksplit._columns.conversions import to_timestamp
+from dasksplit._columns.instants import to_instant, to_nanoseconds
 
 DurationLike: TypeAlias = str | timedelta | np.timedelta64
 DateLike: TypeAlias = str | date | np.datetime64

@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from dasksplit._base.arrays import Array
-from dasksplit._keys.links import crosses_sides
 
 
 def linked_groups(n_nodes: int, pairs: Sequence[tuple[Array, Array]]) -> Array:
@@ -58,3 +57,8 @@ def nearest_known(links: Array, rows: Array, sides: Array) -> Array:
         graph, False, np.flatnonzero(sides >= 0), return_predecessors=True, min_only=True
     )
     return np.asarray(np.maximum(found[2][:n_nodes], -1))
+
+
+def crosses_sides(sides: Array) -> Array:
+    """Tell which rows have two different numbers, given columns by rows. Negative is none."""
+    return np.asarray(((sides >= 0) & (sides != sides.max(axis=0))).any(axis=0))

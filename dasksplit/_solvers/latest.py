@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array, run_starts
-from dasksplit._keys.canonical import (
+from dasksplit._columns.canonical import (
     Keys,
     concat_keys,
     equal_rows,
@@ -23,8 +23,8 @@ from dasksplit._keys.canonical import (
     sort_order,
     take_keys,
 )
-from dasksplit._keys.instants import EARLIEST
-from dasksplit._keys.order import untyped
+from dasksplit._columns.instants import EARLIEST
+from dasksplit._columns.order import untyped
 
 _MOST_LANES = 6
 _FEW_ROWS = 2**14

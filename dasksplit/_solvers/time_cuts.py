@@ -15,7 +15,7 @@ from math import floor
 from typing import NamedTuple, Protocol
 
 from dasksplit._base.arrays import Array
-from dasksplit._keys.instants import EARLIEST
+from dasksplit._columns.instants import EARLIEST
 
 
 class Cells(Protocol):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from dasksplit._base.arrays import Array
-from dasksplit._keys.conversions import to_timestamp
+from dasksplit._columns.conversions import to_timestamp
 from dasksplit._solvers.calendar import Duration, since_1970
 
 PERIODS = {"D": 1, "W": 7, "M": 31, "Q": 92, "Y": 366}  # The most days in each.

@@ -2,34 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Hashable
-from typing import Any
-
 import dask.dataframe as dd
-from dask.base import is_dask_collection
 from dask.utils import format_bytes
 
-from dasksplit._base.errors import SplitError, listed, warn
-from dasksplit._engine.source import Source
-from dasksplit._frames.source import Attached, FrameSource, name_columns
-from dasksplit._rules.positions import PositionLocator
-from dasksplit._rules.rule import Rule
-from dasksplit._sources.arrow_ipc import ArrowSource
-from dasksplit._sources.csv import CsvSource
-from dasksplit._sources.csv_layout import CsvOptions
-from dasksplit._sources.delta import DeltaSource
-from dasksplit._sources.file_source import FileSource
-from dasksplit._sources.files import DataFile
-from dasksplit._sources.formats import FORMATS, format_of, list_source, refuse_unreadable
-from dasksplit._sources.json_lines import JsonLinesSource
-from dasksplit._sources.lake_tables import is_delta_table, refuse_table_files
-from dasksplit._sources.parquet import ParquetSource
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._sources.base import FileSource, ReadOptions
+from dasksplit._sources.registry import open_source
 from dasksplit._sources.to_dask import lazy_frame
-from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
-
-_READABLE = "Parquet, CSV, TSV, JSON Lines or Arrow"
-_NO_ROWS = re.compile(r".*\.(crc|md|ya?ml|png|jpe?g|svg|pdf|wav|mp[34])")  # Not worth a look.
+from dasksplit._storage.paths import PathLike, StorageOptions
 
 
 class Dataset:
@@ -119,106 +99,22 @@ def open_dataset(
     -------
     Dataset
     """
-    if format not in (None, "delta", *FORMATS):
-        raise SplitError(f"format must be one of {listed([*FORMATS, 'delta'])}, not {format!r}.")
     if no_quotes and quotes:
         raise SplitError(
             "no_quotes (--no-quotes) and quotes (--quotes) contradict each other. Leave one out."
         )
     separator = "\t" if sep in ("tab", r"\t") else sep or None
     quoting = "none" if no_quotes else quotes
-    options = CsvOptions(separator, encoding, skip_rows, no_header, quoting, infer_types)
-    location = FsPath.of(source, storage_options)
-    if format == "delta" or is_delta_table(location):
-        return Dataset(DeltaSource(location, version, time_format))
-    if version is not None:
-        raise SplitError(f"{location} is not a Delta table, so it has no version {version}.")
-    files, others, companions = list_source(location, format)
-    refuse_table_files(location, files)
-    if not files:
-        raise SplitError(f"{location} holds no {_READABLE} files.")
-    try:
-        opened = file_source(location, files, format, time_format, options)
-    except SplitError:
-        for file in sorted(files, key=lambda file: file.size)[:20]:
-            refuse_unreadable(file)
-        raise
-    _refuse_skipped_rows(opened, [*others, *companions])
-    if skipped := [file.location.name for file in others]:
-        warn(f"Skipped {listed(skipped, 5)} in {location}: not {_READABLE} by their names.")
-    return Dataset(opened)
-
-
-def _refuse_skipped_rows(source: FileSource, skipped: list[DataFile]) -> None:
-    """Refuse a file that its name would leave out, but that holds rows of the same table."""
-    for file in skipped:
-        if _NO_ROWS.fullmatch(file.location.name.lower()) or not file.size:
-            continue
-        try:
-            is_same_table = source.is_same_table(file)
-        except SplitError:  # It is of another format.
-            continue
-        if is_same_table:
-            raise SplitError(
-                f"{file.location} has the format and the columns of {source.files[0].location}, "
-                "but its path marks it as no data. To read it, name it like that file, with no _ "
-                "or . in front of it or its folders. To leave it out, move it away."
-            )
-
-
-def file_source(
-    location: FsPath,
-    files: list[DataFile],
-    format: str | None,
-    time_format: str | None,
-    options: CsvOptions,
-) -> FileSource:
-    """Open files of one format, which their names or first bytes tell unless it is given."""
-    examples = {FORMATS[format] if format else format_of(file): file for file in files}
-    if len(examples) > 1:
-        found = " and ".join(f"{kind} ({file.location.name})" for kind, file in examples.items())
-        extension = next(iter(examples.values())).location.name.rpartition(".")[2]
-        raise SplitError(
-            f"{location} holds both {found}. Choose with a glob, such as "
-            f"'{location}/**/*.{extension}'."
-        )
-    common = location, files, format, time_format
-    if "Parquet" in examples:
-        return ParquetSource(*common)
-    if "Arrow" in examples:
-        return ArrowSource(*common)
-    refuse_unreadable(files[0])  # Almost any bytes would pass for a column of text.
-    if "CSV" in examples:
-        return CsvSource(*common, options)
-    return JsonLinesSource(*common, options.encoding)
-
-
-def as_source(data: Any, attached: Attached | None = None, rule: Rule | None = None) -> Source:
-    """Return a dataset or a Dask frame in the form that the engine scans, to apply any `rule`."""
-    return _as_planned(data, rule) if isinstance(data, Dataset) else FrameSource(data, attached)
-
-
-def as_frame(data: Any, rule: Rule | None = None) -> Any:
-    """Return a dataset as a Dask frame to which `rule` applies, and anything else as it is."""
-    return lazy_frame(_as_planned(data, rule), rule) if isinstance(data, Dataset) else data
-
-
-def _as_planned(data: Dataset, rule: Rule | None) -> FileSource:
-    positions = rule.locator(PositionLocator) if rule else None
-    return data._source.in_partitions(len(positions.lengths)) if positions else data._source
-
-
-def is_lazy(data: Any) -> bool:
-    """Tell a dataset or a Dask collection from data in memory."""
-    return isinstance(data, Dataset) or is_dask_collection(data)
-
-
-def resolve_columns(data: Any, given: Any, role: str, attached: Attached) -> list[Hashable]:
-    """Resolve `y` or `groups` to column names, adding to `attached` what a frame lacks."""
-    if not isinstance(data, Dataset):
-        return name_columns(data, given, role, attached)
-    names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f"With a Dataset, {role} must be a column's name, or a list of names.")
-    data._source.settle_columns()
-    return list(dict.fromkeys(map(data._source.resolve, names)))
+    options = ReadOptions(
+        format=format,
+        storage_options=storage_options,
+        separator=separator,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        no_header=no_header,
+        quotes=quoting,
+        infer_types=infer_types,
+        time_format=time_format,
+        version=version,
+    )
+    return Dataset(open_source(source, options))

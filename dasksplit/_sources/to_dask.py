@@ -1,4 +1,4 @@
-"""A dataset as a Dask frame, in pandas types that lose nothing."""
+"""Files or a table in memory as a Dask frame, in pandas types that lose nothing."""
 
 from __future__ import annotations
 
@@ -6,28 +6,72 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import dask.config
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 
 from dasksplit._base.errors import SplitError
-from dasksplit._keys.canonical import canonical
-from dasksplit._rules.locators import TimeLocator
+from dasksplit._columns.blocks import Block, PandasBlock
+from dasksplit._columns.canonical import canonical
+from dasksplit._engine.source import Source
 from dasksplit._rules.rule import Rule
-from dasksplit._sources.file_source import FileSource
-from dasksplit._sources.times import by_pattern, is_epoch
-from dasksplit._sources.view_types import without_views
+from dasksplit._sources.arrow.schemas import without_views
+from dasksplit._sources.base import FileSource
+from dasksplit._sources.conversions import by_pattern, is_epoch
+from dasksplit._sources.memory import MemorySource
 
 
-def lazy_frame(source: FileSource, rule: Rule | None = None) -> dd.DataFrame:
+def lazy_frame(source: Source, rule: Rule | None = None) -> dd.DataFrame:
     """Return a frame with the source's partitions, which reads only the columns that it needs.
 
     The columns that `rule` reads come as it needs them: times as timestamps, and keys as they are.
     """
+    if isinstance(source, MemorySource):
+        return _from_memory(source)
+    assert isinstance(source, FileSource)
     source.settle_columns()
     reader = _PartitionReader(source, _time_columns(source, rule))
     meta = _to_pandas(reader.schema.empty_table())
     return dd.from_map(reader, source.pieces, meta=meta, label="dataset", enforce_metadata=False)
+
+
+def in_pandas(source: MemorySource, names: Sequence[Hashable]) -> pd.DataFrame:
+    """Return some columns and fields of a table in memory, in the types of its `lazy_frame`."""
+    frame = _pandas_rows(source.block(names))
+    return PandasBlock(frame, frame).select(names)
+
+
+class _Partition:
+    """Rows in memory, with a name that spares Dask from hashing them."""
+
+    def __init__(self, block: Block, name: tuple[str, int, int]) -> None:
+        self.block, self._name = block, name
+
+    def __dask_tokenize__(self) -> object:
+        return self._name
+
+
+def _from_memory(source: MemorySource) -> dd.DataFrame:
+    blocks = enumerate(source.blocks(None))
+    parts = [_Partition(block, (source.info.origin, at, len(block))) for at, block in blocks]
+    meta = _pandas_rows(source.block(None, slice(0)))
+    # Dask would otherwise turn dates, dicts and all other objects into text.
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_map(_read_memory, parts, meta=meta, label="table", enforce_metadata=False)
+
+
+def _read_memory(part: _Partition, columns: Sequence[Hashable] | None = None) -> pd.DataFrame:
+    block = part.block
+    if columns is None:
+        return _pandas_rows(block)
+    if isinstance(block, PandasBlock):
+        return block.frame[list(columns)]
+    return _to_pandas(block.to_arrow().select(list(columns)))
+
+
+def _pandas_rows(block: Block) -> pd.DataFrame:
+    return block.frame if isinstance(block, PandasBlock) else _to_pandas(block.to_arrow())
 
 
 def _time_columns(source: FileSource, rule: Rule | None) -> dict[str, pa.DataType]:
@@ -35,11 +79,11 @@ def _time_columns(source: FileSource, rule: Rule | None) -> dict[str, pa.DataTyp
     keys: list[Hashable] = []
     times: list[Hashable] = []
     for locator in rule.locators if rule else ():
-        (times if isinstance(locator, TimeLocator) else keys).extend(locator.required)
+        (times if rule and locator is rule.by_time else keys).extend(locator.required)
     source.require(times)
     source.settle_date_orders(times)
     notes, pattern = source.notes, source.notes.time_format
-    names = [str(source.resolve(name)) for name in times]
+    names = [str(n) for n in map(source.resolve, times) if n in source.declared.names]
     names = [name for name in names if pattern or notes.day_first.get(name) is not None]
     others = source.text_columns(set(source.declared.names) - {*names, *map(source.resolve, keys)})
     if pattern and not is_epoch(pattern) and others:

@@ -6,6 +6,7 @@ import inspect
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, TypeAlias
@@ -16,25 +17,22 @@ from dask.base import is_dask_collection
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
-from dasksplit._engine.cluster import check_versions
+from dasksplit._columns.key import Key, identifiers_of, keys_among, learned
 from dasksplit._frames.source import Attached
-from dasksplit._keys.linked import Linked
 from dasksplit._plan.plan import Plan
-from dasksplit._rules.linked import through_links
-from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
-from dasksplit._sources.dataset import Dataset, as_source, is_lazy, resolve_columns
+from dasksplit._sources.tables import Table, as_source, is_lazy, is_values, opened, resolve_columns
 from dasksplit._splitters.arguments import RandomState, generator
 from dasksplit._splitters.data import DataToSplit
 from dasksplit._splitters.in_memory import located_rows, memory_data
-from dasksplit._splitters.namesakes import AsInScikitLearn
+from dasksplit._splitters.sklearn_compat import register_with_sklearn
 
 Use: TypeAlias = Literal["required", "optional", "ignored"]
 
 _REPR_WIDTH = 75
 
 
-class Splitter(AsInScikitLearn, ABC):
+class Splitter(ABC):
     """Holds parameters, counts what it needs of the data, and turns them into a rule."""
 
     _groups: Use = "ignored"
@@ -46,6 +44,10 @@ class Splitter(AsInScikitLearn, ABC):
 
     n_splits: int
     random_state: RandomState = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        register_with_sklearn(cls)
 
     @abstractmethod
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution: ...
@@ -62,7 +64,7 @@ class Splitter(AsInScikitLearn, ABC):
 
     def plan(
         self,
-        df: dd.DataFrame | Dataset,
+        df: Table,
         y: Any = None,
         groups: Any = None,
         *,
@@ -85,7 +87,7 @@ class Splitter(AsInScikitLearn, ABC):
         """
         return self._plan(df, y, groups, missing)
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Any:
+    def split(self, X: Any, y: Any = None, groups: Any = None, *, missing: str = "error") -> Any:
         """Split a Dask DataFrame lazily, or data in memory as scikit-learn does.
 
         Parameters
@@ -100,10 +102,11 @@ class Splitter(AsInScikitLearn, ABC):
             Lazy frames for a Dask DataFrame; else the positions of the train and test rows.
         """
         if is_lazy(X):
-            return self.plan(X, y, groups).split(X)
+            X = opened(X)
+            return self.plan(X, y, groups, missing=missing).split(X)
         # scikit-learn hands its groups to any splitter, as an array.
-        self._check_groups_are_used(groups, may_refuse=isinstance(groups, str | Linked))
-        return self._split_in_memory(X, y, groups)
+        self._check_groups_are_used(groups, may_refuse=isinstance(groups, str | Key))
+        return self._split_in_memory(X, y, groups, missing)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of splits.
@@ -177,8 +180,8 @@ class Splitter(AsInScikitLearn, ABC):
         return bool(self.shuffle)
 
     @property
-    def _links_groups(self) -> bool:
-        """Whether the groups are counted, so that they can be linked."""
+    def _counts_groups(self) -> bool:
+        """Whether the groups are counted, so that a key can learn from all rows."""
         return True
 
     def _own_columns(self) -> list[Hashable]:
@@ -201,56 +204,47 @@ class Splitter(AsInScikitLearn, ABC):
     ) -> Plan:
         self._check_groups_are_used(groups)
         attached: Attached = {}
-        groups, linked = self._named_groups(groups)
-        keys = resolve_columns(df, groups, "groups", attached)
-        unused_series = not self.takes_y and is_dask_collection(y)
-        labels = resolve_columns(df, None if unused_series else y, "y", attached)
-        source = as_source(df, attached)
+        df = opened(df)
+        keys = resolve_columns(df, groups if self.takes_groups else None, "groups", attached)
+        is_unused = not self.takes_y and (is_dask_collection(y) or is_values(y))
+        labels = resolve_columns(df, None if is_unused else y, "y", attached)
+        source = as_source(df, attached, needed=[*keys, *labels, *self._own_columns()])
         data = DataToSplit(source, labels, keys, missing, y_is_target)
         self._check_given(data)
-        check_versions()
-        source.check_reachable()
+        source.check_cluster()
         state = secrets.randbits(32) if self.random_state is None else self.random_state
-        solution = self._solve_linked(data, linked, generator(state))
+        solution = self._solve_with_keys(data, generator(state))
         source.check_unchanged()
         columns = solution.rule.inputs(source.info, [], "error").required
-        if missing != "error" and not columns:
+        if missing != "error" and not columns and not y_is_target:
             warn(
                 f"missing={missing!r} (--missing {missing}) has no effect: this splitter reads no "
                 "key or label."
             )
-        solution.splitter, solution.groups = " ".join(repr(self).split()), keys
+        solution.splitter = " ".join(repr(self).split())
         solution.seed = int(state) if self._is_random and isinstance(state, Integral) else None
         solution.data = source.identity(columns)
         if solution.labels and solution.labels.edges is None:
             solution.order_classes(data.category_names(solution.labels))
-        if about := getattr(source, "about", None):
-            solution.note({"source": about})
+        if source.about:
+            solution.note({"source": dict(source.about)})
         return Plan(solution, attached)
 
-    def _named_groups(self, groups: Any) -> tuple[Any, Linked | None]:
-        """Return what names the group columns, and how they are linked if they are."""
-        if not self.takes_groups or not isinstance(groups, Linked):
-            return groups if self.takes_groups else None, None
-        if not self._links_groups:
+    def _solve_with_keys(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        """Let the keys among the groups learn from the rows, and then solve."""
+        if (
+            learning := [key for key in keys_among(data.groups) if key.learns]
+        ) and not self._counts_groups:
             raise SplitError(
-                f"{self!r} hashes each key without counting, so it cannot follow links. Use "
-                "GroupKFold, or Holdout without stable=True (--stable)."
+                f"{self!r} hashes each key without counting, so it cannot follow {learning[0]!r}. "
+                "Use GroupKFold, or Holdout without stable=True (--stable)."
             )
-        return list(groups.columns), groups
-
-    def _solve_linked(
-        self, data: DataToSplit, linked: Linked | None, rng: np.random.RandomState
-    ) -> Solution:
-        if linked is None:
-            return self._solve(data, rng)
-        grouped = data.linked_by(linked)
-        assert grouped.linking is not None
-        solution = self._solve(grouped, rng)
-        solution.rule = through_links(solution.rule, grouped.linking.links)
-        promises = solution.about.setdefault("audit", {})
-        promise = "within_linked" if promises.pop("within", None) else "linked"
-        promises |= {"groups": [], promise: {"columns": data.groups, "ignore": list(linked.ignore)}}
+        identifiers_of(data.groups)  # This refuses a key that must stand alone.
+        groups = learned(data.groups, data.source)
+        solution = self._solve(replace(data, groups=groups), rng)
+        solution.groups = data.groups
+        for key in keys_among(groups):
+            key.finish_plan(solution)
         return solution
 
     def _check_given(self, data: DataToSplit) -> None:
@@ -264,20 +258,17 @@ class Splitter(AsInScikitLearn, ABC):
                     f"Pass {name}=... ({flag} COLUMN)."
                 )
 
-    def _memory_data(self, X: Any, y: Any, groups: Any) -> DataToSplit:
+    def _memory_data(self, X: Any, y: Any, groups: Any, missing: str) -> DataToSplit:
         used = {role for role, use in (("y", self.takes_y), ("groups", self.takes_groups)) if use}
-        data = memory_data(X, y, groups, used, self._own_columns())
+        data = memory_data(X, y, groups, used, self._own_columns(), missing)
         self._check_given(data)
         return data
 
-    def _solve_in_memory(
-        self, X: Any, y: Any, groups: Any, random_state: RandomState
-    ) -> tuple[DataToSplit, Rule]:
-        data, linked = self._memory_data(X, y, groups), self._named_groups(groups)[1]
-        return data, self._solve_linked(data, linked, generator(random_state)).rule
-
-    def _split_in_memory(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[Array, Array]]:
-        data, rule = self._solve_in_memory(X, y, groups, self.random_state)
+    def _split_in_memory(
+        self, X: Any, y: Any, groups: Any, missing: str
+    ) -> Iterator[tuple[Array, Array]]:
+        data = self._memory_data(X, y, groups, missing)
+        rule = self._solve_with_keys(data, generator(self.random_state)).rule
         rule.scheme.require_splits()
         located = located_rows(data, rule)
         for split in range(rule.scheme.n_splits):
@@ -289,4 +280,5 @@ class Splitter(AsInScikitLearn, ABC):
             return self.plan(X, None, groups if self.takes_groups else None).n_splits
         if isinstance(groups, dd.Series) and self.takes_groups:
             return self.plan(groups.to_frame("groups"), groups="groups").n_splits
-        return self._solve_in_memory(X, None, groups, 0)[1].scheme.n_splits
+        data = self._memory_data(X, None, groups, "error")
+        return self._solve_with_keys(data, generator(0)).rule.scheme.n_splits

@@ -10,10 +10,10 @@ from __future__ import annotations
 import numpy as np
 
 from dasksplit._base.arrays import Array
+from dasksplit._columns.canonical import Keys
+from dasksplit._columns.instants import EARLIEST, LATEST
 from dasksplit._counting.latest import CountSlices, FindExtents, KeepLatest
 from dasksplit._engine.source import Source
-from dasksplit._keys.canonical import Keys
-from dasksplit._keys.instants import EARLIEST, LATEST
 from dasksplit._rules.over_time import OrderedGroups
 from dasksplit._solvers.latest import rows_before
 

@@ -4,28 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from dasksplit._base.errors import SplitError, check_missing
+from dasksplit._columns.blocks import PandasBlock
+from dasksplit._columns.key import Key
+from dasksplit._columns.key_kinds import warn_of_twins
+from dasksplit._columns.labels import Labels
+from dasksplit._columns.table import KeyTable
 from dasksplit._counting.groups import CountGroups, GroupSummary
 from dasksplit._counting.histogram import CountValues
-from dasksplit._counting.links import CountLinks, LinkSummary
 from dasksplit._counting.rows import CountRows, RowSummary, wider_watch
-from dasksplit._engine.linked import with_linked_groups
-from dasksplit._engine.source import MemorySource, Source
-from dasksplit._frames.source import FrameSource
-from dasksplit._keys.blocks import PandasBlock
-from dasksplit._keys.key_kinds import warn_of_twins
-from dasksplit._keys.labels import Labels
-from dasksplit._keys.linked import Linked
-from dasksplit._keys.table import KeyTable
+from dasksplit._engine.source import Source
 from dasksplit._rules.locators import GroupLocator
-from dasksplit._rules.rule import Rule
-from dasksplit._sources.file_source import FileSource
 
 
 @dataclass(frozen=True)
@@ -38,23 +32,16 @@ class DataToSplit:
     missing: str
     # Cross-validation passes what the model predicts, whether or not it can stratify.
     y_is_target: bool = False
-    # Where `groups` is the column of linked groups: the source without it, and its links.
-    unlinked: Source | None = None
-    linking: LinkSummary | None = None
+    # Whether the data is arrays that scikit-learn's `split` would take. No plan is kept of those.
+    is_arrays: bool = False
 
     def __post_init__(self) -> None:
         check_missing(self.missing)
         self.source.require([*self.y, *self.groups])
 
-    @property
-    def is_text(self) -> bool:
-        """Whether the rows come from files that know no types."""
-        return getattr(self.unlinked or self.source, "format", None) == "CSV"
-
     def columns(self, names: list[Hashable]) -> list[Hashable]:
         """Return the columns that a splitter's parameters mean."""
-        source = self.unlinked or self.source
-        return list(map(source.resolve, names)) if isinstance(source, FileSource) else names
+        return list(map(self.source.resolve, names))
 
     def category_names(self, labels: Labels) -> dict[str, str]:
         """Map the classes of a categorical label to their names, in the categories' order."""
@@ -72,26 +59,7 @@ class DataToSplit:
         return list(map(str, every.sort_values())) if isinstance(every, pd.IntervalIndex) else None
 
     def _categories(self) -> pd.Index | None:
-        source = self.source
-        meta: Any = getattr(source, "joined_meta", ())
-        if isinstance(source, MemorySource):
-            meta = source.block.meta
-        is_column = len(self.y) == 1 and self.y[0] in meta
-        return getattr(meta[self.y[0]].dtype, "categories", None) if is_column else None
-
-    def earlier_rules(self) -> list[Rule]:
-        """Return the rules that have chosen these rows, as far as they are known."""
-        return self.source.earlier_rules() if isinstance(self.source, FrameSource) else []
-
-    def linked_by(self, linked: Linked) -> DataToSplit:
-        """Find the linked groups, and return the same data with those as its groups."""
-        linking = self.source.count(CountLinks(replace(linked, columns=tuple(self.groups))))
-        linking.warn_if_lopsided()
-        for name, table in zip(self.groups, linking.links.tables, strict=True):
-            if self.is_text:
-                warn_of_twins(table.keys[0], name)
-        source, column = with_linked_groups(self.source, linking.links), linking.links.linked
-        return replace(self, source=source, groups=[column], unlinked=self.source, linking=linking)
+        return self.source.categories(self.y[0]) if len(self.y) == 1 else None
 
 
 def read_labels(data: DataToSplit, bins: int | None) -> Labels:
@@ -107,7 +75,7 @@ def read_labels(data: DataToSplit, bins: int | None) -> Labels:
 
 def refuse_multi_output(data: DataToSplit) -> None:
     """Refuse a two-dimensional `y` in memory, as scikit-learn's k-fold splitters do."""
-    if isinstance(data.source, MemorySource) and len(data.y) > 1:
+    if data.is_arrays and len(data.y) > 1:
         raise SplitError(
             f"y has {len(data.y)} columns, but the supported target types are binary and "
             "multiclass. Combine the columns into one."
@@ -116,14 +84,14 @@ def refuse_multi_output(data: DataToSplit) -> None:
 
 def count_groups(data: DataToSplit, labels: Labels | None = None) -> GroupSummary:
     """Count the rows of each group, and of each class in it if there are labels."""
-    if data.linking and not data.linking.valueless_rows and labels is None:
-        rows = data.linking.rows  # The pass that found the links has counted them.
+    key = data.groups[0] if len(data.groups) == 1 and labels is None else None
+    if isinstance(key, Key) and (rows := key.counted_rows) is not None:
         table = KeyTable([pa.array(np.arange(len(rows)))])
         locator = GroupLocator(data.groups, table, data.missing)
         return GroupSummary(locator, rows, np.zeros((len(rows), 0), np.int64), [], None, 0)
     summary = data.source.count(CountGroups(data.groups, data.missing, labels))
     for name, keys in zip(data.groups, summary.locator.table.keys, strict=True):
-        if data.is_text:
+        if data.source.is_text:
             warn_of_twins(keys if len(data.groups) == 1 else keys.unique(), name)
     return summary
 
@@ -133,7 +101,7 @@ def count_rows(
 ) -> RowSummary:
     """Count the rows of each partition, and of each class in it if there are labels."""
     source = data.source
-    watched = source.watched(labels.columns if labels else [])
+    watched = [] if data.is_arrays else source.watched(labels.columns if labels else [])
     counter = CountRows(source.info, watched, data.missing, labels, allow_fractions)
     summary = source.count(counter)
     # Sorted or constant columns look the same in reordered rows, so count again with others.

@@ -10,7 +10,6 @@ from dasksplit._base.arrays import Array, code_type, sum_by_code
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import refuse_large_table, setting
 from dasksplit._counting.groups import GroupSummary
-from dasksplit._engine.source import MemorySource
 from dasksplit._rules.dealers import Dealer, TableDealer
 from dasksplit._rules.schemes import Scheme
 from dasksplit._rules.solution import Solution
@@ -57,5 +56,5 @@ def choose_permutation(permutation: str, data: DataToSplit, rows: int) -> str:
     """Resolve "auto". Data in memory has shown that it fits, and gets scikit-learn's rows."""
     if permutation != "auto":
         return permutation
-    fits = isinstance(data.source, MemorySource) or rows <= setting("max-sklearn-rows")
+    fits = data.source.in_memory or rows <= setting("max-sklearn-rows")
     return "sklearn" if fits else "keyed"

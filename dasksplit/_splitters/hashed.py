@@ -10,8 +10,7 @@ from math import ceil
 import numpy as np
 
 from dasksplit._base.errors import SplitError, warn
-from dasksplit._engine.source import MemorySource
-from dasksplit._keys.key_kinds import key_kind
+from dasksplit._columns.key_kinds import key_kind
 from dasksplit._rules.dealers import HashDealer
 from dasksplit._rules.locators import HashLocator
 from dasksplit._rules.rule import Rule
@@ -46,7 +45,7 @@ class HashKFold(Splitter):
     """
 
     _groups = "required"
-    _links_groups = False
+    _counts_groups = False
 
     def __init__(self, n_splits: int = 5, *, salt: int = 0) -> None:
         self.n_splits = whole_number("n_splits", n_splits, 2)
@@ -71,7 +70,7 @@ def hash_solution(scheme: Scheme, data: DataToSplit, salt: int) -> Solution:
     solution = Solution(Rule.of(scheme, locator), [], None)
     solution.note({"whole_suffix": ""})
     refuse_same_hash(locator, data)
-    if isinstance(data.source, MemorySource):
+    if data.is_arrays:
         folds = solution.rule.fold_codes(located_rows(data, solution.rule).units)
         if len(np.unique(folds)) < len(scheme.folds or ()):
             warn("Some folds are empty, since there are few groups. Count them, with GroupKFold.")

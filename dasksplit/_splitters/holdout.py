@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from dasksplit._base.errors import ContinuousLabelError, SplitError, listed, warn
-from dasksplit._keys.labels import Labels
+from dasksplit._columns.labels import Labels
 from dasksplit._rules.dealers import QuotaDealer
 from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
@@ -75,7 +75,7 @@ class Holdout(Splitter):
         return not self.stable or self.random_state is not None
 
     @property
-    def _links_groups(self) -> bool:
+    def _counts_groups(self) -> bool:
         return not self.stable
 
     @property

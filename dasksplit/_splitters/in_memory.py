@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 from dask.base import is_dask_collection
 
-from dasksplit._base.errors import SplitError, unknown_column
-from dasksplit._engine.source import MemorySource
-from dasksplit._keys.linked import Linked
+from dasksplit._base.errors import SplitError
+from dasksplit._columns.key import Key, keys_among
 from dasksplit._rules.rule import LocatedRows, Rule
+from dasksplit._sources.memory import PandasSource
+from dasksplit._sources.tables import is_in_memory, memory_source
 from dasksplit._splitters.data import DataToSplit
 
 
@@ -26,75 +27,73 @@ def row_count(data: Any) -> int:
 
 
 def memory_data(
-    X: Any, y: Any, groups: Any, used: set[str], own_columns: list[Hashable]
+    X: Any, y: Any, groups: Any, used: set[str], own_columns: list[Hashable], missing: str
 ) -> DataToSplit:
     """Gather the arguments named in `used`, and the columns of `X` that the splitter names."""
     if any(is_dask_collection(given) for given in (y, groups)):
         raise TypeError("y and groups can be Dask collections only if X is a Dask DataFrame.")
-    columns = {name: _column_of(X, name) for name in own_columns}
-    taken = [*own_columns, *(groups.columns if isinstance(groups, Linked) else ())]
     lengths = {} if X is None else {"X": row_count(X)}
     names: dict[str, list[Hashable]] = {"y": [], "groups": []}
+    arrays: dict[str, list[pd.Series]] = {}
     for role, given in (("y", y), ("groups", groups)):
         if given is None:
             continue
-        if isinstance(given, Linked):
-            if role == "y":
-                raise TypeError("linked(...) names groups, not y. Pass it as groups=.")
-            names[role] = list(given.columns) if role in used else []
-            columns |= {name: _column_of(X, name) for name in names[role]}
-            continue
-        if not isinstance(given, str) and not hasattr(given, "__len__"):
-            raise TypeError(
-                f"{role} must be a column's name, or a value for each row; got {given!r}."
-            )
-        named = _named_columns(X, given)
-        lengths[role] = row_count(given if named is None else X)
-        for at, values in enumerate((named or _columns(given)) if role in used else ()):
+        if (named := _names_in(X, given, role)) is None:
+            lengths[role] = row_count(given)
+        if role in used:
+            names[role], arrays[role] = named or [], _columns(given) if named is None else []
+    columns = _columns_of(X, [*own_columns, *names["y"], *names["groups"]])
+    for role, values in arrays.items():
+        for at, column in enumerate(values):
             name = role if at == 0 else f"{role}[{at}]"
-            names[role].append(f"{name} (given)" if name in taken else name)
-            columns[names[role][-1]] = values
+            names[role].append(f"{name} (given)" if name in columns else name)
+            columns[names[role][-1]] = column
     if len(set(lengths.values())) > 1:
         raise SplitError(f"The inputs have inconsistent numbers of samples: {lengths}.")
     if not lengths and "groups" not in used:
         raise SplitError("The 'X' parameter should not be None.")
     index = pd.RangeIndex(next(iter(lengths.values()), 0))
     frame = pd.DataFrame({name: values.set_axis(index) for name, values in columns.items()}, index)
-    return DataToSplit(MemorySource(frame), names["y"], names["groups"], "error", y_is_target=True)
+    source = PandasSource(frame).in_partitions(np.array([len(frame)]))
+    return DataToSplit(source, names["y"], names["groups"], missing, True, is_arrays=True)
 
 
 def located_rows(data: DataToSplit, rule: Rule) -> LocatedRows:
-    """Locate all rows of data in memory."""
-    scan, inputs = data.source.scan(None), rule.inputs(data.source.info, [], "error")
-    (located,) = rule.walk(scan.blocks(scan.parts[0]), 0, inputs)
+    """Locate all rows of data that `memory_data` has gathered."""
+    assert isinstance(data.source, PandasSource)
+    (located,) = data.source.locate(rule, rule.inputs(data.source.info, [], "error"))
     return located
 
 
-def _column_of(X: Any, name: Hashable) -> pd.Series:
-    if not isinstance(X, pd.DataFrame) and hasattr(X, "__arrow_c_stream__") and len(X.shape) == 2:
-        table = pa.table(X)
-        if name not in table.column_names:
-            raise unknown_column(name, table.column_names)
-        return pd.Series(pd.arrays.ArrowExtensionArray(table[name]))
-    if not isinstance(X, pd.DataFrame):
-        raise SplitError(f"The column {name!r} can only be looked up if X is a DataFrame.")
-    if name in X.columns:
-        return X[name]
-    if name in X.index.names:
-        return X.index.get_level_values(name).to_series()
-    raise unknown_column(name, list(X.columns))
-
-
-def _named_columns(X: Any, given: Any) -> list[pd.Series] | None:
-    if isinstance(given, str):
-        return [_column_of(X, given)]
+def _names_in(X: Any, given: Any, role: str) -> list[Hashable] | None:
+    """Return the columns or keys that an argument names, or None if it has a value for each row."""
+    items = given if isinstance(given, list) else [given]
+    if role == "y" and any(key.identifiers for key in keys_among(items[:1])):
+        raise TypeError("linked(...) names groups, not y. Pass it as groups=.")
+    if isinstance(given, str | Key):
+        return [given]
+    if not hasattr(given, "__len__"):
+        raise TypeError(f"{role} must be a column's name, or a value for each row; got {given!r}.")
     # A list with an item for each row is values, as in scikit-learn.
-    could_be_names = (
-        isinstance(X, pd.DataFrame) and isinstance(given, list) and len(given) != len(X)
+    if not (isinstance(given, list) and given and is_in_memory(X) and len(given) != row_count(X)):
+        return None
+    has = memory_source(X).info.has
+    return (
+        given if all(isinstance(n, Key) or (isinstance(n, str) and has(n)) for n in given) else None
     )
-    if could_be_names and given and all(isinstance(n, str) and n in X.columns for n in given):
-        return [X[name] for name in given]
-    return None
+
+
+def _columns_of(X: Any, names: list[Hashable]) -> dict[Hashable, pd.Series]:
+    """Return the columns of `X` that hold these columns, fields and keys."""
+    if not names:
+        return {}
+    if not is_in_memory(X) and hasattr(X, "__arrow_c_stream__") and len(X.shape) == 2:
+        X = pa.table(X)
+    if not is_in_memory(X):
+        raise SplitError(f"The column {names[0]!r} can only be looked up if X is a DataFrame.")
+    source = memory_source(X)
+    source.require(names)
+    return {name: source.series(name) for name in source.stored_names(names)}
 
 
 def _columns(given: Any) -> list[pd.Series]:

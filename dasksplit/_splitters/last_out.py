@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import refuse_large_table
+from dasksplit._columns.canonical import Keys
+from dasksplit._columns.key import input_columns
+from dasksplit._columns.order import Order
 from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.latest import FindExtents, FindOrderKinds
 from dasksplit._counting.times import FindTimeRange
-from dasksplit._keys.canonical import Keys
-from dasksplit._keys.order import Order
 from dasksplit._rules.dealers import TableDealer
 from dasksplit._rules.over_time import CutoffLocator, OrderedGroups
 from dasksplit._rules.rule import Rule
@@ -94,7 +95,7 @@ class LeaveLastOut(Splitter):
         columns = data.columns(self._own_columns())
         data.source.require(columns)
         order = Order(columns, ["auto"] * len(columns))
-        if data.is_text:
+        if data.source.is_text:
             order = data.source.count(FindOrderKinds(columns))
         summary = count_groups(data)
         refuse_large_table(
@@ -127,13 +128,13 @@ class LeaveLastOut(Splitter):
         cutoffs = [[pc.if_else(mask, None, column) for column in keys] for keys, _ in found]
         dealer = TableDealer(np.arange(len(names), dtype=np.int8)[None])
         scheme = Parts(dealer, names, (sizes[:, 0] / rows.sum()).tolist())
-        promises = {"groups": [], "time": columns, "kinds": order.kinds, "order": names}
+        audit_spec = {"groups": [], "time": columns, "kinds": order.kinds, "order": names}
         return Solution(
             Rule.of(scheme, CutoffLocator(ordered, cutoffs)),
             ["rows", "groups"],
             sizes[None],
             dropped_rows=read - int(rows.sum()),
-            about={"audit": promises | {"within": data.groups}},
+            about={"audit": audit_spec | {"within": input_columns(data.groups)}},
         )
 
     def _cutoffs(

@@ -11,11 +11,11 @@ import numpy as np
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
+from dasksplit._columns.blocks import Block
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._engine.source import Source
 from dasksplit._frames.source import FrameSource
-from dasksplit._keys.blocks import Block
-from dasksplit._plan import file as plan_file
+from dasksplit._plan_file import archive as plan_file
 from dasksplit._rules.locators import HashLocator, Inputs
 from dasksplit._rules.rule import Rule
 from dasksplit._splitters.data import DataToSplit
@@ -45,7 +45,7 @@ def refuse_same_hash(locator: HashLocator, data: DataToSplit) -> None:
 def _is_chosen_by(locator: HashLocator, data: DataToSplit) -> bool:
     """Tell whether the rows are a side of a split by this hash, or some folders of its output."""
     earlier = [
-        *_with_salt(data.earlier_rules(), locator),
+        *_with_salt(data.source.earlier_rules(), locator),
         *_with_salt(_output_rules(data), locator),
     ]
     # Several sides may have been joined again, so for those the keys must tell.
@@ -53,7 +53,7 @@ def _is_chosen_by(locator: HashLocator, data: DataToSplit) -> bool:
 
 
 def _with_salt(rules: list[Rule], locator: HashLocator) -> list[HashLocator]:
-    found = (rule.locator(HashLocator) for rule in rules)
+    found = (rule.by_hash for rule in rules)
     return [each for each in found if each and each.salt == locator.salt]
 
 
@@ -74,7 +74,11 @@ def _avoids_hashes(locator: HashLocator, data: DataToSplit) -> bool:
     """Tell whether the keys avoid a wide range of hashes. All rows are read only in doubt."""
     source, finder = data.source, _FindHashes(replace(locator, missing="drop"))
     is_persisted = isinstance(source, FrameSource) and source.pinned.is_persisted
-    if is_persisted or _with_salt(data.earlier_rules(), locator) or _looks_uneven(finder, source):
+    if (
+        is_persisted
+        or _with_salt(data.source.earlier_rules(), locator)
+        or _looks_uneven(finder, source)
+    ):
         return source.count(finder) < _PROOF
     return False
 

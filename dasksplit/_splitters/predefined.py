@@ -10,8 +10,8 @@ from dask.base import is_dask_collection
 
 from dasksplit._base.arrays import Array, code_type, sum_by_code
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.conversions import as_numbers
 from dasksplit._counting.groups import CountGroups
-from dasksplit._keys.conversions import as_numbers
 from dasksplit._rules.dealers import TableDealer
 from dasksplit._rules.locators import Locator
 from dasksplit._rules.rule import Rule
@@ -44,9 +44,12 @@ class PredefinedSplit(Splitter):
             test_fold = _fold_numbers(np.asarray(test_fold, np.float64), "test_fold")
         self.test_fold = test_fold
 
-    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Any:
+    def split(
+        self, X: Any = None, y: Any = None, groups: Any = None, *, missing: str = "error"
+    ) -> Any:
         """Split as other splitters do; with an array of folds, `X` may be left out."""
-        return super().split(self.test_fold if X is None and self._is_array else X, y, groups)
+        X = self.test_fold if X is None and self._is_array else X
+        return super().split(X, y, groups, missing=missing)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of distinct folds, which for a column takes a pass over `X`."""

@@ -10,8 +10,8 @@ import numpy as np
 
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
+from dasksplit._columns.instants import to_nanoseconds
 from dasksplit._counting.units import CountSplits, FindSpanEnds
-from dasksplit._keys.instants import to_nanoseconds
 from dasksplit._rules.over_time import PurgedSpans
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
@@ -110,7 +110,7 @@ class PurgedKFold(TimeSplitter):
             [to_nanoseconds(instant) for instant in instants]
             for instants in (starts, lasts, reaches, embargo_ends)
         )
-        about = self._promises(
+        about = self._audit_spec(
             times,
             spans=[[[first[at], last[at]] for at in scheme.tested(s)] for s in range(len(sizes))],
             embargo=min(end - start for start, end in zip(reach, free, strict=True)),

@@ -95,15 +95,17 @@ class ShuffleSplit(Splitter):
             dealer = QuotaDealer(np.stack(quotas), draw_seed(rng))
         return summary.solution(Samples(dealer, self.n_splits), np.stack(quotas), permutation)
 
-    def _split_in_memory(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[Array, Array]]:
+    def _split_in_memory(
+        self, X: Any, y: Any, groups: Any, missing: str
+    ) -> Iterator[tuple[Array, Array]]:
         if self.permutation == "keyed":
-            yield from super()._split_in_memory(X, y, groups)
+            yield from super()._split_in_memory(X, y, groups, missing)
             return
         # scikit-learn returns the rows in the order drawn, which a rule does not keep.
-        data, rng = self._memory_data(X, y, groups), generator(self.random_state)
+        data, rng = self._memory_data(X, y, groups, missing), generator(self.random_state)
         summary = self._count(data)
-        positions = located_rows(data, Rule([summary.locator], [])).units["position"]
-        row_of_unit = np.argsort(positions, kind="stable")
+        located = located_rows(data, Rule([summary.locator], []))
+        row_of_unit = located.rows(np.argsort(located.units["position"], kind="stable"))
         for _ in range(self.n_splits):
             train, test = self._sample(summary, self._quotas(summary, rng), rng)
             yield row_of_unit[train], row_of_unit[test]

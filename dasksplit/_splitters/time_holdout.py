@@ -10,9 +10,9 @@ from numbers import Real
 import numpy as np
 
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.instants import EARLIEST, LATEST, to_instant
 from dasksplit._counting.times import FindTimeRange
 from dasksplit._counting.units import CountParts
-from dasksplit._keys.instants import EARLIEST, LATEST, to_instant
 from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.over_time import TimeDealer
 from dasksplit._rules.rule import Rule
@@ -111,7 +111,7 @@ class TimeHoldout(TimeSplitter):
                 f"{' or '.join(['parts', *narrowing])}."
             )
         scheme.shares = [count / sum(rows) for count in rows]
-        about = self._promises(times, order=scheme.names) | {"unused_rows": unused}
+        about = self._audit_spec(times, order=scheme.names) | {"unused_rows": unused}
         if self._by_share:
             about["shares"] = scheme.shares
         sizes = np.array(rows)[None, :, None]

@@ -143,6 +143,6 @@ class TimeWindowSplit(TimeSplitter):
                 f"{'new groups ' * self.new_groups}after {after} until {until}, and "
                 f"{times.range_text}. Change n_splits, test_size, gap or max_train_size."
             )
-        about = self._promises(times) | ({"period": self.period} if self.period else {})
+        about = self._audit_spec(times) | ({"period": self.period} if self.period else {})
         dropped = int(sizes[0, 2])
         return Solution(rule, ["rows"], sizes[:, :2, None], dropped_rows=dropped, about=about)

@@ -8,11 +8,11 @@ from typing import Any
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.instants import EARLIEST, LATEST
 from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.histogram import Histogram
 from dasksplit._counting.times import CountInstants, FindTimeRange, TimeRange
 from dasksplit._counting.units import FindFirstPeriods
-from dasksplit._keys.instants import EARLIEST, LATEST
 from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.over_time import InstantLocator, NewGroups
 from dasksplit._rules.rule import Rule
@@ -59,7 +59,7 @@ class TimeSplitter(Splitter):
         first = FindFirstPeriods(Rule([times, groups], []), starts, len(groups.table))
         return rule & Rule.of(NewGroups(starts, data.source.count(first)), times, groups)
 
-    def _promises(self, times: TimeLocator, **more: Any) -> dict[str, Any]:
+    def _audit_spec(self, times: TimeLocator, **more: Any) -> dict[str, Any]:
         """Tell the audit what to check."""
         return {"audit": dict(zip(("time", "label_end"), times.columns, strict=False)) | more}
 

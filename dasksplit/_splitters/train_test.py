@@ -5,26 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Set, Sized
 from functools import partial
 from numbers import Integral, Number
-from os import PathLike
 from typing import Any
 
 import dask.dataframe as dd
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.base import is_dask_collection
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError, unknown_column
+from dasksplit._base.errors import SplitError
 from dasksplit._base.tables import take_rows
 from dasksplit._frames.collections import Collection, with_columns
 from dasksplit._frames.source import require_frame, require_same_rows
-from dasksplit._keys.linked import Linked
 from dasksplit._rules.schemes import Windows
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.quotas import train_test_sizes
-from dasksplit._sources.dataset import as_frame
+from dasksplit._sources.dataset import Dataset
+from dasksplit._sources.tables import as_frame, is_lazy, is_lazy_frame, opened, require_table
 from dasksplit._splitters.arguments import RandomState
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.data import DataToSplit, count_rows
@@ -68,7 +66,7 @@ def train_test_split(
     permutation : {"auto", "sklearn", "keyed"}, default "auto"
         As in `KFold`.
     missing : {"error", "drop", "group"}, default "error"
-        What happens to the rows of Dask frames that have a null label or key.
+        What happens to the rows that have a null label or key.
 
     Returns
     -------
@@ -106,18 +104,21 @@ def train_test_split(
             permutation=permutation,
         )
 
-    frames = tuple(map(as_frame, frames))
+    frames = tuple(map(opened, frames))
     _check_kinds(frames, stratify)
+    if any(map(is_lazy_frame, frames)):
+        if len(frames) > 1:
+            raise TypeError("Pass one LazyFrame with all columns, and select from its sides.")
+        return list(splitter.split(frames[0], stratify, groups, missing=missing)[0])
+    frames = tuple(as_frame(each) if isinstance(each, Dataset) else each for each in frames)
     if any(is_dask_collection(frame) for frame in frames):
         stratify, groups = (_by_series(frames, given) for given in (stratify, groups))
         joined, selectors = _join(frames)
         sides = splitter.plan(joined, stratify, groups, missing=missing).split(joined)[0]
         return [select(side) for select in selectors for side in sides]
-    if missing != "error":
-        raise SplitError("missing applies to Dask frames. In memory, drop or fill the nulls first.")
     if len(lengths := {row_count(frame) for frame in frames}) > 1:
         raise SplitError(f"The inputs have inconsistent numbers of samples: {sorted(lengths)}.")
-    positions = next(splitter.split(_named_columns(frames[0], stratify, groups), stratify, groups))
+    positions = next(splitter.split(frames[0], stratify, groups, missing=missing))
     return [_take(frame, rows) for frame in frames for rows in positions]
 
 
@@ -127,11 +128,9 @@ setattr(train_test_split, "__test__", False)  # noqa: B010 - Keeps test runners 
 def _check_kinds(frames: tuple[Any, ...], stratify: Any) -> None:
     """Refuse inputs that have no rows, and a `stratify` that is neither labels nor their name."""
     for at, frame in enumerate(frames):
-        if isinstance(frame, str | bytes | PathLike):
-            fix = "For files, pass open_dataset(path)."
-        elif isinstance(frame, Mapping | Set):
+        if isinstance(frame, bytes | Mapping | Set):
             fix = "Convert it to one of those."
-        elif is_dask_collection(frame) or isinstance(frame, Sized) or getattr(frame, "shape", None):
+        elif is_lazy(frame) or isinstance(frame, Sized) or getattr(frame, "shape", None):
             continue
         else:
             fix = "Give sizes and options by keyword."
@@ -157,6 +156,7 @@ def _join(frames: tuple[Any, ...]) -> tuple[dd.DataFrame, list[Callable[[Any], C
                 f"Input {at + 1} is in memory, unlike others. Select all from one frame."
             )
         if not isinstance(frame, dd.Series):
+            require_table(frame, f"Input {at + 1}")
             require_frame(frame)
         require_same_rows(frames[0], frame, f"Input {at + 1}")
         if len(frames) == 1 and frame.ndim == 2:
@@ -209,27 +209,6 @@ def _select(stored: list[Hashable], labels: Any, ndim: int, joined: dd.DataFrame
     frame = joined[stored]
     same = frame.columns.equals(labels) and frame.columns.dtype == labels.dtype
     return frame if same and frame.columns.names == labels.names else _labelled(frame, labels)
-
-
-def _named_columns(data: Any, *given: Any) -> Any:
-    """Return, in pandas, those columns of an Arrow or Polars table that the arguments name."""
-    if isinstance(data, pa.RecordBatch):
-        data = pa.Table.from_batches([data])
-    if not isinstance(data, pa.Table) and not nw.dependencies.is_polars_dataframe(data):
-        return data
-    table = nw.from_native(data, eager_only=True)
-    columns = {}
-    for each in given:
-        names = (
-            each.columns if isinstance(each, Linked) else [each] if isinstance(each, str) else ()
-        )
-        # A list with an item for each row is values, as in scikit-learn.
-        for name in each if isinstance(each, list) and len(each) != len(table) else names:
-            if name in table.columns:
-                columns[name] = pd.arrays.ArrowExtensionArray(table.get_column(name).to_arrow())
-            elif not isinstance(each, list):
-                raise unknown_column(name, table.columns)
-    return pd.DataFrame(columns, pd.RangeIndex(len(table)))
 
 
 def _take(data: Any, rows: Array) -> Any:

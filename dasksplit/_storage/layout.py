@@ -1,4 +1,4 @@
-"""The names of what an output folder holds, and its completion mark."""
+"""The names of what an output folder holds, and its completion manifest."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from urllib.parse import quote
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._storage.paths import FsPath
 
-Mark: TypeAlias = dict[str, Any]  # The content of an output's completion mark.
+Manifest: TypeAlias = dict[str, Any]  # The content of an output's completion manifest.
 
 FORMAT_VERSION = 3
-MARK = "_SUCCESS"
+MANIFEST = "_SUCCESS"
 PLAN = "_dasksplit.plan"
 LOCK = "_dasksplit.lock"
 STAGING = "_dasksplit-staging-"
-# Copies of the plan and the mark, which stand in an output while an append puts its files there.
-EARLIER = {PLAN: "_dasksplit-earlier.plan", MARK: "_dasksplit-earlier.mark"}
+# Copies of the plan and the manifest, which an output holds while an append adds its files.
+EARLIER = {PLAN: "_dasksplit-earlier.plan", MANIFEST: "_dasksplit-earlier.mark"}
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _FORMAT = "dasksplit-output"
 _NUMBER = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|0x[\da-f]+)\s*", re.IGNORECASE)
@@ -55,7 +55,7 @@ def names_its_fold(name: str) -> bool:
 
 
 def digests_name(identifier: str) -> str:
-    """Name a file of digests. It lies beside the mark, where readers skip it."""
+    """Name a file of digests. It lies beside the manifest, where readers skip it."""
     return f"_dasksplit-{identifier}.digests"
 
 
@@ -114,32 +114,32 @@ def is_litter(name: str) -> bool:
 
 def foreign_files(names: Sequence[str]) -> list[str]:
     """Return the paths in a folder that dasksplit did not write."""
-    ours = {PLAN, MARK, *EARLIER.values()} if PLAN in names else set()
+    ours = {PLAN, MANIFEST, *EARLIER.values()} if PLAN in names else set()
     return [n for n in names if not (n in ours or is_temporary(n) or is_part(n) or is_digests(n))]
 
 
-def encode_mark(mark: Mark) -> bytes:
-    """Return the content of a completion mark."""
+def encode_manifest(manifest: Manifest) -> bytes:
+    """Return the content of a completion manifest."""
     header = {"format": _FORMAT, "version": FORMAT_VERSION}
-    return json.dumps(header | mark | header, indent=1).encode()
+    return json.dumps(header | manifest | header, indent=1).encode()
 
 
-def read_mark(output: FsPath) -> dict[str, Any]:
-    """Return an output's mark, after checking that it has the files listed there and no others."""
+def read_manifest(output: FsPath) -> dict[str, Any]:
+    """Return an output's manifest, after checking that the output has just those files."""
     found = {name: info for name, info in output.files().items() if not is_litter(name)}
-    if MARK not in found and EARLIER[MARK] in found:
+    if MANIFEST not in found and EARLIER[MANIFEST] in found:
         raise unfinished_append(output)
     try:
-        mark: dict[str, Any] = json.loads((output / MARK).read())
-        if mark["version"] > FORMAT_VERSION:
+        manifest: dict[str, Any] = json.loads((output / MANIFEST).read())
+        if manifest["version"] > FORMAT_VERSION:
             raise SplitError(f"{output} was written by a newer dasksplit. Upgrade dasksplit.")
-        promised = {file["path"]: file["bytes"] for file in mark["files"]}
+        promised = {file["path"]: file["bytes"] for file in manifest["files"]}
     except SplitError:
         raise
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         raise SplitError(
-            f"{output} has no completion mark of dasksplit ({MARK}): it is not an output, or the "
-            "run that wrote it failed or has not finished. Run the split again, with "
+            f"{output} has no completion mark of dasksplit ({MANIFEST}): it is not an output, "
+            "or the run that wrote it failed or has not finished. Run the split again, with "
             "overwrite=True (--overwrite)."
         ) from None
     held = {name: info["size"] for name, info in found.items() if _DATA.fullmatch(name)}
@@ -148,24 +148,24 @@ def read_mark(output: FsPath) -> dict[str, Any]:
             f"{output} is not as it was written: {listed(wrong, 3)} went missing, changed or was "
             "added. Run the split again, with overwrite=True (--overwrite)."
         )
-    return {"unused_rows": 0, "only": None, "unwritten": {}, **mark}
+    return {"unused_rows": 0, "only": None, "unwritten": {}, **manifest}
 
 
 def unfinished_append(output: FsPath) -> SplitError:
     """Describe an output that an append has not finished with."""
     return SplitError(
-        f"{output} has no completion mark ({MARK}): an append to it is unfinished. If that is no "
-        "longer running, run it again with append=True (--append). No earlier row is lost."
+        f"{output} has no completion mark ({MANIFEST}): an append to it is unfinished. If that "
+        "is no longer running, run it again with append=True (--append). No earlier row is lost."
     )
 
 
 def refuse_incomplete(folder: FsPath, names: Sequence[str]) -> None:
     """Refuse files of an unfinished output, whether the folder is, holds or lies inside it."""
     if PLAN in names or any(is_temporary(name) or _PART.fullmatch(name) for name in names):
-        read_mark(folder)
+        read_manifest(folder)
         return
     parts = (folder / name for name in names if is_part_name(name.rpartition("/")[2]))
     above_folds = {part.parent.parent.path for part in parts}
     for path in {re.sub(r"/split=\d+$", "", path) for path in above_folds}:
         if (FsPath(folder.fs, path) / PLAN).exists():
-            read_mark(FsPath(folder.fs, path))
+            read_manifest(FsPath(folder.fs, path))

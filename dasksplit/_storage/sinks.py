@@ -26,6 +26,7 @@ class Sink(ABC):
 
     extension: str
     separator: str | None = None
+    quotes: str | None = None
 
     @abstractmethod
     def write(self, table: pa.Table, stream: Any) -> None:

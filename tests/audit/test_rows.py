@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dasksplit as ds
-from dasksplit._audit import scanning
+from dasksplit._audit.rows import scanning
 from tests.helpers import cli, write_files
 
 

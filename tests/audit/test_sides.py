@@ -1,19 +1,25 @@
 import pickle
 
+import dask.config
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
 import dasksplit as ds
-from dasksplit._audit import sides
+from dasksplit._sources.tables import as_source
 
 TABLES = {"polars": pl.from_arrow, "lazy": lambda t: pl.from_arrow(t).lazy(), "arrow": lambda t: t}
 
 
+@pytest.fixture(autouse=True)
+def small_partitions():
+    with dask.config.set({"dasksplit.block-size": "16KiB"}):
+        yield
+
+
 @pytest.mark.parametrize("kind", TABLES)
-def test_the_sides_that_a_plan_returns(kind, events, events_path, monkeypatch):
-    monkeypatch.setattr(sides, "_PARTITION_ROWS", 100)
+def test_the_sides_that_a_plan_returns(kind, events, events_path):
     table = TABLES[kind](pa.Table.from_pandas(events))
     split = ds.GroupKFold(3).plan(ds.open_dataset(events_path), groups="user").split(table)[0]
     assert ds.audit(split, groups="user", y="y").ok
@@ -31,9 +37,9 @@ def test_nullable_integers_stay_exact(kind):
 
 
 def test_a_worker_gets_only_its_rows():
-    (block,), *_ = sides.side_source("a", pa.table({"n": range(2**20)})).scan(["n"]).parts
+    (block,), *_ = as_source(pa.table({"n": range(2**20)})).scan(["n"]).parts
     sent = pickle.dumps(block)
-    assert len(sent) < 2**22
+    assert len(sent) < 2**15
     assert pickle.loads(sent).table == block.table
 
 

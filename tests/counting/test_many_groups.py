@@ -9,15 +9,15 @@ import pytest
 from sklearn import model_selection
 
 import dasksplit as ds
+from dasksplit._columns import table
+from dasksplit._columns.labels import Labels
 from dasksplit._counting import key_counts
 from dasksplit._counting.groups import CountGroups
 from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._engine import memory
 from dasksplit._engine.memory import Memory
-from dasksplit._keys import table
-from dasksplit._keys.labels import Labels
 from dasksplit._solvers import greedy
-from dasksplit._sources.dataset import as_source
+from dasksplit._sources.tables import as_source
 from tests.helpers import count_computes, write_files
 
 

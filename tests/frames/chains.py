@@ -167,10 +167,12 @@ def check_moved_fold(df, whole, rng):
     fold = marked.fold if rng.random() < 0.8 else marked.fold + 0
     try:
         found = target.assign(fold=fold)[["row", "fold"]].compute()
-    except KeyError:
+    except ds.SplitError:
+        raise
+    except Exception as ours:
         try:
             target.assign(fold=0)[["row", "fold"]].compute()
-        except KeyError as error:
+        except type(ours) as error:
             raise DaskFailsAloneError from error
         raise
     assert_same_rows(found, expected[["row", "fold"]])

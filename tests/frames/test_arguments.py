@@ -1,7 +1,5 @@
 """A wrong kind of argument to `train_test_split` is named."""
 
-from pathlib import Path
-
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -17,7 +15,7 @@ def frame(request):
     return TABLE if request.param == "pandas" else dd.from_pandas(TABLE, 2)
 
 
-@pytest.mark.parametrize("given", ["events.parquet", Path("events"), {"a": [1]}, {1, 2}, 0.2, None])
+@pytest.mark.parametrize("given", [{"a": [1]}, {1, 2}, 0.2, None])
 def test_an_input_without_rows(given, frame):
     with pytest.raises(TypeError, match=f"Input 2 must be .* not this {type(given).__name__}"):
         ds.train_test_split(frame, given)

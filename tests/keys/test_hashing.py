@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import dasksplit as ds
-from dasksplit._keys.canonical import canonical
-from dasksplit._keys.hashing import hash_rows
+from dasksplit._columns.canonical import canonical
+from dasksplit._columns.hashing import hash_rows
 from tests.helpers import count_computes
 
 

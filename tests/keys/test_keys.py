@@ -16,8 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dasksplit import GroupKFold, LeaveOneGroupOut, StratifiedGroupKFold, StratifiedKFold, load_plan
+from dasksplit._columns import table as key_table
 from dasksplit._counting import key_counts
-from dasksplit._keys import table as key_table
 from tests.helpers import rows_of
 
 DAYS = [dt.date(1960 + 20 * at, 1, 2) for at in range(5)]

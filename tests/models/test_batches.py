@@ -11,7 +11,7 @@ from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.naive_bayes import MultinomialNB
 
 import dasksplit as ds
-from dasksplit._models import mixing
+from dasksplit._models.data import shuffling as mixing
 from tests.models.spies import Spy, Travelling
 
 ROW_AND_A = {"features": ["row", "a"]}
@@ -54,10 +54,10 @@ def test_batches_depend_on_the_seed_alone(lazy, small_rounds, client):
 
 def test_each_stretch_of_a_large_frame_takes_from_all_over():
     with dask.config.set({"dasksplit.mix-size": "100MB"}):
-        stretches = mixing._stretches(np.full(200, 10_000), 200, 2, [0])
-    assert len(stretches) == 4
-    assert sorted(np.concatenate(stretches)) == list(range(200))
-    assert all((np.array(stretch) // 4).tolist() == list(range(50)) for stretch in stretches)
+        score_maps = mixing._shuffle_groups(np.full(200, 10_000), 200, 2, [0])
+    assert len(score_maps) == 4
+    assert sorted(np.concatenate(score_maps)) == list(range(200))
+    assert all((np.array(stretch) // 4).tolist() == list(range(50)) for stretch in score_maps)
 
 
 def test_bootstrap_rows_train_as_often_as_they_are_drawn(lazy, small_rounds):

@@ -95,7 +95,7 @@ def test_null_text_is_predicted_as_it_was_learned(files):
     for table in (rows, df.compute(), pl.from_pandas(rows)):
         assert fitted.predict(table[["town"]]).tolist() == rows.y.tolist()
     for table in (rows, pl.from_pandas(rows[["y", "town"]]), pl.from_pandas(rows).lazy()):
-        assert search.predict(table).tolist() == rows.y.tolist()
+        assert np.asarray(search.predict(table)).tolist() == rows.y.tolist()
 
 
 @pytest.mark.parametrize("routing", [False, True])

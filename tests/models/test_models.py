@@ -28,8 +28,8 @@ from sklearn.preprocessing import (
 )
 
 import dasksplit as ds
-from dasksplit._models.metrics import SCORERS
-from dasksplit._models.statistics import Answers
+from dasksplit._models.scoring.scorers import SCORERS
+from dasksplit._models.scoring.summaries import Predictions
 from tests.helpers import write_files
 
 FEATURES = ["a", "b"]
@@ -321,10 +321,10 @@ def test_binned_auc_and_r2_far_from_zero():
     y = rng.integers(2, size=300_000)
     scores = rng.normal(size=len(y)) + y
 
-    def score(name, truth, answers):
+    def score(name, truth, predictions):
         scorer = SCORERS[name]
-        parts = zip(np.array_split(truth, 7), np.array_split(answers, 7), strict=True)
-        summaries = [scorer.statistic.of(Answers(*p, np.array([0, 1]))) for p in parts]
+        parts = zip(np.array_split(truth, 7), np.array_split(predictions, 7), strict=True)
+        summaries = [scorer.statistic.of(Predictions(*p, np.array([0, 1]))) for p in parts]
         return scorer.score(summaries[0].merge(summaries))
 
     assert score("roc_auc", y, scores) == pytest.approx(roc_auc_score(y, scores), abs=1e-5)

@@ -23,7 +23,7 @@ from sklearn.preprocessing import (
 )
 
 import dasksplit as ds
-from dasksplit._models.arrays import dense
+from dasksplit._models.data.features import dense
 
 NUMBERS, TEXTS = ["a", "gappy", "m"], ["city", "shop"]
 

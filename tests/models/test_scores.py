@@ -10,9 +10,9 @@ from sklearn.linear_model import SGDRegressor
 from sklearn.naive_bayes import MultinomialNB
 
 import dasksplit as ds
-from dasksplit._models.columns import Given
-from dasksplit._models.metrics import SCORERS
-from dasksplit._models.statistics import Answers
+from dasksplit._models.data.arguments import ModelInputs
+from dasksplit._models.scoring.scorers import SCORERS
+from dasksplit._models.scoring.summaries import Predictions
 
 COUNTS = ["m", "n"]
 
@@ -35,15 +35,15 @@ def test_what_the_label_comes_from_is_no_default_feature(label, features, lazy):
     df = lazy[["a", "b", "number"]].rename(columns={"number": "t"})
     if features is None:
         with pytest.raises(ds.SplitError, match=r"features=|same frame"):
-            Given.of(df, label(df), None)
+            ModelInputs.of(df, label(df), None)
     else:
-        assert Given.of(df, label(df), None).columns.features == features
+        assert ModelInputs.of(df, label(df), None).columns.features == features
 
 
 def test_a_copy_of_the_label_is_no_default_feature(lazy):
     base = lazy[["a", "number"]]
     for df in (base.rename(columns={"number": "u"}), base.assign(u=base.number * 2)):
-        assert Given.of(df, base.number * 2, None).columns.features == ["a"]
+        assert ModelInputs.of(df, base.number * 2, None).columns.features == ["a"]
 
 
 def test_the_default_score_is_the_estimators_own(table, lazy):
@@ -95,7 +95,7 @@ def test_weighted_scores_are_sklearns(classes, table):
         predicted = getattr(model, scorer.statistic.methods[-1])(X)
         parts = [
             scorer.statistic.of(
-                Answers(y[at], predicted[at], model.classes_, table.w.to_numpy()[at])
+                Predictions(y[at], predicted[at], model.classes_, table.w.to_numpy()[at])
             )
             for at in np.array_split(np.argsort(y), 5)
         ]

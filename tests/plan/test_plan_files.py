@@ -8,7 +8,7 @@ import dask.dataframe as dd
 import pytest
 
 import dasksplit as ds
-from dasksplit._plan.codec import KINDS
+from dasksplit._plan_file.codec import KINDS
 from tests.cases import CASES
 from tests.helpers import cli, rows_of, tree
 

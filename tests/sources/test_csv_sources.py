@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dasksplit._sources.text_records import Dialect, Span, read_records
+from dasksplit._sources.text.records import Dialect, Span, read_records
 from dasksplit._storage.paths import FsPath
 from tests.helpers import cli
 

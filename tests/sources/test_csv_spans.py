@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import dasksplit as ds
-from dasksplit._sources import text_records
-from dasksplit._sources.text_records import Dialect, read_records, spans
+from dasksplit._sources.text import records as text_records
+from dasksplit._sources.text.records import Dialect, read_records, spans
 from dasksplit._storage.paths import FsPath
 
 PARTS = ["7,u1,x\n", "\n", "\r\n", "\r", ",", '"', '""', "é", "\\", "word"]

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dasksplit as ds
-from dasksplit._keys.conversions import as_numbers
+from dasksplit._columns.conversions import as_numbers
 from tests.helpers import cli
 
 DAYS = pd.date_range("2025-01-01", periods=40)

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dasksplit as ds
-from dasksplit._storage.layout import MARK
+from dasksplit._storage.layout import MANIFEST
 from tests.cluster.conftest import endpoint, environment, nowhere, options  # noqa: F401
 from tests.helpers import cli
 
@@ -53,7 +53,7 @@ def test_only_live_rows_are_written(settings, tmp_path):
     for out, version in (("now", 1), ("then", 0)):
         recorded = {"format": "delta", "version": version}
         assert ds.load_plan(tmp_path / out)._solution.about["source"] == recorded
-        assert json.loads((tmp_path / out / MARK).read_text())["sources"] == [recorded]
+        assert json.loads((tmp_path / out / MANIFEST).read_text())["sources"] == [recorded]
     sites = ds.open_dataset(path).to_dask()["site"].compute()
     assert sites.value_counts().to_dict() == {"007": 11, "a b/%": 12}
 

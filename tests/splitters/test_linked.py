@@ -104,7 +104,7 @@ def test_new_rows_may_join_groups_of_one_fold_only():
 
 
 def test_a_hash_cannot_follow_links():
-    with pytest.raises(ds.SplitError, match="cannot follow links"):
+    with pytest.raises(ds.SplitError, match="cannot follow linked"):
         ds.HashKFold().plan(pairs(*APART), groups=AB)
 
 

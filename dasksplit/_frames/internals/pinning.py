@@ -41,7 +41,7 @@ class Memo:
     """What has been found out about a frame. It lasts as long as the frame does."""
 
     lowered: dict[str, _Lowered] = field(default_factory=dict)  # By the default shuffle method.
-    prints: Any = None  # What the last planning pass saw.
+    checksums: Any = None  # What the last planning pass saw.
     repeats_index: bool | None = None
     sort_has_ties: bool | None = None
 

@@ -21,7 +21,7 @@ from dasksplit._models.adapters.incremental import Incremental, PartialFit, Stat
 from dasksplit._models.adapters.nesting import cross_fitter, parts_of
 from dasksplit._models.adapters.on_dask import DaskLightGBM, DaskLinear, DaskXGBoost, OnDask
 from dasksplit._models.adapters.pipelines import steps_of
-from dasksplit._models.adapters.stage import BatchStage, Feeding, Stage, comes_from
+from dasksplit._models.adapters.stage import BatchStage, FitStrategy, Stage, comes_from
 
 _ON_DASK: dict[str, type[Stage]] = {
     "xgboost.dask": DaskXGBoost,
@@ -55,7 +55,7 @@ def _cross_fitter(stages: list[Stage]) -> str | None:
 
 
 def _fits_in_memory(stage: Stage) -> bool:
-    return stage.feeding is not Feeding.DASK and not isinstance(stage, Incremental)
+    return stage.strategy is not FitStrategy.DASK and not isinstance(stage, Incremental)
 
 
 def check_cross_fitting(stages: list[Stage]) -> None:

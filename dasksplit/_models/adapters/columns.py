@@ -15,7 +15,7 @@ from sklearn.utils import _safe_indexing  # Public, despite its name.
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import listed, warn
 from dasksplit._models.adapters.pipelines import rebuilt
-from dasksplit._models.adapters.stage import BatchStage, Feeding, Lesson, with_plain_nulls
+from dasksplit._models.adapters.stage import BatchStage, FitContext, FitStrategy, with_plain_nulls
 
 _EXAMPLE_ROWS = 1000
 
@@ -91,8 +91,8 @@ class ByColumn(BatchStage):
     def __init__(self, estimator: Any, branches: dict[str, list[BatchStage]]) -> None:
         super().__init__(estimator)
         self._branches = {name: _Branch(stages) for name, stages in branches.items()}
-        needs = {stage.feeding for stages in branches.values() for stage in stages}
-        self.feeding = max(needs | {Feeding.ANY_ROWS}, key=lambda feeding: feeding.value)
+        needs = {stage.strategy for stages in branches.values() for stage in stages}
+        self.strategy = max(needs | {FitStrategy.ANY_ROWS}, key=lambda strategy: strategy.value)
         self._example: tuple[Any, Array] | None = None
         self._resolved: list[tuple[str, Any, Any]] = []
 
@@ -101,8 +101,8 @@ class ByColumn(BatchStage):
             for stage in branch.stages:
                 stage.check_ready()
 
-    def _start(self, lesson: Lesson) -> None:
-        inner = replace(lesson, last=False)
+    def _start(self, context: FitContext) -> None:
+        inner = replace(context, last=False)
         self._branches = {
             name: _Branch([stage.started(inner) for stage in branch.stages])
             for name, branch in self._branches.items()

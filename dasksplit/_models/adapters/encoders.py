@@ -8,7 +8,7 @@ import sklearn
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
-from dasksplit._models.adapters.stage import BatchStage, Feeding, Lesson, with_plain_nulls
+from dasksplit._models.adapters.stage import BatchStage, FitContext, FitStrategy, with_plain_nulls
 from dasksplit._models.adapters.values import TableForm, ValueCounts
 
 # The one place where an encoder looks at how often its categories occur.
@@ -18,7 +18,7 @@ _POOLS_RARE = "_fit_infrequent_category_mapping"
 class Encoder(BatchStage):
     """An encoder of categories."""
 
-    feeding = Feeding.ANY_ORDER
+    strategy = FitStrategy.ANY_ORDER
     reads_values = True
 
     def check_ready(self) -> None:
@@ -32,7 +32,7 @@ class Encoder(BatchStage):
     def _pools_rare(self) -> bool:
         return bool(self.estimator.min_frequency or self.estimator.max_categories)
 
-    def _start(self, lesson: Lesson) -> None:
+    def _start(self, context: FitContext) -> None:
         self._form, self._rows = TableForm(), 0
         self._counts: list[ValueCounts] = []
 

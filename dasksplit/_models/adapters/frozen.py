@@ -7,13 +7,13 @@ from typing import Any
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._models.adapters.nesting import squeezed_if_text
-from dasksplit._models.adapters.stage import BatchStage, Feeding, with_plain_nulls
+from dasksplit._models.adapters.stage import BatchStage, FitStrategy, with_plain_nulls
 
 
 class Frozen(BatchStage):
     """An estimator that is fitted already, and stays as it is."""
 
-    feeding = Feeding.ANY_ROWS
+    strategy = FitStrategy.ANY_ROWS
 
     def __init__(self, estimator: Any, reads_values: bool) -> None:
         super().__init__(estimator)

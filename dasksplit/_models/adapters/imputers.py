@@ -11,9 +11,9 @@ import pandas as pd
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._counting.histogram import Histogram
-from dasksplit._models.adapters.stage import BatchStage, Feeding, Lesson, with_plain_nulls
+from dasksplit._models.adapters.stage import BatchStage, FitContext, FitStrategy, with_plain_nulls
 from dasksplit._models.adapters.values import TableForm, ValueCounts
-from dasksplit._models.arrays import is_number
+from dasksplit._models.data.features import is_number
 
 
 class _Filler(ABC):
@@ -116,10 +116,10 @@ FILLERS: dict[Any, type[_Filler]] = {
 class Imputer(BatchStage):
     """A `SimpleImputer` with one of the strategies in `FILLERS`."""
 
-    feeding = Feeding.ANY_ORDER
+    strategy = FitStrategy.ANY_ORDER
     reads_values = True
 
-    def _start(self, lesson: Lesson) -> None:
+    def _start(self, context: FitContext) -> None:
         self._form = TableForm()
         self._fillers: list[_Filler] = []
         self._open: list[int] = []  # The columns that need this pass.

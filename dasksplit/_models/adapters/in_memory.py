@@ -11,13 +11,13 @@ from dasksplit._models.adapters.boosters import early_stopping, evaluation_argum
 from dasksplit._models.adapters.columns import resolved
 from dasksplit._models.adapters.inner_cv import group_splits
 from dasksplit._models.adapters.nesting import squeezed_if_text
-from dasksplit._models.adapters.stage import Feeding, Stage, weight_argument, with_plain_nulls
+from dasksplit._models.adapters.stage import FitStrategy, Stage, weight_argument, with_plain_nulls
 
 
 class InMemory(Stage):
     """An estimator that is fitted on a sample of the train rows."""
 
-    feeding = Feeding.SAMPLE
+    strategy = FitStrategy.SAMPLE
 
     def prepare(self, X: Any) -> Any:
         return squeezed_if_text(self.estimator, with_plain_nulls(X))

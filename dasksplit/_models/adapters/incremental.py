@@ -20,8 +20,8 @@ from dasksplit._models.adapters.convergence import Convergence
 from dasksplit._models.adapters.nesting import squeezed_if_text
 from dasksplit._models.adapters.stage import (
     BatchStage,
-    Feeding,
-    Lesson,
+    FitContext,
+    FitStrategy,
     comes_from,
     weight_argument,
 )
@@ -32,7 +32,7 @@ _COOLING, _LOWEST_RATE = 5, 1e-6  # As scikit-learn documents its adaptive learn
 class Stateless(BatchStage):
     """A transformer that learns no more than the number and names of its columns."""
 
-    feeding = Feeding.ANY_ROWS
+    strategy = FitStrategy.ANY_ROWS
 
     @staticmethod
     def suits(estimator: Any) -> bool:
@@ -81,7 +81,7 @@ class PartialFit(BatchStage):
         adds_up = type(estimator) in (StandardScaler, MinMaxScaler, MaxAbsScaler)
         inner = estimator.estimator if comes_from(estimator, "sklearn.multiclass") else estimator
         exact = adds_up or comes_from(inner, "sklearn.naive_bayes")
-        self.feeding = Feeding.ANY_ORDER if exact else Feeding.MIXED
+        self.strategy = FitStrategy.ANY_ORDER if exact else FitStrategy.SHUFFLED
         self.walks_rows = any(
             comes_from(estimator, f"sklearn.{name}") for name in ("linear_model", "neural_network")
         )
@@ -95,35 +95,35 @@ class PartialFit(BatchStage):
     def wants_more(self) -> bool:
         return self._convergence is not None and (self._is_cooling or self._convergence.wants_more)
 
-    def _start(self, lesson: Lesson) -> None:
+    def _start(self, context: FitContext) -> None:
         inner = getattr(self.estimator, "estimator", None)  # As in SelectFromModel.
         classifies = self.is_classifier or (inner is not None and is_classifier(inner))
-        if classifies and lesson.classes is not None:
-            self._first_call = {"classes": self._classes_to_learn(lesson)}
-        if lesson.open_ended_rows and self.feeding is Feeding.MIXED:
-            self._convergence = Convergence(self.estimator, lesson.open_ended_rows)
+        if classifies and context.classes is not None:
+            self._first_call = {"classes": self._classes_to_learn(context)}
+        if context.open_ended_rows and self.strategy is FitStrategy.SHUFFLED:
+            self._convergence = Convergence(self.estimator, context.open_ended_rows)
             if comes_from(self.estimator, "sklearn.neural_network"):
                 # A seed would cut a batch into the same small steps in every epoch.
                 seed = copy.deepcopy(self.estimator.random_state)
                 self._replace(random_state=None if seed is None else check_random_state(seed))
-        self._balance_classes(lesson)
+        self._balance_classes(context)
         share = self.estimator.var_smoothing if type(self.estimator) is GaussianNB else None
         if isinstance(share, Real) and float(share) > 0:
             self._smoothing = _Smoothing(float(share))
             self._replace(var_smoothing=0.0)
-        if lesson.shuffled and comes_from(self.estimator, "sklearn.linear_model"):
+        if context.shuffled and comes_from(self.estimator, "sklearn.linear_model"):
             # Shuffling a batch once more would take as long as learning from it.
             self._replace(shuffle=False)
 
-    def _classes_to_learn(self, lesson: Lesson) -> Any:
+    def _classes_to_learn(self, context: FitContext) -> Any:
         """Keep a class without train rows from naive Bayes, which may find it the likeliest."""
-        assert lesson.classes is not None and lesson.class_rows is not None
+        assert context.classes is not None and context.class_rows is not None
         has_priors = any(
             getattr(self.estimator, n, None) is not None for n in ("priors", "class_prior")
         )
         if has_priors or not comes_from(self.estimator, "sklearn.naive_bayes"):
-            return lesson.classes
-        return lesson.classes[np.flatnonzero(lesson.class_rows)]
+            return context.classes
+        return context.classes[np.flatnonzero(context.class_rows)]
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
         if self._convergence and self._learned:
@@ -170,8 +170,8 @@ class Incremental(PartialFit):
     def default_scoring(self) -> Any:
         return self._wrapper.scoring or super().default_scoring()
 
-    def feeding_with(self, shuffle: bool) -> Feeding:
-        return super().feeding_with(shuffle and self._wrapper.shuffle_blocks)
+    def strategy_with(self, shuffle: bool) -> FitStrategy:
+        return super().strategy_with(shuffle and self._wrapper.shuffle_blocks)
 
     def partition_order(self, npartitions: int, epoch: int) -> list[int]:
         if not self._wrapper.shuffle_blocks:

@@ -20,7 +20,6 @@ from sklearn.preprocessing import TargetEncoder
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._models.adapters.nesting import parts_of
-from dasksplit._solvers.components import linked_groups
 
 _DEFAULT_FOLDS = 5
 # These hand all their rows, in order, to the estimators that they hold.
@@ -83,12 +82,5 @@ def group_splits(estimator: Any, X: Any, y: Array, groups: Array) -> dict[str, A
 
 
 def _numbered(groups: Array) -> Array:
-    """Number keys in their order. Columns of linked values are joined into groups first."""
-    if groups.ndim == 1:
-        return np.asarray(pd.factorize(groups, sort=True, use_na_sentinel=False)[0])
-    rows, pairs, count = np.arange(len(groups)), [], len(groups)
-    for column in groups.T:
-        codes, values = pd.factorize(column)
-        pairs.append((rows, np.where(column == 0, -1, count + codes)))
-        count += len(values)
-    return linked_groups(count, pairs)[: len(groups)]
+    """Number keys in their sorted order."""
+    return np.asarray(pd.factorize(groups, sort=True, use_na_sentinel=False)[0])

@@ -13,8 +13,8 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._engine.running import active_client
 from dasksplit._models.adapters.boosters import early_stopping, evaluation_arguments
-from dasksplit._models.adapters.stage import Feeding, Lesson, Stage, weight_argument
-from dasksplit._models.arrays import dense, is_number, matrix_type
+from dasksplit._models.adapters.stage import FitContext, FitStrategy, Stage, weight_argument
+from dasksplit._models.data.features import dense, is_number, matrix_type
 
 _NEED_FRAMES = ("Categorizer", "DummyEncoder", "OrdinalEncoder", "OneHotEncoder", "SimpleImputer")
 
@@ -22,7 +22,7 @@ _NEED_FRAMES = ("Categorizer", "DummyEncoder", "OrdinalEncoder", "OneHotEncoder"
 class OnDask(Stage):
     """A transformer of dask-ml, and the base of the other estimators that take collections."""
 
-    feeding = Feeding.DASK
+    strategy = FitStrategy.DASK
     needs_numbers = True
 
     def prepare(self, X: Any) -> Any:
@@ -132,9 +132,9 @@ class DaskLightGBM(DaskBooster):
 
     _all_classes: Array | None = None
 
-    def _start(self, lesson: Lesson) -> None:
-        self._all_classes = lesson.classes if self.is_classifier else None
-        self._balance_classes(lesson)
+    def _start(self, context: FitContext) -> None:
+        self._all_classes = context.classes if self.is_classifier else None
+        self._balance_classes(context)
 
     def prepare(self, X: Any) -> Any:
         # A frame, unlike a Dask array, can take on more rows.

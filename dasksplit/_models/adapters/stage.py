@@ -20,18 +20,18 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._models.adapters.nesting import own_scoring
 
 
-class Feeding(Enum):
+class FitStrategy(Enum):
     """How a stage gets its train rows."""
 
     ANY_ROWS = auto()  # It learns only their form, so a few will do.
     ANY_ORDER = auto()  # All of them in batches; their order makes no difference.
-    MIXED = auto()  # All of them in batches; it favours the last, so each must be a fair sample.
+    SHUFFLED = auto()  # All of them in batches; it favours the last, so each must be a fair sample.
     SAMPLE = auto()  # As many as may be held in memory, at once.
     DASK = auto()  # All of them, as Dask collections.
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FitContext:
     """What a stage is told before it sees a row."""
 
     classes: Array | None  # Those of all splits.
@@ -49,7 +49,7 @@ def comes_from(estimator: Any, modules: str | tuple[str, ...]) -> bool:
 class Stage:
     """One step of a pipeline, or a lone estimator."""
 
-    feeding: Feeding
+    strategy: FitStrategy
     takes_epochs = False
     walks_rows = False  # Whether it steps through a batch, so that larger ones teach the same.
     needs_numbers = False  # Whether it is known to take nothing but numbers.
@@ -131,14 +131,14 @@ class Stage:
                 "Recode the label."
             )
 
-    def started(self, lesson: Lesson) -> Self:
+    def started(self, context: FitContext) -> Self:
         """Return an unfitted copy, ready to learn."""
         stage = copy.copy(self)
         stage.estimator, stage._replaced = clone(self.estimator), {}
-        stage._start(lesson)
+        stage._start(context)
         return stage
 
-    def _start(self, lesson: Lesson) -> None:
+    def _start(self, context: FitContext) -> None:
         pass
 
     def _replace(self, **parameters: Any) -> None:
@@ -147,15 +147,15 @@ class Stage:
         self._replaced = {name: given.get(name) for name in parameters} | self._replaced
         self.estimator.set_params(**parameters)
 
-    def _balance_classes(self, lesson: Lesson) -> None:
+    def _balance_classes(self, context: FitContext) -> None:
         """Work out ``class_weight="balanced"`` from all train rows, which no batch could."""
         asked = getattr(self.estimator, "class_weight", None)
-        if not isinstance(asked, str) or asked != "balanced" or lesson.class_rows is None:
+        if not isinstance(asked, str) or asked != "balanced" or context.class_rows is None:
             return
-        assert lesson.classes is not None
-        even_share = lesson.class_rows.sum() / np.count_nonzero(lesson.class_rows)
-        weights = even_share / np.maximum(lesson.class_rows, 1)
-        self._replace(class_weight=dict(zip(lesson.classes.tolist(), weights, strict=True)))
+        assert context.classes is not None
+        even_share = context.class_rows.sum() / np.count_nonzero(context.class_rows)
+        weights = even_share / np.maximum(context.class_rows, 1)
+        self._replace(class_weight=dict(zip(context.classes.tolist(), weights, strict=True)))
 
     def prepare(self, X: Any) -> Any:
         """Give rows the form that the estimator was, or will be, fitted on."""
@@ -177,11 +177,11 @@ class Stage:
 class BatchStage(Stage):
     """A stage that learns from one batch after another, in one or more passes."""
 
-    def feeding_with(self, shuffle: bool) -> Feeding:
-        """Return `feeding`, unless the rows are to come in the frame's order."""
-        if self.feeding is Feeding.MIXED and not shuffle:
-            return Feeding.ANY_ORDER
-        return self.feeding
+    def strategy_with(self, shuffle: bool) -> FitStrategy:
+        """Return `strategy`, unless the rows are to come in the frame's order."""
+        if self.strategy is FitStrategy.SHUFFLED and not shuffle:
+            return FitStrategy.ANY_ORDER
+        return self.strategy
 
     def partition_order(self, npartitions: int, epoch: int) -> list[int]:
         """Return the order of the partitions, where their rows are not mixed."""

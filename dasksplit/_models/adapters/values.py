@@ -14,7 +14,7 @@ import pandas as pd
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
-from dasksplit._models.arrays import dense
+from dasksplit._models.data.features import dense
 
 _MOST_VALUES = 5_000_000
 

@@ -1,0 +1,107 @@
+"""The share of each class on each side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from dasksplit._audit.checks.base import Check, Finding, Scanned
+from dasksplit._audit.report import AuditReport
+from dasksplit._base.errors import ContinuousLabelError, listed
+from dasksplit._base.settings import setting
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import key_values
+from dasksplit._columns.labels import Labels, refuse_fractions
+from dasksplit._columns.table import KeyTable
+from dasksplit._counting.aggregation import Aggregation
+from dasksplit._counting.groups import class_matrix
+from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.pooled import PooledAggregation
+
+_CLASSES_SHOWN = 10
+
+ClassCounts: TypeAlias = list[KeyCounts] | None  # Empty without rows; None if it is continuous.
+
+
+@dataclass(frozen=True)
+class CountClasses(PooledAggregation[ClassCounts, ClassCounts]):
+    """Counts the rows of each class, and gives up on a continuous label."""
+
+    columns: list[Hashable]
+    max_classes: int = field(default_factory=lambda: setting("max-classes"))
+
+    def reads(self) -> list[Hashable]:
+        return self.columns
+
+    def start(self) -> ClassCounts:
+        return []
+
+    def step(self, part: ClassCounts, block: Block) -> ClassCounts:
+        if part is None:
+            return None
+        counts = KeyCounts.of(block.keys(self.columns))
+        try:
+            refuse_fractions(counts.keys)
+        except ContinuousLabelError:
+            return None
+        return self.merge([part, [counts]])
+
+    def merge(self, parts: Sequence[ClassCounts]) -> ClassCounts:
+        if any(part is None for part in parts):
+            return None
+        counts = [each for part in parts for each in part or ()]
+        merged = [KeyCounts.merge(counts).in_order()] if counts else []
+        return None if sum(map(len, merged)) > self.max_classes else merged
+
+    def finish(self, total: ClassCounts) -> ClassCounts:
+        return total
+
+
+class ClassShares(Check):
+    """Reports the share of each class on each side. It finds no leaks."""
+
+    options: ClassVar = {"y": "The label; may repeat."}
+
+    def aggregations(self) -> dict[Hashable, Aggregation[Any, Any]]:
+        return {"classes": CountClasses(self.columns)}
+
+    def conclude(self, scanned: Scanned, report: AuditReport) -> Finding:
+        _find_shares(CountClasses(self.columns), scanned.totals["classes"], report)
+        shares = report.class_shares or {}
+        shown = list(next(iter(shares.values()), ()))[:_CLASSES_SHOWN]
+        columns = {
+            f"class_{n}": {side: _percent(s[n]) for side, s in shares.items()} for n in shown
+        }
+        return Finding(by_side=dict(columns))
+
+
+def _find_shares(
+    counter: CountClasses, totals: Mapping[str, ClassCounts], report: AuditReport
+) -> None:
+    every = counter.merge(list(totals.values()))
+    if every is None:
+        report.warnings.append(
+            f"{listed(counter.columns)} is continuous, so it has no class shares."
+        )
+    if not every:
+        return
+    classes = KeyTable(every[0].keys)
+    names = Labels(counter.columns).names(key_values(classes.keys))
+    report.class_shares = {}
+    for name, counts in totals.items():
+        if counts:
+            rows = class_matrix(classes, counts)[:, 0]
+            report.class_shares[name] = dict(zip(names, (rows / rows.sum()).tolist(), strict=True))
+            if absent := [names[at] for at in np.flatnonzero(rows == 0)]:
+                report.warnings.append(f"{name} has no row of class {listed(absent, 5)}.")
+
+
+def _percent(share: float) -> str:
+    """Round a share, but never to none or all."""
+    if 0 < share < 0.001:
+        return f"{100 * share:.{1 - math.floor(math.log10(100 * share))}f}%"
+    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}" if share else "0%"

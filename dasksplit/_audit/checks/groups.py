@@ -1,0 +1,205 @@
+"""The check that no group, and no value that links rows, is on two sides."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dasksplit._audit.checks.base import AllSides, Check, Finding, Scanned, Unchecked, rows_by_side
+from dasksplit._audit.report import AuditReport, plain
+from dasksplit._audit.request import AuditRequest
+from dasksplit._audit.rows.buckets import EXAMPLES
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys, complete_rows, factorize, key_values, take_keys
+from dasksplit._columns.key import identifiers_of, learned
+from dasksplit._columns.key_kinds import folded
+from dasksplit._columns.table import KeyTable
+from dasksplit._counting.aggregation import Aggregation
+from dasksplit._counting.groups import CountGroups, GroupCounts
+from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._digests.column_types import Forms, in_form
+
+
+class SharedGroups(Check):
+    """Finds the groups that are on more than one side."""
+
+    options: ClassVar = {"groups": "The group key; may repeat."}
+
+    def aggregations(self) -> dict[Hashable, Aggregation[Any, Any]]:
+        if not (identifiers := identifiers_of(self.columns)):
+            key = learned(self.columns, AllSides(list(self.sides.values())))
+            return {"groups": CountGroups(key, "group")}
+        counts: dict[Hashable, CountGroups] = {
+            (name,): CountGroups([each], "drop") for name, each in identifiers.items()
+        }
+        return {"valueless": CountValueless(list(identifiers.values())), **counts}
+
+    def conclude(self, scanned: Scanned, report: AuditReport) -> Finding:
+        totals, forms = scanned
+        if identifiers := identifiers_of(self.columns):
+            by_column = {name: totals[name,] for name in identifiers}
+            unchecked = _check_links(by_column, totals["valueless"], self.request, forms, report)
+        else:
+            unchecked = _check_groups(totals["groups"], self.request, forms, report)
+        what = "Linking values" if identifiers else "Groups"
+        lines = [f"{what} on more than one side: {report.shared_groups:,}"]
+        for example in report.group_examples:
+            column = f"{example['column']} = " if "column" in example else ""
+            lines.append(f"  {column}{example['key']!r}: {rows_by_side(example['rows'])}")
+        by_side = {} if report.groups is None else {"groups": report.groups}
+        return Finding(bool(report.shared_groups), lines, dict(by_side), unchecked=unchecked)
+
+
+@dataclass(frozen=True)
+class CountValueless(PooledAggregation[int, int]):
+    """Counts the rows that have no value in any linking column."""
+
+    identifiers: list[Hashable]
+
+    def reads(self) -> list[Hashable]:
+        return self.identifiers
+
+    def start(self) -> int:
+        return 0
+
+    def step(self, part: int, block: Block) -> int:
+        nulls = (column.is_null() for column in block.keys(self.identifiers))
+        return part + int(functools.reduce(pc.and_, nulls).true_count)
+
+    def merge(self, parts: Sequence[int]) -> int:
+        return sum(parts)
+
+    def finish(self, total: int) -> int:
+        return total
+
+
+@dataclass(frozen=True)
+class _Overlap:
+    shared: int
+    examples: list[dict[str, Any]]
+    spellings: list[list[object]]  # Those of a few shared keys that have several.
+
+
+def _check_groups(
+    totals: Mapping[str, GroupCounts], request: AuditRequest, forms: Forms, report: AuditReport
+) -> list[Unchecked]:
+    """Find groups on more than one side."""
+    columns, nulls = request["groups"], 0
+    counted = _in_order(totals, columns, forms)
+    report.groups = {name: len(counted.get(name, ())) for name in totals}
+    report.shared_groups = 0
+    for name, counts in list(counted.items()) if request.missing != "group" else ():
+        if (complete := complete_rows(counts.keys)) is not None:
+            counted[name] = KeyCounts(take_keys(counts.keys, complete), counts.counts[complete])
+            nulls += int(counts.counts.sum() - counted[name].counts.sum())
+    if counted := {name: counts for name, counts in counted.items() if len(counts)}:
+        found = _overlap(counted, columns, request.exact_keys)
+        report.shared_groups, report.group_examples = found.shared, found.examples
+        _warn_of_spellings(found, report)
+        if len(columns) > 1:
+            _warn_of_shared_columns(counted, request, report)
+    return [Unchecked(nulls, columns)]
+
+
+def _check_links(
+    totals: Mapping[Hashable, Mapping[str, GroupCounts]],
+    valueless: Mapping[str, int],
+    request: AuditRequest,
+    forms: Forms,
+    report: AuditReport,
+) -> list[Unchecked]:
+    """Find the values of each linking column that are on more than one side."""
+    report.shared_values = dict.fromkeys(map(str, totals), 0)
+    for column, sides in totals.items():
+        if counted := _in_order(sides, [column], forms):
+            found = _overlap(counted, [column], request.exact_keys)
+            report.shared_values[str(column)] = found.shared
+            report.group_examples += [{"column": str(column), **each} for each in found.examples]
+            _warn_of_spellings(found, report)
+    report.shared_groups = sum(report.shared_values.values())
+    if request.missing != "group":
+        return [Unchecked(sum(valueless.values()), list(totals))]
+    if len(rows := {name: count for name, count in valueless.items() if count}) > 1:
+        report.shared_groups += 1
+        report.group_examples.append({"key": None, "rows": rows})
+    return []
+
+
+def _in_order(
+    totals: Mapping[str, GroupCounts], columns: list[Hashable], forms: Forms
+) -> dict[str, KeyCounts]:
+    counted = {name: total.by_class[None] for name, total in totals.items() if total.by_class}
+    return {
+        name: KeyCounts(keys_in_form(each.keys, columns, forms), each.counts).in_order()
+        for name, each in counted.items()
+    }
+
+
+def keys_in_form(keys: Keys, columns: list[Hashable], forms: Forms) -> Keys:
+    """Bring a side's keys to the precision that all sides have."""
+    return [in_form(key, forms.get((name,))) for key, name in zip(keys, columns, strict=True)]
+
+
+def loosely(keys: Keys) -> Keys:
+    """Return keys in a form in which those that only differ in spelling are equal."""
+    return [folded(column) if column.type == pa.large_string() else column for column in keys]
+
+
+def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable], exact: bool) -> _Overlap:
+    try:
+        table = KeyTable(KeyCounts.merge(list(counted.values())).in_order().keys)
+    except SplitError:
+        kinds = {", ".join(str(k.type) for k in c.keys): name for name, c in counted.items()}
+        held = " but ".join(f"{kind} in {name}" for kind, name in kinds.items())
+        raise SplitError(
+            f"The key {listed(columns)} is {held.replace('large_', '')}, so its values cannot be "
+            "matched exactly. Give it one type."
+        ) from None
+    codes, loose = np.arange(len(table)), table.keys if exact else loosely(table.keys)
+    if not all(a.equals(b) for a, b in zip(loose, table.keys, strict=True)):
+        codes = factorize(loose)[0]
+    numbers = {name: codes[table.find(counts.keys)] for name, counts in counted.items()}
+    n_sides = sum(np.bincount(each, minlength=len(table)) > 0 for each in numbers.values())
+    shared = np.flatnonzero(np.asarray(n_sides) > 1)
+
+    def spellings(code: int) -> list[object]:
+        return key_values(take_keys(table.keys, np.flatnonzero(codes == code)[:3]))
+
+    examples = []
+    for code in shared[:EXAMPLES]:
+        rows = {name: int(counted[name].counts[n == code].sum()) for name, n in numbers.items()}
+        key = plain(spellings(code)[0])
+        examples.append({"key": key, "rows": {name: n for name, n in rows.items() if n}})
+    respelled = shared[np.bincount(codes)[shared] > 1]
+    return _Overlap(len(shared), examples, list(map(spellings, respelled[:3])))
+
+
+def _warn_of_spellings(found: _Overlap, report: AuditReport) -> None:
+    if found.spellings:
+        report.warnings.append(
+            f"Keys that differ only in spelling were taken for one: {listed(found.spellings)}. If "
+            "they are different groups, pass exact_keys=True (--exact-keys)."
+        )
+
+
+def _warn_of_shared_columns(
+    counted: Mapping[str, KeyCounts], request: AuditRequest, report: AuditReport
+) -> None:
+    columns, report.shared_values = request["groups"], {}
+    for at, column in enumerate(columns):
+        alone = {name: KeyCounts.of([c.keys[at]]).in_order() for name, c in counted.items()}
+        report.shared_values[str(column)] = _overlap(alone, [column], request.exact_keys).shared
+    if shared := [f"{n:,} of {name!r}" for name, n in report.shared_values.items() if n]:
+        report.warnings.append(
+            f"A group is a combination of {listed(columns)}. Single values are on several sides: "
+            f"{', '.join(shared)}. If they may not be, pass groups=linked({listed(columns)}) "
+            "(--linked)."
+        )

@@ -1,0 +1,99 @@
+"""The check of a purged split, whose train rows lie on both sides of its test spans."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dasksplit._audit.checks.base import Check, Finding, Scanned
+from dasksplit._audit.checks.periods import settle_dates
+from dasksplit._audit.checks.times import label_lines
+from dasksplit._audit.report import AuditReport
+from dasksplit._audit.request import Purge
+from dasksplit._base.arrays import Array
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import complete_rows, take_keys
+from dasksplit._columns.instants import (
+    EARLIEST,
+    instant_timestamp,
+    read_instants,
+    to_instant,
+    to_nanoseconds,
+)
+from dasksplit._columns.order import untyped
+from dasksplit._engine.progress import named_pass
+from dasksplit._engine.running import run_merged
+from dasksplit._engine.source import Source
+
+
+class PurgedTrain(Check):
+    """Finds train rows that meet a test span, its labels or its embargo. A plan asks for it."""
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.request.purge is not None
+
+    def conclude(self, scanned: Scanned, report: AuditReport) -> Finding:
+        purge = self.request.purge
+        assert purge is not None
+        settle_dates(self.sides, purge.columns)
+        overlaps = _overlaps(self.sides, _Spans(*purge))
+        report.label_overlaps = [*(report.label_overlaps or ()), *overlaps]
+        return Finding(bool(overlaps), label_lines(overlaps))
+
+
+class _Spans(Purge):
+    """Reads the rows in and around the test spans."""
+
+    def _times(self, blocks: Iterable[Block]) -> Iterator[tuple[Array, Array]]:
+        for block in blocks:
+            read = untyped(read_instants(block, self.columns))
+            times, *ends = take_keys(read, complete_rows(read[:1]))
+            end = np.asarray(ends[0].fill_null(EARLIEST)) if ends else EARLIEST
+            yield np.asarray(times), np.maximum(times, end)
+
+    def extents(self, blocks: Iterable[Block], task: int) -> Array:
+        """Return each span's first time and last label end, as the test rows have them."""
+        starts = np.array([to_instant(start) for start in self.starts], np.int64)
+        firsts, reaches = starts.copy(), starts.copy()
+        for times, ends in self._times(blocks):
+            spans = starts[1:].searchsorted(times, side="right")
+            np.minimum.at(firsts, spans, times)
+            np.maximum.at(reaches, spans, ends)
+        return np.stack([firsts, reaches])
+
+    def intruders(self, closed: list[tuple[int, int]], blocks: Iterable[Block], task: int) -> Array:
+        """Count the train rows whose label period meets each closed period."""
+        counts = np.zeros(len(closed), np.int64)
+        for times, ends in self._times(blocks):
+            counts += [np.count_nonzero((ends >= a) & (times <= b)) for a, b in closed]
+        return counts
+
+
+def _widest(extents: list[Array]) -> Array:
+    return np.stack([np.min(extents, axis=0)[0], np.max(extents, axis=0)[1]])
+
+
+def _overlaps(sides: Mapping[str, Source], purge: _Spans) -> list[dict[str, Any]]:
+    (train, trains), (test, tests) = sides.items()
+    with named_pass("checking the purge"):
+        extents = run_merged(*tests.pooled_tasks("check", purge.extents, purge.columns), _widest)
+        closed = [
+            (first, to_instant(to_nanoseconds(reach) + purge.embargo))
+            for first, reach in extents.T.tolist()
+        ]
+        tasks = trains.pooled_tasks("check", partial(purge.intruders, closed), purge.columns)
+        counts = run_merged(*tasks, sum).tolist()
+    return [
+        {
+            "sides": [train, test],
+            "from": str(instant_timestamp(start, purge.zone)),
+            "to": str(instant_timestamp(end, purge.zone)),
+            "rows": rows,
+        }
+        for (start, end), rows in zip(closed, counts, strict=True)
+        if rows
+    ]

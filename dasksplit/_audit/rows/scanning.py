@@ -1,0 +1,115 @@
+"""Read every side once: digest its rows, and compute what the other checks need."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from operator import getitem
+from typing import Any
+
+import dask.config
+
+from dasksplit._audit.rows.buckets import Cutter, Matches, Piece, find_matches
+from dasksplit._columns.blocks import Block
+from dasksplit._counting.aggregation import Aggregations, merge_all
+from dasksplit._digests.column_types import Types
+from dasksplit._digests.rows import Digester
+from dasksplit._engine.exchange import by_bucket
+from dasksplit._engine.progress import named_pass
+from dasksplit._engine.running import Broadcast, active_client, run_merged, unique_name
+from dasksplit._engine.source import Source
+from dasksplit._engine.tasks import Graph, TaskRef, add_task
+
+_DIGEST_BYTES_IN_MEMORY = 2**28  # Without a cluster, which spills by itself, the rest go to disk.
+_STORED_BYTES_PER_BUCKET = 2**27
+
+
+@dataclass(frozen=True)
+class SideFindings:
+    """The rows of one side, the types of its values, and each aggregation's part."""
+
+    rows: int
+    types: Types
+    parts: list[Any]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a scan found on each side, by its number, and between the sides."""
+
+    sides: dict[int, SideFindings] = field(default_factory=dict)
+    matches: Matches = field(default_factory=Matches)
+
+
+def scan_sides(
+    sides: Mapping[str, Source],
+    columns: list[Hashable],
+    digester: Digester,
+    aggregations: Aggregations = (),
+) -> Findings:
+    """Compare the rows of the sides in some columns, and run aggregations on each side."""
+    read = list(dict.fromkeys([*columns, *(n for each in aggregations for n in each.reads())]))
+    n_tasks = sum(len(source.runs()) for source in sides.values())
+    stored = sum(source.stored_bytes() or 0 for source in sides.values())
+    n_buckets = max(n_tasks // 4, stored // _STORED_BYTES_PER_BUCKET, 2)
+    scratch = dask.config.get("temporary-directory", None)
+    with (
+        named_pass("comparing rows"),
+        nullcontext() if active_client() else tempfile.TemporaryDirectory(dir=scratch) as folder,
+    ):
+        cutter = Cutter(n_buckets, folder, _DIGEST_BYTES_IN_MEMORY // max(n_tasks, 1))
+        graph: Graph = {}
+        shared, scanned = Broadcast(aggregations), []
+        for side, source in enumerate(sides.values()):
+            step = _SideScanner(side, columns, digester, cutter)
+            tasks, keys = source.pooled_tasks("digest", step, read, shared)
+            graph |= tasks
+            scanned += keys
+        name = unique_name("unpack")
+        found, pieces = (
+            [add_task(graph, name, getitem, TaskRef(key), at).key for key in scanned]
+            for at in (0, 1)
+        )
+        found += by_bucket(graph, pieces, n_buckets, _inspect)
+        findings: Findings = run_merged(graph, found, _merge, shared.add_to(graph))
+    return findings
+
+
+@dataclass(frozen=True)
+class _SideScanner:
+    side: int
+    columns: list[Hashable]
+    digester: Digester
+    cutter: Cutter
+
+    def __call__(
+        self, blocks: Iterable[Block], task: int, aggregations: Aggregations
+    ) -> tuple[Findings, list[list[Piece]]]:
+        digester, rows = self.digester.fresh(), 0
+        parts = [each.start() for each in aggregations]
+        buckets: list[list[Piece]] = [[] for _ in range(self.cutter.n_buckets)]
+        for block in filter(len, blocks):
+            parts = [e.step(p, block) for e, p in zip(aggregations, parts, strict=True)]
+            pieces = self.cutter.cut(digester.rows(block, self.columns), self.side, task, rows)
+            for bucket, piece in zip(buckets, pieces, strict=True):
+                bucket += [piece] if piece.rows else []
+            rows += len(block)
+        return Findings({self.side: SideFindings(rows, digester.types, parts)}), buckets
+
+
+def _inspect(pieces: list[Piece]) -> Findings:
+    return Findings(matches=find_matches(pieces))
+
+
+def _merge(parts: Sequence[Findings], aggregations: Aggregations) -> Findings:
+    sides = {}
+    for side in sorted({side for part in parts for side in part.sides}):
+        same = [part.sides[side] for part in parts if side in part.sides]
+        types: Types = {}
+        for path, kinds in (item for each in same for item in each.types.items()):
+            types.setdefault(path, set()).update(kinds)
+        merged = merge_all([each.parts for each in same], aggregations)
+        sides[side] = SideFindings(sum(each.rows for each in same), types, merged)
+    return Findings(sides, Matches.merge([part.matches for part in parts]))

@@ -1,0 +1,93 @@
+"""The checks that a plan calls for."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+from dasksplit._audit.request import AuditRequest, Purge
+from dasksplit._audit.rows.comparing import UNNAMED_INDEX
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.parts import role_of
+from dasksplit._columns.blocks import INDEX
+from dasksplit._columns.key import Key, input_columns
+from dasksplit._engine.source import Source
+from dasksplit._rules.solution import Solution
+
+
+def _audit_spec(solution: Solution) -> dict[str, Any]:
+    """Return what the splitter said of itself or, if nothing, what its rule shows."""
+    if "audit" in solution.about:
+        return dict(solution.about["audit"])
+    times = solution.rule.by_time
+    return dict(zip(("time", "label_end"), times.columns, strict=False)) if times else {}
+
+
+def _as_list(names: Any) -> list[Hashable]:
+    return [] if names is None else names if isinstance(names, list) else [names]
+
+
+def part_order(solution: Solution) -> list[str]:
+    """Return the parts' names from the earliest, if they follow each other in time."""
+    return [str(name) for name in _audit_spec(solution).get("order", ())]
+
+
+def planned_request(
+    solution: Solution, given: AuditRequest, source: Source
+) -> tuple[AuditRequest, list[str]]:
+    """Add the checks that a plan calls for, and return notes on those that cannot be made."""
+    audit_spec, labels = _audit_spec(solution), solution.labels
+    is_within = "within" in audit_spec or "within_linked" in audit_spec
+    planned = {
+        "within" if is_within else "groups": solution.group_key,
+        "y": labels.columns if labels and labels.edges is None else None,
+    }
+    if "spans" not in audit_spec:
+        planned |= {role: audit_spec.get(role) for role in ("time", "label_end")}
+    chosen, notes = {}, []
+    for role, names in planned.items():
+        if given[role]:
+            continue
+        columns = [_as_stored(name, source) for name in _as_list(names)]
+        if absent := [name for name in input_columns(columns) if not source.info.has(name)]:
+            said = f"The sides do not hold {listed(absent)}, which they were planned on"
+            if role != "y":
+                raise SplitError(
+                    f"{said}, so that cannot be checked. Make it a column before planning, name "
+                    "another key with groups=... (--groups), or audit the sides one pair at a time."
+                )
+            notes.append(f"{said}, so there are no class shares.")
+        else:
+            chosen[role] = columns
+    kinds = tuple(audit_spec.get("kinds", ())) if chosen.get("time") else ()
+    return replace(given, columns=given.columns | chosen, time_kinds=kinds), notes
+
+
+def _as_stored(name: Hashable, source: Source) -> Hashable:
+    """Return what a side calls a planned column. In files, every name is text."""
+    if isinstance(name, Key) or source.info.has(name):
+        return name
+    if name == INDEX:
+        return next((n for n in source.stored_columns if UNNAMED_INDEX.fullmatch(str(n))), INDEX)
+    return str(name)
+
+
+def folds_are_in_order(solution: Solution) -> bool:
+    """Tell whether the folds follow each other. Numbers, and names that say nothing, do not."""
+    parts = solution.rule.scheme.parts
+    return bool(part_order(solution) or (parts and all(map(role_of, parts.names))))
+
+
+def planned_purge(solution: Solution, split: int, source: Source) -> Purge | None:
+    """Return the spans that one split's train rows must keep clear of, if it has any."""
+    audit_spec, times = _audit_spec(solution), solution.rule.by_time
+    if "spans" not in audit_spec:
+        return None
+    columns = [*_as_list(audit_spec["time"])[:1], *_as_list(audit_spec.get("label_end"))]
+    return Purge(
+        [_as_stored(name, source) for name in columns],
+        [first for first, _ in audit_spec["spans"][split]],
+        audit_spec.get("embargo") or 0,
+        times.zone if times else None,
+    )

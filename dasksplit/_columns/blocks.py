@@ -1,0 +1,212 @@
+"""A block is a run of rows in memory, from pandas or from Arrow."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._base.tables import take_rows
+from dasksplit._columns.canonical import Keys, canonical
+from dasksplit._columns.conversions import as_numbers, as_times
+from dasksplit._columns.fields import Field
+from dasksplit._columns.key import Key
+
+INDEX = "<index>"  # The name by which the index is read, whether or not it has its own.
+
+
+class Block(ABC):
+    """Rows in memory. Wherever a method takes a name, that may also be a field or a `Key`."""
+
+    _known: Mapping[Hashable, pa.Array] = {}  # Keys whose values were found already.
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _names(self) -> Collection[Hashable]: ...
+
+    @abstractmethod
+    def _arrow(self, name: Hashable) -> pa.Array | pa.ChunkedArray: ...
+
+    @abstractmethod
+    def _python(self, name: Hashable) -> list[Any]: ...
+
+    @abstractmethod
+    def to_arrow(self) -> pa.Table:
+        """Return the rows as they are to be written."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> Self:
+        """Return some rows, given in ascending order."""
+
+    def column(self, name: Hashable) -> pa.Array | pa.ChunkedArray:
+        """Return a column, a field or a key in Arrow, in the type that it has here."""
+        if name in self._known:
+            return self._known[name]
+        key = name if isinstance(name, Key) else Field.find(name, self._names())
+        return self._arrow(name) if key is None else key.read(self)
+
+    def with_values(self, key: Key, values: pa.Array) -> Self:
+        """Return the same rows, for which a key has these values."""
+        block = copy.copy(self)
+        block._known = {key: values}
+        return block
+
+    def nested(self, name: Hashable) -> pa.Array | list[Any]:
+        """Return a column that has fields: in Arrow, or as a list if it holds Python objects."""
+        return self.array(name)
+
+    def array(self, name: Hashable) -> pa.Array:
+        """Return `column` in one chunk."""
+        values = self.column(name)
+        if isinstance(values, pa.ChunkedArray):
+            return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+        return values
+
+    def keys(self, names: Sequence[Hashable]) -> Keys:
+        """Return columns in canonical form."""
+        keys = [canonical(self.column(name)) for name in names]
+        for name, column in zip(names, keys, strict=True):
+            if pa.types.is_nested(column.type):
+                raise SplitError(
+                    f"Column {name!r} holds {column.type} values, which cannot be keys or labels. "
+                    "Use a column of numbers, text or times, or a field, as in 'meta.site'."
+                )
+        return keys
+
+    def times(self, names: Sequence[Hashable]) -> Keys:
+        """Return columns as timestamps in microseconds."""
+        return [as_times(self.keys([name])[0], name) for name in names]
+
+    def numbers(self, name: Hashable) -> pa.Array:
+        """Return a column as floats."""
+        return as_numbers(self.keys([name])[0], name)
+
+    def hashable(self, name: Hashable) -> pa.Array:
+        """Return any column in a form that can be hashed; lists and objects become text."""
+        try:
+            return self.keys([name])[0]
+        except SplitError:
+            values = (v.tolist() if isinstance(v, np.ndarray) else v for v in self._python(name))
+            return pa.array([None if v is None else repr(v) for v in values], pa.large_string())
+
+
+@dataclass(eq=False)
+class ArrowBlock(Block):
+    """Rows read from files."""
+
+    table: pa.Table
+
+    def __len__(self) -> int:
+        return int(self.table.num_rows)
+
+    def _names(self) -> Collection[Hashable]:
+        return list(self.table.column_names)
+
+    def _arrow(self, name: Hashable) -> pa.ChunkedArray:
+        return self.table[name]
+
+    def _python(self, name: Hashable) -> list[Any]:
+        return list(self.table[name].to_pylist())
+
+    def to_arrow(self) -> pa.Table:
+        return self.table
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, table=take_rows(self.table, rows))
+
+
+@dataclass(eq=False)
+class PandasBlock(Block):
+    """A partition of a Dask frame. `meta` has the columns and types that the frame declares."""
+
+    frame: pd.DataFrame
+    meta: pd.DataFrame
+    stored: list[Hashable] | None = None  # The columns to write, if not all.
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def _names(self) -> Collection[Hashable]:
+        return [*self.frame.columns, *self.frame.index.names]
+
+    def nested(self, name: Hashable) -> pa.Array | list[Any]:
+        if name in self.frame.columns and self.frame[name].dtype == object:
+            return self._python(name)
+        return super().nested(name)
+
+    def select(self, names: Sequence[Hashable]) -> pd.DataFrame:
+        """Return columns as a frame, in which each field is a column too."""
+        fields = [name for name in names if name not in self.frame.columns]
+        if not fields:
+            return self.frame[list(names)]
+        values = {str(name): self.column(name).to_pandas().array for name in fields}
+        return self.frame.assign(**values)[list(names)]
+
+    def _arrow(self, name: Hashable) -> pa.Array | pa.ChunkedArray:
+        values = _column(self.frame, name)
+        if values.dtype.kind == "f" and _column(self.meta, name).dtype.kind in "iu":
+            return _restore_integers(values, name)
+        categories = getattr(values.dtype, "categories", None)
+        if isinstance(categories, pd.IntervalIndex):
+            values = values.array.rename_categories(str)
+        elif isinstance(categories, pd.PeriodIndex):  # Older pyarrow cannot convert those.
+            values = values.astype(categories.dtype)
+        try:
+            return pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError) as error:
+            raise SplitError(
+                f"Column {name!r} mixes types, or holds objects that cannot be keys ({error}). "
+                "Convert it with astype(str)."
+            ) from None
+
+    def _python(self, name: Hashable) -> list[Any]:
+        return list(_column(self.frame, name))
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, frame=self.frame.take(rows))
+
+    def to_arrow(self) -> pa.Table:
+        index = self.meta.index
+        keep_index = index.name is not None or not isinstance(index, pd.RangeIndex)
+        frame = self.frame[self.stored or list(self.meta.columns)].rename(columns=str)
+        try:
+            return pa.Table.from_pandas(frame, preserve_index=keep_index, nthreads=1)
+        except pa.ArrowException as error:
+            raise SplitError(
+                f"Parquet cannot store this frame: {error}. Give that column one type."
+            ) from None
+
+
+def _column(frame: pd.DataFrame, name: Hashable) -> pd.Series | pd.Index:
+    if name in frame.columns:
+        return frame[name]
+    return frame.index if name == INDEX else frame.index.get_level_values(name)
+
+
+def _restore_integers(values: pd.Series | pd.Index, name: Hashable) -> pa.Array:
+    """Undo pandas' turning of integers into floats in a partition with a null."""
+    floats = np.asarray(values, np.float64)
+    if (np.abs(floats) >= 2.0**53).any():
+        raise SplitError(
+            f"Column {name!r} was read as floats in a partition with a null, which rounds its "
+            'integers above 2**53. Read it with dtype_backend="numpy_nullable" or "pyarrow".'
+        )
+    restored = pa.array(floats, from_pandas=True)
+    fractional = (np.nan_to_num(floats) % 1).any()
+    return restored if fractional else restored.cast(pa.int64())
+
+
+def declared_types(meta: pd.DataFrame) -> pa.Schema:
+    """Return the Arrow types of an empty frame's columns. Columns of objects have none."""
+    typed = meta.loc[:, [dtype != np.dtype(object) for dtype in meta.dtypes]]
+    return pa.Schema.from_pandas(typed.rename(columns=str), preserve_index=False)

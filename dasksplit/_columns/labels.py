@@ -1,0 +1,58 @@
+"""How the class of a row is read."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import ContinuousLabelError
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys
+
+
+@dataclass(eq=False)
+class Labels:
+    """Label columns and, for a numeric label, the upper edges of its quantile bins."""
+
+    columns: list[Hashable]
+    edges: Array | None = None
+
+    def read(self, block: Block) -> Keys:
+        """Return each row's class, null where its label is."""
+        if self.edges is None:
+            return block.keys(self.columns)
+        values = block.numbers(self.columns[0]).to_numpy(zero_copy_only=False)
+        return [pa.array(self.edges.searchsorted(values), pa.int64(), mask=np.isnan(values))]
+
+    def names(self, classes: Sequence[object]) -> list[str]:
+        """Name classes for a summary."""
+        if self.edges is None:
+            quoted = ["null"] if None in classes else []  # Not to be taken for a missing label.
+            return ["null" if v is None else repr(v) if v in quoted else str(v) for v in classes]
+        bounds = [-np.inf, *self.edges.tolist(), np.inf]
+        texts = [f"{bound:.6g}" for bound in bounds]
+        if len(set(texts)) < len(texts):
+            texts = [repr(bound) for bound in bounds]
+        return [f"({texts[b]}, {texts[b + 1]}]" if isinstance(b, int) else "null" for b in classes]
+
+
+def refuse_fractions(classes: Keys) -> None:
+    """Refuse a label that scikit-learn would call continuous."""
+    for column in classes:
+        if pa.types.is_floating(column.type):
+            values = np.asarray(column.drop_null())
+            if (np.isinf(values) | (values != np.floor(values))).any():
+                raise ContinuousLabelError
+
+
+def refuse_many_classes(count: int, limit: int) -> None:
+    """Refuse a label with more values than `dasksplit.max-classes`."""
+    if count > limit:
+        raise ContinuousLabelError(
+            f"The label has more than {limit:,} values, so it looks continuous. Pass bins=N "
+            "(--bins N) to stratify by its quantiles, or raise dasksplit.max-classes."
+        )

@@ -1,0 +1,156 @@
+"""Reduce rows to their distinct links, and those to linked groups."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._base.settings import setting
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.key import Key
+from dasksplit._columns.table import KeyTable
+from dasksplit._counting.key_counts import KeyCounts, grown_table
+from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._keys.linked.links import Links, linking_values
+from dasksplit._solvers.components import crosses_sides, linked_groups, nearest_known
+
+_LARGE_SHARE = 0.1
+
+
+@dataclass(eq=False)
+class LinkSummary:
+    """The linked groups, their rows, and for each column the number of links of each value."""
+
+    links: Links
+    rows: Array
+    valueless_rows: int
+    degrees: list[Array]
+    is_of_all_rows: bool = True  # False if only appended rows were counted.
+
+    def lopsided_warning(self) -> str | None:
+        """Describe a group with over a tenth of the rows, and name what holds it together."""
+        total = int(self.rows.sum()) + self.valueless_rows
+        if self.rows.max(initial=0) <= _LARGE_SHARE * total:
+            return None
+        largest, links, hubs = self.rows.argmax(), self.links, []
+        for name, table, groups, degrees in zip(
+            links.linked.columns, links.tables, links.groups, self.degrees, strict=True
+        ):
+            members = np.flatnonzero(groups == largest)
+            for at in members[np.argsort(-degrees[members], kind="stable")[:3]]:
+                hubs.append((int(degrees[at]), f"{name}={table.keys[0][at].as_py()!r}"))
+        hubs.sort(key=lambda hub: -hub[0])
+        named = ", ".join(f"{value} ({n:,} link{'s' * (n != 1)})" for n, value in hubs[:3])
+        return (
+            f"One linked group has {self.rows[largest] / total:.0%} of the rows, so the folds may "
+            f"be uneven. The values that link the most are {named}. If one is a placeholder, "
+            "name it in linked(..., ignore=[...]) (--linked-ignore)."
+        )
+
+
+@dataclass(frozen=True)
+class CountLinks(PooledAggregation[KeyCounts | None, LinkSummary]):
+    """Counts the rows of each combination of values."""
+
+    linked: Key
+    max_links: int = field(default_factory=lambda: setting("max-groups"))
+
+    def reads(self) -> list[Hashable]:
+        return list(self.linked.columns)
+
+    def start(self) -> KeyCounts | None:
+        return None
+
+    def step(self, part: KeyCounts | None, block: Block) -> KeyCounts | None:
+        return (
+            self.merge([part, KeyCounts.of(linking_values(self.linked, block))])
+            if len(block)
+            else part
+        )
+
+    def merge(self, parts: Sequence[KeyCounts | None]) -> KeyCounts | None:
+        counted = [part for part in parts if part is not None]
+        merged = KeyCounts.merge(counted) if counted else None
+        if merged is not None and len(merged) > self.max_links:
+            raise SplitError(
+                f"{self.linked} has more than {self.max_links:,} distinct links, and they must "
+                "fit in the client's memory. Link fewer columns, or raise dasksplit.max-groups."
+            )
+        return merged
+
+    def finish(
+        self, total: KeyCounts | None, known: Links | None = None, apart: Array | None = None
+    ) -> LinkSummary:
+        """Find the groups. What `known` has linked stays linked.
+
+        `apart` gives each known group a number. Links that would join groups of different numbers,
+        directly or through new values, are not followed.
+        """
+        if total is None:
+            raise SplitError("The data is empty: there are no rows to split.")
+        tables, nodes, first = [], [], [0]
+        for at, column in enumerate(total.keys):
+            tables.append(_distinct(column.drop_null(), known.tables[at] if known else None))
+            nodes.append(_nodes(tables[-1], column, first[-1]))
+            first.append(first[-1] + len(tables[-1]))
+        links = np.stack(nodes)
+        pairs = [(links.max(axis=0), column) for column in links]
+        if known:
+            anchors, known_nodes = _known_pairs(known, tables, first)
+            if apart is not None:
+                sides = np.full(first[-1], -1, np.int64)
+                sides[known_nodes] = apart[np.concatenate(known.groups)]
+                pairs = _without_conflicts(links, total.counts, sides)
+            pairs.append((anchors, known_nodes))
+        groups = linked_groups(first[-1], pairs)
+        anchors = links.max(axis=0)
+        valued = anchors >= 0
+        rows = np.bincount(
+            groups[anchors[valued]], total.counts[valued], groups.max(initial=-1) + 1
+        )
+        degrees = np.bincount(links[links >= 0], minlength=first[-1])
+        return LinkSummary(
+            Links(self.linked, tables, np.split(groups, first[1:-1])),
+            rows.astype(np.int64),
+            int(total.counts[~valued].sum()),
+            np.split(degrees, first[1:-1]),
+        )
+
+
+def _distinct(column: pa.Array, known: KeyTable | None) -> KeyTable:
+    keys = KeyCounts.of([column]).in_order().keys if len(column) else [column]
+    found = KeyTable(keys).without_twins()
+    if known is None or not len(known):
+        return found
+    return grown_table(known, found) if len(found) else known
+
+
+def _without_conflicts(links: Array, rows: Array, sides: Array) -> list[tuple[Array, Array]]:
+    """Tie each new value to the nearest known one, and keep the links that stay on one side."""
+    nearest = nearest_known(links, rows, sides)
+    found = np.append(np.where(nearest < 0, -1, sides[nearest]), -1)[links]
+    kept = links[:, ~crosses_sides(found)]
+    return [*((kept.max(axis=0), column) for column in kept), (np.arange(len(sides)), nearest)]
+
+
+def _nodes(table: KeyTable, column: pa.Array, first: int) -> Array:
+    """Number the values of a column from `first` on; a null gets -1."""
+    nodes = np.full(len(column), -1, np.int64)
+    if column.null_count < len(column):
+        nodes[np.asarray(column.is_valid())] = table.find([column.drop_null()]) + first
+    return nodes
+
+
+def _known_pairs(known: Links, tables: list[KeyTable], first: list[int]) -> tuple[Array, Array]:
+    """Tie each known value to one other value of its group."""
+    columns = zip(tables, known.tables, first, strict=False)
+    nodes = np.concatenate([_nodes(table, old.keys[0], start) for table, old, start in columns])
+    groups = np.concatenate(known.groups)
+    anchors = np.empty(known.n_groups, np.int64)
+    anchors[groups] = nodes
+    return anchors[groups], nodes

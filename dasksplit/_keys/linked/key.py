@@ -1,0 +1,103 @@
+"""The key for linked groups, and the public function that makes it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, warn
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.key import NOT_STORED, Countable, Key
+from dasksplit._columns.key_kinds import warn_of_twins
+from dasksplit._keys.linked.counting import CountLinks, LinkSummary
+from dasksplit._keys.linked.links import LinkingValue
+from dasksplit._keys.linked.locator import through_links
+from dasksplit._rules.solution import Solution
+
+
+@dataclass(frozen=True)
+class Linked(Key, kind="linked"):
+    """Columns whose values link rows. A row's value is the number of its linked group."""
+
+    ignore: tuple[Any, ...] = ()
+    # What `learn` found. A plan keeps the links in its `LinkedLocator`, and not here.
+    summary: LinkSummary | None = field(default=None, compare=False, metadata=NOT_STORED)
+
+    @property
+    def identifiers(self) -> dict[Hashable, Hashable]:
+        return {name: LinkingValue((name,), self.ignore) for name in self.columns}
+
+    def learn(self, rows: Countable) -> Linked:
+        summary: LinkSummary = rows.count(CountLinks(self))
+        if rows.is_text:
+            for name, table in zip(self.columns, summary.links.tables, strict=True):
+                warn_of_twins(table.keys[0], name)
+        return replace(self, summary=summary)
+
+    def read(self, block: Block) -> pa.Array:
+        assert self.summary is not None
+        groups = self.summary.links.groups_of(block).max(axis=0)
+        return pa.array(groups, mask=groups < 0)
+
+    @property
+    def counted_rows(self) -> Array | None:
+        return None if self.summary is None or self.summary.valueless_rows else self.summary.rows
+
+    def describe(self, value: Any) -> Any:
+        return value if self.summary is None or value is None else self.summary.links.example(value)
+
+    def finish_plan(self, solution: Solution) -> None:
+        assert self.summary is not None
+        solution.rule = through_links(solution.rule, self.summary.links)
+        solution.groups = list(self.columns)
+        audit_spec = solution.about.get("audit", {})
+        is_within = "within" in audit_spec or "within_linked" in audit_spec
+        described = {"columns": list(self.columns), "ignore": list(self.ignore)}
+        audit_spec = {name: value for name, value in audit_spec.items() if name != "within"}
+        audit_spec |= {"groups": [], "within_linked" if is_within else "linked": described}
+        solution.about = solution.about | {"audit": audit_spec}
+        if self.summary.is_of_all_rows and (warning := self.summary.lopsided_warning()):
+            warn(warning)
+
+    def __repr__(self) -> str:
+        ignore = [f"ignore={list(self.ignore)!r}"] if self.ignore else []
+        return f"linked({', '.join([*map(repr, self.columns), *ignore])})"
+
+
+def linked(*columns: Hashable, ignore: Iterable[Any] = ()) -> Linked:
+    """Name groups by several columns, of which any one that is shared joins two rows.
+
+    Pass the result as ``groups``. Rows that share a value in a column, directly or through a chain
+    of other rows, are one group. Equal values in different columns link nothing.
+
+    Parameters
+    ----------
+    *columns : str
+        The names of the columns.
+    ignore : list of str or numbers, optional
+        Placeholders that link nothing, as nulls do not. They hold for all the columns.
+
+    Returns
+    -------
+    Linked
+
+    Examples
+    --------
+    >>> linked("user", "device", ignore=[-1, "unknown"])
+    linked('user', 'device', ignore=[-1, 'unknown'])
+    """
+    if not columns or not all(isinstance(name, str | int | tuple | Key) for name in columns):
+        raise TypeError('linked takes the names of columns, as in linked("user", "device").')
+    if len(set(columns)) < len(columns):
+        raise SplitError(f"linked names a column twice: {columns!r}. Name each once.")
+    given = ignore if isinstance(ignore, Iterable) and not isinstance(ignore, str) else [ignore]
+    values = [value.item() if isinstance(value, np.generic) else value for value in given]
+    values = [value for value in values if value is not None and value == value]
+    if not all(isinstance(value, str | int | float) for value in values):
+        raise TypeError(f"ignore must be a list of texts and numbers, not {ignore!r}.")
+    return Linked(columns, tuple(values))

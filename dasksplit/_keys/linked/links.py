@@ -1,0 +1,86 @@
+"""The columns that link rows, and the linked group of each of their values."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dasksplit._base.arrays import Array
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys
+from dasksplit._columns.key import Key
+from dasksplit._columns.table import KeyTable
+
+NO_VALUE, UNSEEN = -1, -2
+
+
+def linking_values(key: Key, block: Block) -> Keys:
+    """Read each linked column, with nulls for the values that link nothing."""
+    return block.keys(list(key.identifiers.values()))
+
+
+@dataclass(frozen=True)
+class LinkingValue(Key):
+    """One linked column, with a null in the place of each value that is to be ignored."""
+
+    ignore: tuple[Any, ...]
+
+    def read(self, block: Block) -> pa.Array:
+        (column,) = block.keys(self.columns)
+        # -1 is also "-1", since CSV and the command line know only text.
+        fitting = []
+        for value in self.ignore:
+            with suppress(pa.ArrowException, OverflowError):
+                fitting.append(pa.array([value]).cast(column.type))
+        if not fitting or column.null_count == len(column):
+            return column
+        return pc.if_else(pc.is_in(column, pa.concat_arrays(fitting)), None, column)
+
+
+@dataclass(eq=False)
+class Links:
+    """For each linked column: its distinct values, and the number of each one's group."""
+
+    linked: Key  # The key that these links were learned for.
+    tables: list[KeyTable]
+    groups: list[Array]
+
+    @property
+    def n_groups(self) -> int:
+        """The number of groups."""
+        return 1 + max(int(groups.max(initial=-1)) for groups in self.groups)
+
+    def find(self, columns: Keys) -> Array:
+        """Return columns by rows: the group of each value, `NO_VALUE` or `UNSEEN`."""
+        found = np.full((len(columns), len(columns[0])), NO_VALUE, np.int64)
+        for into, column, table, groups in zip(
+            found, columns, self.tables, self.groups, strict=True
+        ):
+            if column.null_count == len(column):
+                continue
+            valid = np.asarray(column.is_valid()) if column.null_count else slice(None)
+            if len(table):
+                numbers = table.find([column.drop_null()])
+                into[valid] = np.where(numbers < 0, UNSEEN, groups.take(numbers))
+            else:
+                into[valid] = UNSEEN
+        return found
+
+    def example(self, group: int) -> str:
+        """Name one value of a group."""
+        return next(
+            f"{name}={table.keys[0][int((groups == group).argmax())].as_py()!r}"
+            for name, table, groups in zip(
+                self.linked.columns, self.tables, self.groups, strict=True
+            )
+            if group in groups
+        )
+
+    def groups_of(self, block: Block) -> Array:
+        """Return columns by rows, as `find` does, for the rows of a block."""
+        return self.find(linking_values(self.linked, block))

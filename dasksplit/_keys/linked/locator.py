@@ -1,0 +1,221 @@
+"""Apply a rule that was solved for linked groups to rows that only have the linked columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import UNSEEN_WAYS, WITHOUT_A_TABLE, SplitError, listed
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys, key_values, take_keys
+from dasksplit._columns.key_kinds import key_kind
+from dasksplit._columns.table import KeyTable
+from dasksplit._keys.linked.counting import CountLinks
+from dasksplit._keys.linked.links import UNSEEN, Links, linking_values
+from dasksplit._rules.locators import (
+    Found,
+    GroupLocator,
+    Inputs,
+    KeyListing,
+    Regrouping,
+    TableInfo,
+    ValueLocator,
+)
+from dasksplit._rules.rule import Rule
+from dasksplit._solvers.components import crosses_sides
+
+
+@dataclass(eq=False)
+class LinkedLocator(ValueLocator):
+    """Finds each row's linked group, and lets `inner` locate the row by it.
+
+    `piles` is draws by linked groups. Groups that have the same piles may be joined by new rows.
+    """
+
+    grouping = "linked"
+
+    links: Links
+    inner: ValueLocator
+    piles: Array | None
+    conflicts: str = "error"  # What happens to a row that joins others. Plans do not store it.
+
+    def __post_init__(self) -> None:
+        self.unit, self.missing = self.inner.unit, self.inner.missing
+        self.columns = list(self.links.linked.columns)
+
+    @property
+    def required(self) -> list[Hashable]:
+        return self.inner.required
+
+    @property
+    def group_key(self) -> list[Hashable]:
+        return [self.links.linked]
+
+    @property
+    def keeps_groups_whole(self) -> bool:
+        return self.inner.keeps_groups_whole
+
+    @property
+    def group_table(self) -> GroupLocator:
+        table = self.inner.group_table
+        assert table is not None
+        return table
+
+    @property
+    def why_no_new_rows(self) -> str | None:
+        return self.inner.why_no_new_rows
+
+    @property
+    def axis_label(self) -> str:
+        return self.inner.axis_label
+
+    def key_listing(self) -> KeyListing | None:
+        """List each value in its own column, with nulls in the other columns."""
+        if not self.keeps_groups_whole:
+            return None
+        values = [table.keys[0] for table in self.links.tables]
+        keys = [
+            pa.concat_arrays([v if v is own else pa.nulls(len(v), own.type) for v in values])
+            for own in values
+        ]
+        groups = self.group_table.table
+        units = groups.find([pa.array(np.concatenate(self.links.groups), pa.int64())])
+        planned = np.flatnonzero(units >= 0)  # All rows of a group may have been dropped.
+        caveat = None
+        if groups.keys[0].null_count:
+            caveat = (
+                f"Rows with no value to link by are a group that the table lacks. {WITHOUT_A_TABLE}"
+            )
+        return KeyListing(self.columns, take_keys(keys, planned), units[planned], False, caveat)
+
+    def find_units(self, keys: Keys) -> Array:
+        return self.group_table.table.find([pa.array(self.links.find(keys).max(axis=0))])
+
+    def regroup(self, rows: Any, piles: Array, *, adding: bool) -> Regrouping | None:
+        if not self.keeps_groups_whole:
+            return None
+        counting = CountLinks(self.links.linked)
+        apart = self.sides if self.conflicts == "drop" else None
+        summary = counting.finish(rows.totals(counting)[0], self.links, apart)
+        summary.is_of_all_rows = not adding
+        keys, piles = _renumbered(self.group_table.table.keys, piles, self.links, summary.links)
+        key: Any = self.links.linked
+        groups = replace(
+            self.group_table, columns=[replace(key, summary=summary)], table=KeyTable(keys)
+        )
+        select = None if apart is None else partial(_in_one_group, summary.links)
+        return Regrouping(groups, piles, select)
+
+    @cached_property
+    def sides(self) -> Array:
+        """A number for each linked group, which is equal for those that may be joined."""
+        if self.piles is None:
+            return np.arange(self.links.n_groups)
+        if len(self.piles) == 1:
+            return self.piles[0].astype(np.int64) + 1
+        return np.unique(self.piles, axis=1, return_inverse=True)[1].ravel()
+
+    def conflicting(self, found: Array) -> Array:
+        """Tell which rows join groups that must stay apart, given what `Links.find` returns."""
+        joining = crosses_sides(found)
+        if joining.any():
+            groups = found[:, joining]
+            joining[joining] = crosses_sides(np.where(groups < 0, -1, self.sides[groups.clip(0)]))
+        return joining
+
+    def key_kinds(self) -> dict[Hashable, str | None]:
+        kinds = (key_kind(table.keys[0].type) for table in self.links.tables)
+        return dict(zip(self.columns, kinds, strict=True))
+
+    @property
+    def drops_rows(self) -> bool:
+        return self.inner.drops_rows or self.conflicts == "drop"
+
+    def handling(self, missing: str | None, conflicts: str) -> LinkedLocator:
+        return replace(self, inner=self.inner.handling(missing, conflicts), conflicts=conflicts)
+
+    def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
+        return self.inner.checked(info, wanted)
+
+    def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
+        values = linking_values(self.links.linked, block)
+        found = self.links.find(values)
+        groups = found.max(axis=0)
+        chosen = np.arange(len(block)) if rows is None else rows
+        # A new value could link two folds through rows of different partitions, unnoticed.
+        unseen = (found == UNSEEN).any(axis=0)[chosen]
+        if unseen.any() and inputs.unseen == "error":
+            raise self._unseen(values, found)
+        conflicts = self.conflicting(found)[chosen] & ~unseen
+        if conflicts.any() and self.conflicts == "error":
+            examples = list(dict.fromkeys(key_values(take_keys(values, chosen[conflicts][:100]))))
+            raise joins_folds(f"{listed(self.columns)} of {listed(examples, 3)}")
+        seen = None
+        if (unseen | conflicts).any():
+            seen = np.flatnonzero(~(unseen | conflicts))
+            rows = chosen[seen]
+        grouped = block.with_values(self.links.linked, pa.array(groups, mask=groups < 0))
+        units, kept = self.inner.locate(inputs, grouped, rows)
+        return units, kept if seen is None else seen if kept is None else seen[kept]
+
+    def _unseen(self, values: Keys, found: Array) -> SplitError:
+        at = int((found == UNSEEN).any(axis=1).argmax())
+        examples = values[at].filter(found[at] == UNSEEN)[:100].unique().to_pylist()
+        return SplitError(
+            f"{self.columns[at]!r} has keys that the plan has never seen, such as "
+            f"{listed(examples, 5)}. {UNSEEN_WAYS}"
+        )
+
+    def sample(self, most: int) -> Array:
+        return self.inner.sample(most)
+
+
+def joins_folds(example: str) -> SplitError:
+    """Describe new rows that link groups which the plan keeps apart."""
+    return SplitError(
+        f"New rows join linked groups of different folds, such as {example}, so the folds would "
+        'leak. Plan again on all the data, or pass conflicts="drop" (--conflicts drop) to leave '
+        "those rows out."
+    )
+
+
+def _in_one_group(links: Links, block: Block) -> Block:
+    """Drop the rows whose values are in several groups, because their links were not followed."""
+    conflicts = crosses_sides(links.groups_of(block))
+    return block.take(np.flatnonzero(~conflicts)) if conflicts.any() else block
+
+
+def _renumbered(keys: Keys, piles: Array, old: Links, new: Links) -> tuple[Keys, Array]:
+    """Give linked groups their new numbers. Groups that are now one must have the same piles."""
+    numbers = np.full(old.n_groups + 1, new.n_groups)  # The last stands for rows of no value.
+    columns = zip(old.tables, old.groups, new.tables, new.groups, strict=True)
+    for values, groups, table, new_groups in columns:
+        if len(values):
+            numbers[groups] = new_groups[table.find(values.keys)]
+    distinct, first, codes = np.unique(
+        numbers[np.asarray(keys[0].fill_null(old.n_groups))], return_index=True, return_inverse=True
+    )
+    torn = (piles != piles[:, first[codes]]).any(axis=0)
+    if torn.any():
+        pair = [keys[0][at].as_py() for at in (first[codes[torn.argmax()]], torn.argmax())]
+        raise joins_folds(" and ".join(f"that of {old.example(group)}" for group in pair))
+    return [pa.array(distinct, mask=distinct == new.n_groups)], piles[:, first]
+
+
+def through_links(rule: Rule, links: Links) -> Rule:
+    """Wrap the locator of linked groups in one that also refuses new values and conflicts."""
+    by_group, dealt, piles = rule.by_group, rule.scheme.pile_table, None
+    assert by_group is not None and by_group.group_table is not None
+    table = replace(by_group.group_table, columns=[links.linked])
+    if dealt is not None and by_group.keeps_groups_whole:
+        numbers = table.table.keys[0].drop_null()  # A null, for rows of no value, comes last.
+        piles = np.full((len(dealt), links.n_groups), -1, dealt.dtype)
+        piles[:, np.asarray(numbers, np.int64)] = dealt[:, : len(numbers)]
+    linked = LinkedLocator(links, cast(ValueLocator, by_group.with_group_table(table)), piles)
+    return replace(rule, locators=[linked if each is by_group else each for each in rule.locators])

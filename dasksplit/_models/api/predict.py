@@ -1,0 +1,133 @@
+"""Predictions as a lazy column of the frame that they are made from."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError
+from dasksplit._columns.blocks import PandasBlock
+from dasksplit._engine.running import Broadcast
+from dasksplit._frames.source import FrameSource
+from dasksplit._frames.views import View, lazy_view
+from dasksplit._models.data.counts import Folds
+from dasksplit._models.model import Model
+from dasksplit._rules.rule import Condition, LocatedRows, Rule, Units
+from dasksplit._rules.schemes import TEST, Scheme
+
+_ROWS_AT_ONCE = 100_000
+
+
+def out_of_fold(folds: Folds, models: list[Model], method: str) -> Any:
+    """Return each row's prediction by the model of the split in which it tests."""
+    reader, shared = folds.readers[0], Broadcast(models)
+    rule = reader.rule.value
+    # Only k folds promise a prediction for every row, whatever the data.
+    whole = isinstance(rule.scheme.folds, range) and len(rule.conditions) == 1
+    gaps = rule.drops_rows or not whole or bool(reader.columns.dropped_if_null)
+    view = PredictionView(
+        shared.token, method, reader.columns.features, gaps, shared, models[0].classes
+    )
+    return lazy_view(reader.source, reader.rule, view, "error")
+
+
+def predict_lazily(source: FrameSource, features: list[Hashable], model: Model, method: str) -> Any:
+    """Return one model's predictions of all rows."""
+    shared = Broadcast([model])
+    view = PredictionView(shared.token, method, features, False, shared, model.classes)
+    return lazy_view(source, Broadcast(Rule([], [_Always(_AllTest(), [])])), view, "error")
+
+
+class _Always(Condition):
+    """The condition of a rule without locators, which has no units to read."""
+
+    def select(self, units: Units) -> Array:
+        return np.zeros(0, np.intp)
+
+
+class _AllTest(Scheme):
+    """One split, which tests every row."""
+
+    n_splits = 1
+
+    def roles(self, units: Array, split: int) -> Array:
+        return np.full(len(units), TEST, np.int8)
+
+
+def tested_twice() -> SplitError:
+    """Describe splits that give a row several predictions."""
+    return SplitError(
+        "cross_val_predict needs each row to test exactly once, or never, and in these splits "
+        "some test more often. Use k folds, a hold-out, or time windows that do not overlap."
+    )
+
+
+@dataclass(frozen=True)
+class PredictionView(View):
+    """The answers of each split's model on its test rows or, without splits, on all rows."""
+
+    row_wise = fills_dropped = True
+
+    token: str
+    method: str
+    features: list[Hashable]
+    has_gaps: bool
+    models: Broadcast = field(repr=False)
+    classes: Array | None = field(repr=False)
+
+    def meta(self, frame: pd.DataFrame, rule: Rule) -> pd.DataFrame | pd.Series:
+        return self._labelled(self._blank(0), frame.index, np.zeros(0, bool))
+
+    def made_from(self, columns: list[Hashable]) -> list[Hashable]:
+        return self.features
+
+    def broadcasts(self) -> list[Broadcast]:
+        return [self.models]
+
+    def apply(
+        self, frame: pd.DataFrame, located: LocatedRows, columns: list[Hashable], *shared: Any
+    ) -> pd.DataFrame | pd.Series:
+        rule, models = shared
+        X, predictions, filled = (
+            PandasBlock(frame, frame).select(self.features),
+            self._blank(len(frame)),
+            np.zeros(len(frame), bool),
+        )
+        for split, model in enumerate(models):
+            rows = np.arange(len(frame))
+            if rule.locators:
+                rows = located.rows(np.flatnonzero(rule.roles(located.units, split) == TEST))
+            if filled[rows].any():
+                raise tested_twice()
+            filled[rows] = True
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                chosen = rows[start : start + _ROWS_AT_ONCE]
+                found = model.predict(self.method, X.take(chosen).reset_index(drop=True))
+                predictions[chosen] = found.reshape(-1, *predictions.shape[1:])
+        result = self._labelled(predictions, frame.index, filled)
+        return result if result.ndim == 1 else result[columns]
+
+    def _blank(self, rows: int) -> Array:
+        if self.classes is None:
+            return np.empty(rows)
+        if self.method == "predict":
+            return np.empty(rows, self.classes.dtype)
+        one_score = self.method == "decision_function" and len(self.classes) == 2
+        return np.empty(rows if one_score else (rows, len(self.classes)))
+
+    def _labelled(
+        self, predictions: Array, index: pd.Index, filled: Array
+    ) -> pd.DataFrame | pd.Series:
+        rows = np.flatnonzero(filled)
+        if predictions.ndim == 2:
+            result = pd.DataFrame(predictions[rows], rows, self.classes)
+        else:
+            result = pd.Series(predictions[rows], rows, predictions.dtype, "prediction")
+            if self.has_gaps and predictions.dtype.kind in "biu":
+                result = result.convert_dtypes()
+        return result.reindex(range(len(index))).set_axis(index)

@@ -1,0 +1,153 @@
+"""Resolve the arguments that name columns, and keep the label out of the features."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import dask.dataframe as dd
+import pandas as pd
+
+from dasksplit._base.errors import DERIVED, SplitError, check_missing
+from dasksplit._base.settings import setting
+from dasksplit._frames.source import Attached, FrameSource, name_columns
+from dasksplit._models.data.features import feature_names
+from dasksplit._models.data.readers import Columns
+from dasksplit._rules.rule import Rule
+from dasksplit._sources.tables import (
+    Table,
+    as_frame,
+    column_with,
+    is_in_memory,
+    is_values,
+    memory_source,
+    plain_series,
+)
+from dasksplit._splitters.arguments import draw_seed, generator, whole_number
+
+
+@dataclass(frozen=True)
+class ModelInputs:
+    """The data of a call as a Dask frame, and the arguments that name its columns."""
+
+    df: dd.DataFrame
+    y: Any  # This and `groups` may still be Dask series, as a splitter takes them.
+    groups: Any
+    columns: Columns
+    keys: list[Hashable]  # The columns or keys of the groups.
+    attached: Attached
+    missing: str
+
+    @classmethod
+    def of(
+        cls,
+        df: Table,
+        y: Any,
+        features: Sequence[Hashable] | None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        *,
+        missing: str = "error",
+        rule: Rule | None = None,
+        no_features: Sequence[Hashable] = (),
+    ) -> ModelInputs:
+        """Check the arguments. `no_features` are further columns to leave out by default."""
+        check_missing(missing)
+        if is_in_memory(df):
+            df, (y, groups, sample_weight), sources = _as_columns(df, [y, groups, sample_weight])
+            no_features = [*no_features, *sources]
+        frame, attached = as_frame(df, rule), Attached()
+        label = _one_column(frame, y, "y", attached)
+        weight = _one_column(frame, sample_weight, "sample_weight", attached)
+        keys = name_columns(frame, groups, "groups", attached)
+        taken = [name for name in (label, weight, *keys) if name is not None]
+        source = FrameSource(frame, attached)
+        source.require(taken)
+        if features is None:
+            left_out = {*source.stored_names([*taken, *no_features]), *_behind(frame, y, "y")}
+            left_out |= _behind(frame, groups, "groups")
+            left_out |= _behind(frame, sample_weight, "sample_weight")
+            features = [name for name in frame.columns if name not in left_out]
+        features = feature_names(features, frame)
+        if label is not None and {label, *source.stored_names([label])} & set(features):
+            raise SplitError(f"The label {label!r} is among the features. Leave it out of them.")
+        needed = [*([] if label is None else [label]), *keys] if missing == "drop" else []
+        columns = Columns(features, label, weight, dropped_if_null=needed)
+        return cls(frame, y, groups, columns, keys, attached, missing)
+
+    @cached_property
+    def feature_types(self) -> pd.DataFrame:
+        """The features, with no rows."""
+        return FrameSource(self.df).meta_of(self.columns.features)
+
+
+def _as_columns(table: Any, arguments: list[Any]) -> tuple[Any, list[Any], list[Hashable]]:
+    """Turn the arguments that are arrays or series into columns of a table in memory.
+
+    Also return the columns that they were computed from, as far as their names show it.
+    """
+    names, sources = [], []
+    for role, given in zip(("y", "groups", "sample_weight"), arguments, strict=True):
+        rows = memory_source(table).rows
+        is_long_list = isinstance(given, list) and len(given) == rows > len(
+            memory_source(table).stored_columns
+        )
+        name = column_with(table, given) if is_values(given) or is_long_list else given
+        if name is None and given is not None:
+            values, name = plain_series(given), f"{role}{DERIVED}"
+            if len(values) != rows:
+                raise SplitError(f"{role} has {len(values):,} values, but there are {rows:,} rows.")
+            table = memory_source(table).with_column(name, values.array)
+            sources.append(getattr(given, "name", None))
+        names.append(name)
+    return table, names, sources
+
+
+def _one_column(frame: dd.DataFrame, given: Any, role: str, attached: Attached) -> Hashable | None:
+    names = name_columns(frame, given, role, attached)
+    if len(names) > 1:
+        raise SplitError(f"{role} must be one column, not {len(names)}.")
+    return names[0] if names else None
+
+
+def _behind(frame: dd.DataFrame, given: Any, role: str) -> set[Hashable]:
+    """Name the columns that an argument was computed from."""
+    from dasksplit._frames.internals.derivation import columns_behind
+
+    found: set[Hashable] = set()
+    for item in given if isinstance(given, list | tuple) else [given]:
+        if not isinstance(item, dd.Series | dd.DataFrame):
+            continue
+        names = columns_behind(frame, item)
+        if names is None and role == "y":
+            raise SplitError(
+                "y is computed from the whole frame, as by eval or apply, so any column may give "
+                "it away. Name the features, with features=[...]."
+            )
+        found |= names or set()
+    return found
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """Checked arguments."""
+
+    epochs: int | None  # None lets each estimator have as many as it needs.
+    shuffle: bool
+    seed: int
+    max_train_rows: int | None
+
+    @classmethod
+    def of(cls, epochs: Any, shuffle: Any, random_state: Any, max_train_rows: Any) -> FitOptions:
+        """Check the arguments, and draw the seed."""
+        if not isinstance(shuffle, bool):
+            raise TypeError(f"shuffle must be True or False; got {shuffle!r}.")
+        if max_train_rows is not None:
+            max_train_rows = whole_number("max_train_rows", max_train_rows, 1)
+        for name in ("batch-rows", "mix-size"):
+            whole_number(f"dasksplit.{name}", setting(name), 1)
+        seed = draw_seed(generator(random_state))
+        epochs = None if epochs is None else whole_number("epochs", epochs, 1)
+        return cls(epochs, shuffle, seed, max_train_rows)

@@ -1,0 +1,166 @@
+"""The readers of all splits, and what one narrow pass finds out about their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import ContinuousLabelError, SplitError
+from dasksplit._base.settings import setting
+from dasksplit._columns.labels import refuse_fractions, refuse_many_classes
+from dasksplit._engine.progress import named_pass
+from dasksplit._engine.running import run_merged, unique_name
+from dasksplit._engine.tasks import Task, TaskRef
+from dasksplit._models.data.readers import SplitReader
+from dasksplit._models.data.rows import TESTING, TRAINING, Rows
+from dasksplit._rules.schemes import TEST
+
+
+@dataclass(frozen=True, eq=False)
+class ReaderCounts:
+    """The sizes of a reader's partitions, and how its label is spread over them."""
+
+    rows: Array  # For each partition, the rows that some split uses.
+    uses: Array  # Partitions by splits by (train, test).
+    class_rows: pd.DataFrame | None  # Classes by splits: the train rows.
+    # With the label as numbers, or as a column of 0 and 1 for each class, these give its variance:
+    sums: pd.Series  # The sum of each column,
+    squares: float  # of all their squares,
+    partition_squares: float  # and of those squares if each row had its partition's mean.
+    most_tests: int  # The most splits in which one row tests.
+    by_partition: list[pd.DataFrame]  # `class_rows` of each partition, if samples need them.
+
+    @property
+    def sortedness(self) -> float:
+        """The share of the label's variance that lies between partitions, beyond chance."""
+        total = int(self.rows.sum())
+        level = float(np.square(self.sums).sum()) / total
+        if self.squares - level <= 1e-12 * self.squares:
+            return 0.0
+        chance = np.count_nonzero(self.rows) / total
+        return float((self.partition_squares - level) / (self.squares - level) - 2 * chance)
+
+
+class Folds:
+    """The rows of all splits. Making it counts them."""
+
+    def __init__(self, readers: list[SplitReader], classify: bool, samples: bool = False) -> None:
+        self.readers = readers
+        self.n_splits = max(reader.splits.stop for reader in readers)
+        with named_pass("counting labels"):
+            self.counts = {reader: _count(reader, classify, samples) for reader in readers}
+        self.sizes = np.zeros((self.n_splits, 2), np.int64)
+        for reader, counts in self.counts.items():
+            self.sizes[reader.splits] += counts.uses.sum(axis=0)
+        for split in np.flatnonzero(self.sizes[:, TRAINING] == 0):
+            which = f"Split {split} has" if self.n_splits > 1 else "There are"
+            fix = "Use fewer splits, or more data" if self.n_splits > 1 else "Check the filters"
+            raise SplitError(f"{which} no rows to train on. {fix}.")
+        self.classes: Array | None = None
+        if classify:
+            table = _added([counts.class_rows for counts in self.counts.values()]).sort_index()
+            self.classes, self._class_rows = np.asarray(table.index), table
+
+    def using(self, use: int) -> list[SplitReader]:
+        """Return the readers that have rows for `TRAINING`, or for `TESTING`."""
+        return [reader for reader in self.readers if self.counts[reader].uses[:, :, use].any()]
+
+    def reader_of(self, split: int, use: int) -> SplitReader:
+        """Return the reader with one split's rows for `TRAINING`, or for `TESTING`."""
+        return next(reader for reader in self.using(use) if split in reader.splits)
+
+    def lengths(self, split: int, use: int) -> Array:
+        """Return how many of those rows each partition of that reader has."""
+        reader = self.reader_of(split, use)
+        return self.counts[reader].uses[:, split - reader.splits.start, use]
+
+    def class_rows(self, split: int) -> Array | None:
+        """Return the train rows of each class."""
+        return None if self.classes is None else self._class_rows[split].to_numpy(np.int64)
+
+    def class_lengths(self, split: int) -> Array:
+        """Return classes by partitions: the train rows, for a split that is sampled."""
+        tables = self.counts[self.reader_of(split, TRAINING)].by_partition
+        index = self._class_rows.index
+        return np.array([t[split].reindex(index, fill_value=0) for t in tables], np.int64).T
+
+    def require_test_rows(self) -> None:
+        """Refuse splits that cannot be scored."""
+        for split in np.flatnonzero(self.sizes[:, TESTING] == 0):
+            raise SplitError(f"Split {split} has no rows to test on. Use fewer splits.")
+
+
+def _count(reader: SplitReader, classify: bool, samples: bool) -> ReaderCounts:
+    graph, keys = reader.without_features().tasks()
+    name, limit = unique_name("count"), setting("max-classes")
+    for at, key in enumerate(keys):
+        graph[name, at] = Task((name, at), _count_partition, TaskRef(key), classify, samples, limit)
+    try:
+        counts: ReaderCounts = run_merged(
+            graph, [(name, at) for at in range(len(keys))], _merge, limit
+        )
+    except ContinuousLabelError:
+        raise _continuous(reader.columns.label) from None
+    return counts
+
+
+def _continuous(label: Hashable) -> SplitError:
+    return SplitError(f"The label {label!r} is continuous. Use a regressor.")
+
+
+def _count_partition(rows: Rows, classify: bool, samples: bool, limit: int) -> ReaderCounts:
+    by_split = np.ascontiguousarray(rows.roles.T)
+    copies, tests = by_split.clip(0), by_split == TEST
+    uses = np.column_stack([copies.sum(axis=1, dtype=np.int64), np.count_nonzero(tests, axis=1)])
+    times_tested = tests.sum(axis=0, dtype=np.int16)
+    class_rows, sums, squares = None, pd.Series([0.0]), 0.0
+    if classify:
+        codes, classes = pd.factorize(rows.y)
+        refuse_fractions([pa.array(classes)])
+        refuse_many_classes(len(classes), limit)
+        index = pd.Index(classes, classes.dtype)
+        trained = [np.bincount(codes, each, len(classes)) for each in copies]
+        splits = range(rows.first_split, rows.first_split + len(copies))
+        class_rows = pd.DataFrame(np.transpose(trained), index, splits)
+        sums, squares = pd.Series(np.bincount(codes), index, float), float(len(rows))
+    elif rows.y.dtype.kind in "biuf":
+        numbers = rows.y.astype(np.float64)
+        sums, squares = pd.Series([numbers.sum()]), float(np.square(numbers).sum())
+    return ReaderCounts(
+        np.array([len(rows)]),
+        uses[None],
+        class_rows,
+        sums,
+        squares,
+        float(np.square(sums).sum()) / max(len(rows), 1),
+        int(times_tested.max(initial=0)),
+        [class_rows] if classify and samples else [],
+    )
+
+
+def _merge(parts: Sequence[ReaderCounts], limit: int) -> ReaderCounts:
+    merged = ReaderCounts(
+        np.concatenate([part.rows for part in parts]),
+        np.concatenate([part.uses for part in parts]),
+        None,
+        _added([part.sums for part in parts]),
+        sum(part.squares for part in parts),
+        sum(part.partition_squares for part in parts),
+        max(part.most_tests for part in parts),
+        [table for part in parts for table in part.by_partition],
+    )
+    if parts[0].class_rows is None:
+        return merged
+    refuse_many_classes(len(merged.sums), limit)
+    return replace(merged, class_rows=_added([part.class_rows for part in parts]))
+
+
+def _added(tables: list[pd.DataFrame | pd.Series]) -> pd.DataFrame | pd.Series:
+    """Add by label. Empty tables are left out, since their labels may have any type."""
+    filled = [table for table in tables if len(table)] or tables[:1]
+    return pd.concat(filled).groupby(level=0, sort=False).sum()

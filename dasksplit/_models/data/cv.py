@@ -1,0 +1,248 @@
+"""Turn the `cv` argument into readers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from numbers import Integral
+from typing import Any, TypeAlias, cast
+
+import dask.dataframe as dd
+
+from dasksplit._base.errors import DERIVED, SplitError, listed, warn
+from dasksplit._base.settings import refuse_long_list, setting
+from dasksplit._frames.source import FrameSource
+from dasksplit._frames.views import Side
+from dasksplit._models.data.arguments import ModelInputs
+from dasksplit._models.data.readers import SplitReader
+from dasksplit._plan.plan import Plan
+from dasksplit._plan.splits import Splits
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import TEST, TRAIN, Parts
+from dasksplit._sources.tables import Table, as_frame, is_table
+from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.from_sklearn import from_sklearn
+from dasksplit._splitters.groups import GroupKFold
+from dasksplit._splitters.holdout import Holdout
+from dasksplit._splitters.kfold import KFold, StratifiedKFold
+from dasksplit._splitters.last_out import LeaveLastOut
+from dasksplit._splitters.time_holdout import TimeHoldout
+
+# A reader gives each row a role in each of its splits, and their models learn at the same time.
+_MOST_SPLITS_PER_READER = 64
+
+
+Pair: TypeAlias = tuple[FrameSource, FrameSource]
+
+
+@dataclass(frozen=True)
+class Cv:
+    """The `cv` argument: either something that splits the data, or pairs of train and test."""
+
+    planner: int | Splitter | Plan | None = None
+    pairs: Sequence[Pair] = ()
+    splits: Splits | None = None  # Set if the pairs are what `Plan.split` returned.
+
+    @classmethod
+    def of(cls, cv: Any) -> Cv:
+        """Check the argument."""
+        if isinstance(cv, Integral):
+            return cls(int(cv))
+        if isinstance(cv := from_sklearn(cv), Splitter | Plan):
+            return cls(cv)
+        if not isinstance(cv, Iterable) or is_table(cv):
+            raise _not_a_cv(cv)
+        pairs = list(islice(cv, setting("max-listed") + 1))
+        refuse_long_list(len(pairs), "models")
+        if not pairs:
+            raise SplitError("cv is empty. Give it a (train, test) pair of frames.")
+        if not all(
+            isinstance(p, list | tuple) and len(p) == 2 and all(map(is_table, p)) for p in pairs
+        ):
+            raise _not_a_cv(cv)
+        sources = [(_source(train), _source(test)) for train, test in pairs]
+        return cls(None, sources, cv if isinstance(cv, Splits) else None)
+
+    @property
+    def plan(self) -> Plan | None:
+        """The plan that was given, or whose splits were."""
+        if self.splits is not None:
+            return cast(Plan, self.splits._plan)
+        return self.planner if isinstance(self.planner, Plan) else None
+
+    @property
+    def rule_for_data(self) -> Rule | None:
+        """The rule of a plan that is still to be applied to the data."""
+        return self._rule if self.planner is not None else None
+
+    @property
+    def _rule(self) -> Rule | None:
+        """The rule of the plan, or else the one that made the first frame."""
+        if self.plan:
+            return self.plan._solution.rule
+        return next(iter(self.pairs[0][0].earlier_rules()), None) if self.pairs else None
+
+    @property
+    def parting_rules(self) -> list[Rule | None]:
+        """The rule of the plan or, for each pair, the rule of which it has two sides or parts."""
+        return [self._rule] if self.plan else list(map(_parted_by, self.pairs))
+
+    @property
+    def group_key(self) -> list[Hashable]:
+        """The groups that the plan behind the splits keeps whole."""
+        first = self._rule.locators[0] if self._rule else None
+        # A plan that has a table but no groups goes by a fold column.
+        if (
+            first is None
+            or not first.keeps_groups_whole
+            or (self.plan and not self.plan._solution.groups)
+        ):
+            return []
+        return first.group_key
+
+    @property
+    def fold_columns(self) -> list[Hashable]:
+        """The columns that the folds come from, which are no features by default."""
+        if rule := self._rule:
+            return [
+                n for each in rule.locators if each is not rule.by_position for n in each.required
+            ]
+        return self.planner._own_columns() if isinstance(self.planner, Splitter) else []
+
+
+def _source(table: Table) -> FrameSource:
+    return FrameSource(as_frame(table))
+
+
+def _parted_by(pair: Pair) -> Rule | None:
+    train, test = (source.last_selection() for source in pair)
+    if train and test and train[1] != test[1] and train[0].scheme is test[0].scheme:
+        return train[0]
+    return None
+
+
+def inputs_for(
+    cv: Cv, df: Table, y: Any, features: Any, groups: Any, sample_weight: Any, missing: str
+) -> ModelInputs:
+    """Check the data and its columns, for a call that has a `cv`."""
+    return ModelInputs.of(
+        df,
+        y,
+        features,
+        groups,
+        sample_weight,
+        missing=missing,
+        rule=cv.rule_for_data,
+        no_features=cv.fold_columns,
+    )
+
+
+def plan_of(cv: int | Splitter | Plan, inputs: ModelInputs, classify: bool) -> Plan:
+    """Plan the splits of a number or a splitter."""
+    if isinstance(cv, Plan):
+        return cv if inputs.missing == "error" else cv._handling(inputs.missing, "error")
+    if isinstance(cv, int):
+        by_row = StratifiedKFold if classify else KFold
+        cv = (by_row if inputs.groups is None else GroupKFold)(cv)
+    y = None if isinstance(cv, Holdout) and not (classify or cv.bins) else inputs.y
+    return cv._plan(inputs.df, y, inputs.groups, inputs.missing, y_is_target=True)
+
+
+def _of_three_parts(rule: Rule | None) -> Parts | None:
+    parts = rule.scheme.parts if rule else None
+    return parts if parts and len(parts.names) > 2 else None
+
+
+def warn_of_spare_parts(plan: Plan) -> None:
+    """Warn where a hold-out has parts that cross-validation will not use."""
+    if (parts := _of_three_parts(plan._rule.value)) and not parts.uses:
+        train, test = (parts.names[at] for at in parts.train_and_test)
+        spare = [name for name in parts.names if name not in (train, test)]
+        warn(
+            f"This hold-out trains on {train!r} and scores on {test!r}, not on {listed(spare)}. To "
+            f"keep {test!r} for the end, take parts = plan.parts(df) and pass "
+            f"cv=[(parts[{train!r}], parts[{spare[0]!r}])]."
+        )
+
+
+def for_search(cv: Cv, inputs: ModelInputs, classify: bool) -> tuple[Cv, list[SplitReader] | None]:
+    """Return the `cv` that a search selects by, and the readers of its refit unless that takes all.
+
+    With three or more parts, it selects on the validation part and never sees the test part.
+    """
+    if isinstance(cv.planner, Holdout | TimeHoldout | LeaveLastOut | Plan):
+        cv = Cv(plan_of(cv.planner, inputs, classify))
+    parts = _of_three_parts(next(iter(cv.parting_rules), None))
+    if cv.plan and parts:
+        train, validation = parts.train_and_test[0], parts.part_to_select_on()
+        if cv.splits is None:
+            refit = _with_uses(cv.plan, [train, validation], [])
+            return Cv(_with_uses(cv.plan, [train], [validation])), planned_readers(refit, inputs)
+        cv = Cv.of([(cv.splits._applied.fold(train), cv.splits._applied.fold(validation))])
+    if cv.plan or len(cv.pairs) != 1:
+        return cv, None
+    (pair,) = cv.pairs
+    chosen = pair[1].last_selection()
+    if parts and chosen and isinstance(chosen[1], Side):
+        raise SplitError(
+            "This pair holds the test part of a hold-out, and the search would select on it. Pass "
+            "the plan itself as cv, and it selects on the validation part."
+        )
+    if _parted_by(pair) and not parts:
+        return cv, None
+    # The rows that one pair leaves out may be kept for a final test.
+    both = dd.concat(
+        [each.frame for each in pair], ignore_unknown_divisions=True, interleave_partitions=False
+    )
+    return cv, [SplitReader(FrameSource(both), inputs.columns, range(1), role=TRAIN)]
+
+
+def _with_uses(plan: Plan, train: list[int], test: list[int]) -> Plan:
+    rule = plan._rule.value
+    first, *others = rule.conditions
+    first = replace(first, scheme=replace(first.scheme, uses=(train, test)))
+    return Plan(replace(plan._solution, rule=Rule(rule.locators, [first, *others])), plan._attached)
+
+
+def planned_readers(plan: Plan, inputs: ModelInputs) -> list[SplitReader]:
+    """Return the readers of a plan's splits."""
+    refuse_long_list(plan.n_splits, "models")
+    plan._scheme.require_splits()
+    source, splits = FrameSource(inputs.df, plan._attached | inputs.attached), range(plan.n_splits)
+    # Train and test rows are read in different passes, which must agree on each row's key.
+    source = source.checking_keys(source.inputs(plan._rule.value, [], "error").required)
+    return [
+        SplitReader(
+            source, inputs.columns, splits[start : start + _MOST_SPLITS_PER_READER], plan._rule
+        )
+        for start in splits[::_MOST_SPLITS_PER_READER]
+    ]
+
+
+def whole_reader(inputs: ModelInputs, role: int) -> SplitReader:
+    """Return the reader of one split, in which all rows train or all test."""
+    return SplitReader(FrameSource(inputs.df, inputs.attached), inputs.columns, range(1), role=role)
+
+
+def listed_readers(pairs: Sequence[Pair], inputs: ModelInputs) -> list[SplitReader]:
+    """Return the readers of pairs of train and test."""
+    if any(
+        str(name).endswith(DERIVED) or name in inputs.attached
+        for name in [*inputs.columns.names, *inputs.keys]
+    ):
+        raise SplitError("With a list of frames as cv, y, groups and weights must be columns.")
+    readers = []
+    for split, pair in enumerate(pairs):
+        for source, role in zip(pair, (TRAIN, TEST), strict=True):
+            source.require(inputs.columns.names)
+            readers.append(SplitReader(source, inputs.columns, range(split, split + 1), role=role))
+    return readers
+
+
+def _not_a_cv(cv: Any) -> TypeError:
+    return TypeError(
+        "cv must be a number, a splitter, a plan, or a list of (train, test) tables, not this "
+        f"{type(cv).__name__}. Of other libraries' splitters, only those of scikit-learn work that "
+        "dasksplit has under the same name."
+    )

@@ -1,0 +1,62 @@
+"""Checks feature columns, and turns them into the arrays that estimators take."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from dasksplit._base.errors import SplitError, listed, unknown_column
+from dasksplit._columns.fields import Field
+from dasksplit._engine.running import unique_name
+from dasksplit._engine.tasks import Graph, Task, TaskRef
+from dasksplit._frames.collections import graph_array
+
+
+def feature_names(features: Sequence[Hashable], frame: dd.DataFrame) -> list[Hashable]:
+    """Check a list of columns."""
+    names = [features] if isinstance(features, str) else list(features)
+    if not names:
+        raise SplitError("There are no features. Name some with features=[...].")
+    for name in names:
+        if name not in frame.columns and not Field.find(name, frame.columns):
+            raise unknown_column(name, list(frame.columns))
+    return list(dict.fromkeys(names))
+
+
+def dense(X: Any) -> Any:
+    """Turn a sparse matrix into an array, and leave anything else as it is."""
+    return X.toarray() if hasattr(X, "toarray") else X
+
+
+def is_number(dtype: Any) -> bool:
+    """Tell whether a pandas type holds numbers or booleans."""
+    return bool(dtype.kind in "biuf")
+
+
+def matrix_type(features: pd.DataFrame) -> np.dtype[Any]:
+    """Return the float type that holds all features, or refuse those that are not numbers."""
+    if others := [name for name, dtype in features.dtypes.items() if not is_number(dtype)]:
+        raise SplitError(
+            f"The features {listed(others)} are not numbers. Leave them out with features=[...], "
+            "or encode them, as a ColumnTransformer with a OneHotEncoder does."
+        )
+    return np.dtype(np.float32 if (features.dtypes == np.float32).all() else np.float64)
+
+
+def stack_blocks(
+    graph: Graph, lengths: dict[Any, int], dtype: np.dtype[Any], width: int | None
+) -> da.Array:
+    """Make an array of those tasks that have rows."""
+    name = unique_name("array")
+    chunks: list[int] = []
+    for key, length in lengths.items():
+        if length:
+            block = (name, len(chunks), 0) if width else (name, len(chunks))
+            graph[block] = Task(block, np.asarray, TaskRef(key))
+            chunks.append(int(length))
+    return graph_array(name, graph, (tuple(chunks), (width,)) if width else (tuple(chunks),), dtype)

@@ -1,0 +1,180 @@
+"""A reader reads a frame's features and label, once per pass for several splits."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._columns.blocks import Block, PandasBlock
+from dasksplit._columns.canonical import take_keys
+from dasksplit._columns.hashing import hash_rows
+from dasksplit._columns.key import identifiers_of, input_columns
+from dasksplit._engine.running import Broadcast
+from dasksplit._engine.tasks import Graph
+from dasksplit._frames.source import FrameSource
+from dasksplit._models.data.features import is_number
+from dasksplit._models.data.rows import Rows
+from dasksplit._rules.locators import Inputs
+from dasksplit._rules.rule import LocatedRows, Rule
+
+_TEXT_BYTES = 200  # A guess of the size of a text or an object.
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a model is fitted or scored on."""
+
+    features: list[Hashable]
+    label: Hashable | None
+    weight: Hashable | None = None
+    groups: list[Hashable] = field(default_factory=list)  # Read only if needed.
+    keeps_keys: bool = False  # Whether `groups` is for an inner search, and not for intervals.
+    missing: str = "error"  # What a null in `groups` means for an interval.
+    dropped_if_null: list[Hashable] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[Hashable]:
+        """All columns and fields that are read."""
+        single = [name for name in (self.label, self.weight) if name is not None]
+        return input_columns([*self.features, *single, *self.groups, *self.dropped_if_null])
+
+
+@dataclass(frozen=True, eq=False)
+class SplitReader:
+    """A frame, and the role of its rows in some splits: by a rule, or the same for all rows."""
+
+    source: FrameSource
+    columns: Columns
+    splits: range
+    rule: Broadcast = field(default_factory=lambda: Broadcast(Rule([], [])))
+    role: int | None = None
+
+    @cached_property
+    def _shared_columns(self) -> Broadcast:
+        return Broadcast(self.columns)  # A key among them may hold a large table.
+
+    @cached_property
+    def row_bytes(self) -> int:
+        """About how much memory a row takes."""
+        types = self.source.meta_of(self.columns.features).dtypes
+        compact = [t.kind in "biufmM" or t.name == "category" for t in types]
+        sizes = [
+            getattr(t, "itemsize", 4) if c else _TEXT_BYTES
+            for t, c in zip(types, compact, strict=True)
+        ]
+        return int(sum(sizes)) + 8 + len(self.splits)
+
+    def tasks(self) -> tuple[Graph, list[Any]]:
+        """Return a graph that makes `Rows` of each partition, and its keys."""
+        self.source.file_versions.check()  # Train and test rows are read in different passes.
+        wanted = self.columns.names
+        inputs = self.source.inputs(self.rule.value, wanted, "error")
+        step = partial(_load, inputs, self.splits, self.role)
+        return self.source.tasks(
+            "load", step, [*wanted, *inputs.columns], self.rule, self._shared_columns
+        )
+
+    def without_features(self) -> SplitReader:
+        """Return a reader that reads less, for counting."""
+        return replace(self, columns=replace(self.columns, features=[], weight=None, groups=[]))
+
+
+def _load(
+    inputs: Inputs,
+    splits: range,
+    role: int | None,
+    blocks: Iterable[Block],
+    partition: int,
+    rule: Rule,
+    columns: Columns,
+) -> Rows:
+    (located,) = rule.walk(blocks, partition, inputs)
+    block = located.block
+    assert isinstance(block, PandasBlock)
+    roles = roles_of(located, rule, splits, role)
+
+    # A row that no split uses may lack its label, as one in a gap or the future may.
+    is_used = _any_role(roles)
+    for name in columns.dropped_if_null:
+        is_used &= _has_value(block, name)[located.rows(np.arange(len(located)))]
+    used = np.flatnonzero(is_used)
+    chosen = None if len(used) == len(block) else located.rows(used)
+    X = block.select(columns.features)
+    groups = _groups(block, columns, located.rows(used)) if columns.groups and len(used) else None
+    if chosen is not None:
+        X, roles = X.take(chosen), roles[used]
+    y, weights = _label(block, columns.label, chosen), _weights(block, columns.weight, chosen)
+    return Rows(X.columns, Rows.values_of(X), y, weights, roles, splits.start, groups)
+
+
+def roles_of(located: LocatedRows, rule: Rule, splits: range, role: int | None) -> Array:
+    """Return rows by splits: each row's role by the rule, unless all have the given one."""
+    roles = np.full((len(located), len(splits)), role or 0, np.int8)
+    if role is None:
+        for at, split in enumerate(splits):
+            roles[:, at] = rule.roles(located.units, split)
+    return roles
+
+
+def _any_role(roles: Array) -> Array:
+    found = np.zeros(len(roles), bool)
+    for column in roles.T:
+        found |= column != 0
+        if found.all():
+            break
+    return found
+
+
+def _label(block: PandasBlock, name: Hashable | None, chosen: Array | None) -> Array:
+    if name is None:
+        return np.zeros(len(block if chosen is None else chosen), np.int8)
+    y = block.keys([name])[0]
+    y = y if chosen is None else y.take(chosen)
+    if y.null_count:
+        raise SplitError(
+            f"The label {name!r} has nulls. Leave those rows out with missing='drop', or dropna."
+        )
+    return np.asarray(y.to_numpy(zero_copy_only=False))
+
+
+def _weights(block: PandasBlock, name: Hashable | None, chosen: Array | None) -> Array | None:
+    if name is None:
+        return None
+    column = block.select([name])[name]
+    column = column if chosen is None else column.take(chosen)
+    if not is_number(column.dtype):
+        raise SplitError(f"The sample_weight {name!r} holds {column.dtype}, not numbers.")
+    weights: Array = column.to_numpy(np.float64, na_value=np.nan)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise SplitError(
+            f"The sample_weight {name!r} has nulls, or negative or infinite values. Give every "
+            "row a weight of 0 or more."
+        )
+    return weights
+
+
+def _has_value(block: Block, name: Hashable) -> Array:
+    columns = block.keys(list(identifiers_of([name]).values()) or [name])
+    return np.asarray(np.any([np.asarray(column.is_valid()) for column in columns], axis=0))
+
+
+def _groups(block: Block, columns: Columns, rows: Array) -> Array:
+    """Return a hash of each row's group.
+
+    An inner search gets a single key as it is, so that its splitter gives scikit-learn's folds.
+    """
+    keys = take_keys(block.keys(columns.groups), rows)
+    if columns.keeps_keys and len(keys) == 1:
+        return np.asarray(keys[0].to_pylist() if keys[0].null_count else keys[0], object)
+    if not columns.keeps_keys and columns.missing == "error" and any(k.null_count for k in keys):
+        raise SplitError(
+            f"Some rows have a null in the groups {listed(columns.groups)}. Leave them out with "
+            'missing="drop", or make them one group with missing="group".'
+        )
+    return hash_rows(keys)

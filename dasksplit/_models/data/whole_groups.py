@@ -1,0 +1,148 @@
+"""Check that the splits of any `cv` keep the given groups whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasksplit._base.arrays import Array, run_starts
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import complete_rows, take_keys
+from dasksplit._columns.hashing import hash_rows
+from dasksplit._columns.key import identifiers_of, input_columns, learned
+from dasksplit._engine.exchange import by_bucket
+from dasksplit._engine.progress import named_pass
+from dasksplit._engine.running import Broadcast, run_merged
+from dasksplit._engine.tasks import Graph
+from dasksplit._frames.source import FrameSource
+from dasksplit._models.data.arguments import ModelInputs
+from dasksplit._models.data.cv import Cv
+from dasksplit._models.data.readers import SplitReader, roles_of
+from dasksplit._rules.locators import Inputs
+from dasksplit._rules.rule import Rule
+from dasksplit._rules.schemes import TEST
+from dasksplit._splitters.base import Splitter
+
+_PARTITIONS_PER_BUCKET = 4
+
+
+class _Uses(NamedTuple):
+    """Each group's hash, with a bit for each split in which it trains, and in which it tests."""
+
+    groups: Array
+    trains: Array
+    tests: Array
+
+
+def require_whole_groups(cv: Cv, readers: list[SplitReader], inputs: ModelInputs) -> None:
+    """Refuse a plan or a list of frames that has a given group in both train and test."""
+    # A splitter was handed the groups, and has kept them whole or said that it does not.
+    if not inputs.keys or isinstance(cv.planner, int | Splitter):
+        return
+    rules = cv.parting_rules
+    if all(rule and _parts_each_group(rule, inputs) for rule in rules):
+        return
+    if rules[0] and readers[0].role is None and _by_them(rules[0], inputs):
+        return
+    identifiers = list(identifiers_of(inputs.keys).values())
+    # Groups that are joined by several values are whole if each such value is on one side.
+    keys = [[each] for each in identifiers] or [
+        learned(inputs.keys, FrameSource(inputs.df, inputs.attached))
+    ]
+    counts_nulls = not identifiers and inputs.missing != "drop"
+    with named_pass("checking groups"):
+        for splits in dict.fromkeys(reader.splits for reader in readers):
+            same = [reader for reader in readers if reader.splits == splits]
+            if parted := _count_parted(same, keys, counts_nulls):
+                raise SplitError(
+                    f"cv puts {parted:,} of the groups by {listed(inputs.keys)} in both train and "
+                    "test, so the scores would be too good. Pass a number or a group splitter as "
+                    "cv, or make the plan with these groups. If they may be parted, leave out "
+                    "groups and name the features."
+                )
+
+
+def _parts_each_group(rule: Rule, inputs: ModelInputs) -> bool:
+    """Tell a split of each group's last rows, whose job it is to part these groups."""
+    first = rule.locators[0]
+    return not first.keeps_groups_whole and set(first.key_columns) == set(
+        input_columns(inputs.keys)
+    )
+
+
+def _by_them(rule: Rule, inputs: ModelInputs) -> bool:
+    """Tell whether a rule keeps the groups whole by the way it was made."""
+    first, *others = rule.locators
+    # Series that are not columns go by the same name, whatever they hold.
+    named = set(inputs.keys) - set(inputs.attached)
+    return not others and first.keeps_groups_whole and set(first.group_key) <= named
+
+
+def _count_parted(
+    readers: list[SplitReader], keys: list[list[Hashable]], counts_nulls: bool
+) -> int:
+    """Count the groups that both train and test. They meet in buckets, on the workers."""
+    n_buckets = -(-sum(reader.source.npartitions for reader in readers) // _PARTITIONS_PER_BUCKET)
+    columns, shared = input_columns(name for key in keys for name in key), Broadcast(keys)
+    graph, counted = Graph(), []
+    for reader in readers:
+        reader.source.require(columns)
+        reads = reader.source.inputs(reader.rule.value, columns, "error")
+        step = partial(
+            _in_buckets, n_buckets, partial(_uses, counts_nulls, reads, reader.splits, reader.role)
+        )
+        tasks, own = reader.source.tasks(
+            "check", step, [*columns, *reads.columns], reader.rule, shared
+        )
+        graph |= tasks
+        counted += own
+    return int(run_merged(graph, by_bucket(graph, counted, n_buckets, _parted, _merge), sum))
+
+
+def _in_buckets(count: int, find: Callable[..., _Uses], *arguments: Any) -> list[list[_Uses]]:
+    uses = find(*arguments)
+    edges = np.array([at * 2**64 // count for at in range(1, count)], np.uint64)
+    cuts = uses.groups.searchsorted(edges)
+    return [[_Uses(*piece)] for piece in zip(*(np.split(c, cuts) for c in uses), strict=True)]
+
+
+def _parted(parts: list[_Uses]) -> int:
+    uses = _merge(parts)
+    return int(np.count_nonzero(uses.trains & uses.tests))
+
+
+def _uses(
+    counts_nulls: bool,
+    reads: Inputs,
+    splits: range,
+    role: int | None,
+    blocks: Iterable[Block],
+    partition: int,
+    rule: Rule,
+    keys: list[list[Hashable]],
+) -> _Uses:
+    (located,) = rule.walk(blocks, partition, reads)
+    roles, bits = (
+        roles_of(located, rule, splits, role),
+        2 ** np.arange(len(splits), dtype=np.uint64),
+    )
+    trains, tests = (roles > 0) @ bits, (roles == TEST) @ bits
+    found = []
+    for salt, key in enumerate(keys):
+        columns = take_keys(located.block.keys(key), located.kept)
+        valued = None if counts_nulls else complete_rows(columns)
+        rows = slice(None) if valued is None else valued
+        found.append(_Uses(hash_rows(columns, salt)[rows], trains[rows], tests[rows]))
+    return _merge(found)
+
+
+def _merge(parts: Sequence[_Uses]) -> _Uses:
+    groups, trains, tests = map(np.concatenate, zip(*parts, strict=True))
+    order = groups.argsort()
+    starts = run_starts(groups[order])
+    either = (np.bitwise_or.reduceat(bits[order], starts) for bits in (trains, tests))
+    return _Uses(groups[order[starts]], *either)

@@ -1,0 +1,1 @@
+"""Scores fitted models from small summaries, which merge across partitions."""

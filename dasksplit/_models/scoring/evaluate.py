@@ -1,0 +1,218 @@
+"""Summarise the predictions of many models in one pass."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import warn
+from dasksplit._engine.futures import Persisted, persist_each
+from dasksplit._engine.progress import named_pass
+from dasksplit._engine.running import run_merged, unique_name
+from dasksplit._engine.tasks import List, TaskRef, add_task
+from dasksplit._models.data.readers import SplitReader
+from dasksplit._models.data.rows import Rows
+from dasksplit._models.model import Model, described
+from dasksplit._models.scoring.scorers import Scorer
+from dasksplit._models.scoring.summaries import Predictions, Summary
+
+_ROWS_AT_ONCE = 100_000
+_MOST_REFINEMENTS = 4
+
+
+@dataclass(frozen=True)
+class ScoreRequest:
+    """Which rows a model is scored on, and how."""
+
+    split: int
+    use: int
+    scorers: Mapping[str, Scorer]
+    steps_before: int  # Equal for models that differ only in their last stage.
+    features: list[Hashable] | None = None  # If not all that are read.
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    """What holds for all requests of a pass."""
+
+    tolerant: bool = False  # Whether a model may fail alone.
+    weighted: bool = False
+    n_buckets: int = 1
+    seed: int = 0
+
+
+@dataclass
+class Outcome:
+    """One model's summaries, by their statistic's name. There are none while it has met no row."""
+
+    summaries: dict[str, Summary] = field(default_factory=dict)
+    bucket_rows: Any = 0
+    bucket_classes: Any = 0  # Buckets by the model's classes, if there are several buckets.
+    weight: float = 0.0
+    fit_seconds: float = 0.0
+    seconds: float = 0.0
+    failure: str | None = None
+
+    def score(self, scorer: Scorer) -> float:
+        """Return a score, or NaN if the model failed or the rows weigh nothing."""
+        if not self.failure and not self.weight:
+            warn("The sample_weight of every row of a test set is 0, so its score is NaN.")
+        if self.failure or not self.weight:
+            return math.nan
+        return scorer.score(self.summaries[scorer.statistic.name])
+
+
+def evaluate(
+    readers: Sequence[SplitReader],
+    requests: Sequence[ScoreRequest],
+    models: Sequence[Persisted],
+    options: ScoreOptions,
+) -> list[Outcome]:
+    """Return the outcome of each request, which the model at the same position takes."""
+    outcomes, requests = _evaluate_once(readers, requests, models, options), list(requests)
+    for _ in range(_MOST_REFINEMENTS):
+        finer = {at: _refined(requests[at], outcome) for at, outcome in enumerate(outcomes)}
+        if not (again := {at: request for at, request in finer.items() if request.scorers}):
+            break
+        found = _evaluate_once(readers, list(again.values()), [models[at] for at in again], options)
+        for (at, request), outcome in zip(again.items(), found, strict=True):
+            requests[at] = request
+            outcomes[at].summaries |= outcome.summaries
+    return outcomes
+
+
+def _refined(request: ScoreRequest, outcome: Outcome) -> ScoreRequest:
+    """Return the request with only those scorers that need a finer look, and set up for it."""
+    scorers = {}
+    for key, scorer in request.scorers.items() if outcome.summaries and not outcome.failure else ():
+        if finer := outcome.summaries[scorer.statistic.name].refined(scorer.statistic.of):
+            scorers[key] = replace(scorer, statistic=replace(scorer.statistic, of=finer))
+    return replace(request, scorers=scorers)
+
+
+def _evaluate_once(
+    readers: Sequence[SplitReader],
+    requests: Sequence[ScoreRequest],
+    models: Sequence[Persisted],
+    options: ScoreOptions,
+) -> list[Outcome]:
+    outcomes = [Outcome() for _ in requests]
+    with named_pass("scoring"):
+        for reader in readers:
+            taken = [at for at, request in enumerate(requests) if request.split in reader.splits]
+            if not taken:
+                continue
+            # One value for all, so that the graph grows with the partitions and not the models.
+            pairs = List(*(List(requests[at], models[at]) for at in taken)), options
+            (bundle,) = persist_each("bundle", _Bundle, [pairs])
+            graph, keys = reader.tasks()
+            name = unique_name("score")
+            parts = [
+                add_task(graph, name, _Bundle.evaluate, bundle, TaskRef(key), at).key
+                for at, key in enumerate(keys)
+            ]
+            for at, found in zip(taken, run_merged(graph, parts, _merge_all), strict=True):
+                outcomes[at] = _merge([outcomes[at], found])
+    return outcomes
+
+
+@dataclass(frozen=True)
+class _Bundle:
+    entries: list[tuple[ScoreRequest, Model]]
+    options: ScoreOptions
+
+    def evaluate(self, rows: Rows, partition: int) -> list[Outcome]:
+        found = [[Outcome(fit_seconds=m.seconds, failure=m.failure)] for _, m in self.entries]
+        alike = defaultdict(list)
+        for at, (request, model) in enumerate(self.entries):
+            if not model.failure:
+                alike[request.split, request.use, request.steps_before].append(at)
+        buckets = self._buckets(rows, partition)
+        for (split, use, _), members in alike.items():
+            positions = rows.positions(split, use)
+            for start in range(0, len(positions), _ROWS_AT_ONCE):
+                chosen = positions[start : start + _ROWS_AT_ONCE]
+                batch, prepared = rows.take(chosen), list[Any]()
+                own = None if buckets is None else buckets[chosen]
+                for at in members:
+                    outcome = self._attempt(*self.entries[at], batch, own, prepared)
+                    found[at] = [_merge([*found[at], outcome])]
+        return [each[0] for each in found]
+
+    def _buckets(self, rows: Rows, partition: int) -> Array | None:
+        count = self.options.n_buckets
+        if count == 1:
+            return None
+        if rows.groups is not None:
+            return (rows.groups % np.uint64(count)).astype(np.intp)
+        return np.random.default_rng([self.options.seed, partition]).integers(count, size=len(rows))
+
+    def _attempt(
+        self,
+        request: ScoreRequest,
+        model: Model,
+        batch: Rows,
+        buckets: Array | None,
+        prepared: list[Any],
+    ) -> Outcome:
+        start, predictions, summaries = time.perf_counter(), dict[str, Predictions](), {}
+        weights, count = batch.weights if self.options.weighted else None, self.options.n_buckets
+        try:
+            X = batch.X if request.features is None else batch.X[request.features]
+            if not prepared:
+                prepared.append(model.before_last.transform(X))
+            for name, statistic in {
+                s.statistic.name: s.statistic for s in request.scorers.values()
+            }.items():
+                method = model.stages[-1].method(statistic.methods)
+                if method not in predictions:
+                    predicted = model.predict(method, X, prepared[0])
+                    predictions[method] = Predictions(
+                        batch.y,
+                        predicted,
+                        model.classes,
+                        weights,
+                        buckets,
+                        count,
+                        method == "predict_proba",
+                    )
+                summaries[name] = statistic.of(predictions[method])
+        except Exception as error:
+            if not self.options.tolerant:
+                raise
+            return Outcome(failure=described(error))
+        sizes = len(batch) if buckets is None else np.bincount(buckets, minlength=count)
+        by_class: Any = 0
+        if buckets is not None and model.classes is not None:
+            by_class = next(iter(predictions.values())).rows_by_class()
+        weight = float(len(batch) if weights is None else weights.sum())
+        return Outcome(summaries, sizes, by_class, weight, seconds=time.perf_counter() - start)
+
+
+def _merge(parts: Sequence[Outcome]) -> Outcome:
+    found = [part.summaries for part in parts if part.summaries]
+    summaries = found[0] if found else {}
+    if len(found) > 1:
+        summaries = {
+            name: first.merge([each[name] for each in found]) for name, first in summaries.items()
+        }
+    return Outcome(
+        summaries,
+        sum(part.bucket_rows for part in parts),
+        sum(part.bucket_classes for part in parts),
+        sum(part.weight for part in parts),
+        max(part.fit_seconds for part in parts),
+        sum(part.seconds for part in parts),
+        next((part.failure for part in parts if part.failure), None),
+    )
+
+
+def _merge_all(parts: Sequence[list[Outcome]]) -> list[Outcome]:
+    return [_merge(outcomes) for outcomes in zip(*parts, strict=True)]

@@ -1,0 +1,153 @@
+"""Fit and score the candidates of a search, round by round, and tabulate their results."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.exceptions import FitFailedWarning
+
+from dasksplit._base.arrays import Array
+from dasksplit._base.errors import SplitError, SplitWarning, warn
+from dasksplit._models.data.arguments import FitOptions, ModelInputs
+from dasksplit._models.data.cv import Cv
+from dasksplit._models.data.rows import TESTING, TRAINING
+from dasksplit._models.scoring.evaluate import ScoreOptions
+from dasksplit._models.training.candidates import (
+    Candidate,
+    check_options,
+    folds_to_test,
+    score_candidates,
+)
+from dasksplit._models.training.trainer import Trainer
+
+
+class CandidateFailedWarning(SplitWarning, FitFailedWarning):
+    """Can be filtered as our warning, or as the one that scikit-learn gives."""
+
+
+def halving_epochs(n_candidates: int, epochs: int, factor: int | None) -> list[int]:
+    """Return the epochs that the survivors have had after each round.
+
+    >>> halving_epochs(12, 9, 3)
+    [1, 3, 9]
+    """
+    rounds = [epochs]
+    while factor and n_candidates > 1 and rounds[0] > 1:
+        n_candidates = math.ceil(n_candidates / factor)
+        rounds.insert(0, math.ceil(rounds[0] / factor))
+    return rounds
+
+
+class CandidateSearch:
+    """The candidates of a search. One that fails gets NaN, and the others go on."""
+
+    def __init__(self, estimators: Sequence[Any], scoring: Any, options: FitOptions) -> None:
+        self._options, self._count = options, len(estimators)
+        self._failures: dict[int, str] = {}
+        self.candidates: dict[int, Candidate] = {}
+        for at, estimator in enumerate(estimators):
+            try:
+                self.candidates[at] = Candidate.of(estimator, options)
+            except SplitError as error:
+                self._failures[at] = str(error)
+        self._keep(lambda candidate: candidate.score_by(scoring))
+        check_options(list(self.candidates.values()), options)
+
+    def _keep(self, check: Callable[[Candidate], None]) -> None:
+        """Go on with the candidates that pass a check."""
+        for at, candidate in list(self.candidates.items()):
+            try:
+                check(candidate)
+            except SplitError as error:
+                self._failures[at] = str(error)
+                del self.candidates[at]
+        if not self.candidates:
+            raise self._all_failed()
+
+    def _all_failed(self) -> SplitError:
+        (reason, _), *_ = Counter(self._failures.values()).most_common()
+        return SplitError(f"Every candidate failed. {reason}")
+
+    def run(
+        self, inputs: ModelInputs, cv: Cv, halving: int | None, by: str | None, train_scores: bool
+    ) -> dict[str, Any]:
+        """Return ``cv_results_`` without the parameters. Halving goes `by` one of the scores."""
+        self._keep(lambda candidate: candidate.check_columns(inputs))
+        folds = folds_to_test(cv, inputs, list(self.candidates.values()))
+        self._keep(lambda candidate: candidate.check_classes(folds))
+        self.n_splits, numbers = folds.n_splits, list(self.candidates)
+        alive = dict(enumerate(self.candidates.values()))
+        trainer = Trainer(
+            folds, [each.stages for each in alive.values()], self._options, tolerant=True
+        )
+        total = self._options.epochs or trainer.fewest_epochs()
+        rounds = halving_epochs(len(alive), total, halving)
+        if halving and total == 1:
+            learns_on = any(trainer.repeats(each.last) for each in alive.values())
+            fix = f"Pass more, such as epochs={halving**2}" if learns_on else "Leave it out"
+            warn(f"halving has no effect, since the candidates get one epoch. {fix}.")
+
+        uses = {TESTING: "test", TRAINING: "train"} if train_scores else {TESTING: "test"}
+        keys = list(alive[0].scorers)
+        names = ["fit_time", "score_time", *(f"{w}_{key}" for key in keys for w in uses.values())]
+        table = {name: np.full((self._count, self.n_splits), np.nan) for name in names}
+        reached, options = np.zeros(self._count, int), ScoreOptions(tolerant=True, weighted=True)
+        for number, epochs in enumerate(rounds):
+            trainer.train(self._options.epochs if epochs == total else epochs, list(alive))
+            for (at, use), outcomes in score_candidates(
+                trainer, alive, list(uses), options
+            ).items():
+                row = numbers[at]
+                reached[row] = number
+                for key, scorer in alive[at].scorers.items():
+                    table[f"{uses[use]}_{key}"][row] = [each.score(scorer) for each in outcomes]
+                if use == TESTING:
+                    table["fit_time"][row] = [each.fit_seconds for each in outcomes]
+                    table["score_time"][row] = [each.seconds for each in outcomes]
+                if reason := next((each.failure for each in outcomes if each.failure), None):
+                    self._failures.setdefault(row, reason)
+            if all(np.isnan(table[f"test_{key}"]).all() for key in keys) and self._failures:
+                raise self._all_failed()
+            if halving and epochs != rounds[-1]:
+                means = table[f"test_{by}"][[numbers[at] for at in alive]].mean(axis=1)
+                best = np.argsort(-means, kind="stable")[: math.ceil(len(alive) / halving)]
+                alive = {at: alive[at] for at in sorted(np.array(list(alive))[best].tolist())}
+
+        self._warn_of_failures()
+        results, rounds[-1] = _columns(table, reached), trainer.epochs
+        return results | (
+            {"iter": reached, "n_resources": np.take(rounds, reached)} if halving else {}
+        )
+
+    def _warn_of_failures(self) -> None:
+        if self._failures:
+            reasons = Counter(self._failures.values()).most_common(3)
+            message = (
+                f"{len(self._failures)} of {self._count} candidates failed, and score NaN. "
+                + " ".join(f"{count} with {reason}" for reason, count in reasons)
+            )
+            warnings.warn(message, CandidateFailedWarning, stacklevel=4)
+
+
+def _columns(table: dict[str, Array], reached: Array) -> dict[str, Any]:
+    results: dict[str, Any] = {}
+    for name, values in table.items():
+        if name.startswith(("test_", "train_")):
+            results |= {f"split{split}_{name}": column for split, column in enumerate(values.T)}
+        results[f"mean_{name}"], results[f"std_{name}"] = values.mean(axis=1), values.std(axis=1)
+        if name.startswith("test_"):
+            results[f"rank_{name}"] = _ranks(values.mean(axis=1), reached)
+    return results
+
+
+def _ranks(means: Array, reached: Array) -> Array:
+    """Rank by the round reached, and then by the score. Those without a score come last."""
+    by_score = rankdata(np.nan_to_num(means, nan=-np.inf), method="dense")
+    merit = np.where(np.isnan(means), -1, reached * (len(means) + 1) + by_score)
+    return np.asarray(rankdata(-merit, method="min"), np.int32)

@@ -1,0 +1,223 @@
+"""One pass in which many models learn side by side, from one read of the rows."""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from dask.sizeof import sizeof
+
+from dasksplit._engine.futures import Persisted, persist
+from dasksplit._engine.progress import Pass
+from dasksplit._engine.running import unique_name
+from dasksplit._engine.tasks import Graph, List, add_task
+from dasksplit._models.adapters.stage import BatchStage, Stage
+from dasksplit._models.data.rows import TRAINING, Rows, joined
+from dasksplit._models.data.shuffling import Window, thread_count
+from dasksplit._models.model import Model, attempt, naming_nulls
+
+_PREPARED_BYTES = 2**27
+
+
+@dataclass(frozen=True, eq=False)
+class Batching:
+    """Cuts one split's train rows into batches, however they arrive."""
+
+    split: int
+    most_rows: int | None  # In a batch; None for all that arrive together.
+    total: int | None = None  # If given, batches are equal and span arrivals.
+    largest: int | None = None  # The rows in a batch, for estimators that gain nothing by fewer.
+    done: int = 0
+    waiting: Rows | None = None
+
+    def cut(self, rows: Rows) -> tuple[Iterator[Rows], Batching]:
+        """Return the batches that these rows complete, and the state after them."""
+        positions = rows.positions(self.split, TRAINING)
+        if not len(positions):
+            return iter([]), self
+        if self.total is None or self.most_rows is None:
+            count = math.ceil(len(positions) / (self.most_rows or len(positions)))
+            return map(rows.take, np.array_split(positions, count)), self
+
+        count, held = math.ceil(self.total / self.most_rows), [self.waiting] if self.waiting else []
+        arrived = self.done + sum(map(len, held))
+        # The k-th batch ends at row total * k // count.
+        first, last = (
+            ((n + 1) * count - 1) // self.total for n in (arrived, arrived + len(positions))
+        )
+        ends = [self.total * k // count for k in range(first + 1, last + 1)]
+        *whole, rest = np.split(positions, np.array(ends, np.intp) - arrived)
+        batches = (joined([*held * (at == 0), rows.take(part)]) for at, part in enumerate(whole))
+        waiting = joined([*held * (not whole), rows.take(rest)])
+        return batches, replace(self, done=ends[-1] if ends else self.done, waiting=waiting)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelGroup:
+    """Models of one split that differ only in their last stage, and so share their batches."""
+
+    models: list[Model]
+    batching: Batching
+    weighted: bool
+    tolerant: bool
+
+    def learn(self, rows: Rows, _turn: object = None) -> ModelGroup:
+        """Return the crew after it has learned from these rows."""
+        batches, batching = self.batching.cut(rows)
+        return replace(self, models=self._fit_batches(batches), batching=batching)
+
+    def converge(self, parts: list[Rows], epochs: int, seed: list[int] | None) -> list[Model]:
+        """Go over rows that fit in memory until no model wants more, or all have had `epochs`."""
+        batches: list[Rows] = []
+        batching = self.batching
+        # Each call costs milliseconds, which many epochs of small batches would multiply.
+        if batching.largest and all(model.stages[-1].walks_rows for model in self.models):
+            batching = replace(batching, most_rows=batching.largest)
+        for rows in parts:
+            complete, batching = batching.cut(rows)
+            batches += complete
+        batches += [batching.waiting] if batching.waiting else []
+        models, rng = self._copies(), np.random.default_rng(seed)
+        prepared: list[list[Any]] = [[] for _ in batches]
+        while going := [at for at, m in enumerate(models) if m.wants_more and m.epochs < epochs]:
+            for number in range(len(batches)) if seed is None else rng.permutation(len(batches)):
+                for at in going:
+                    call = models[at], batches[number], prepared[number]
+                    models[at] = attempt(self._fit_batch, self.tolerant, *call)
+                # What earlier steps made of a batch serves again, if that takes little room.
+                is_changed = any(_writes(model.stages[-1]) for model in models)
+                if is_changed or sizeof(prepared[number]) * len(batches) > _PREPARED_BYTES:
+                    prepared[number].clear()
+            for at in going:
+                models[at] = attempt(_end_pass, self.tolerant, models[at])
+        return models
+
+    def _copies(self) -> list[Model]:
+        # A task that is tried again must find its input as it was.
+        return [
+            replace(model, stages=(*model.stages[:-1], *copy.deepcopy(model.stages[-1:])))
+            for model in self.models
+        ]
+
+    def finish(self) -> list[Model]:
+        """Return the models at the end of a pass."""
+        # Rows still wait only if the frame gave another number of them when it was counted.
+        models = self._fit_batches([self.batching.waiting] if self.batching.waiting else [])
+        return [attempt(_end_pass, self.tolerant, model) for model in models]
+
+    def _fit_batches(self, batches: Iterable[Rows]) -> list[Model]:
+        models = self._copies()
+        for batch in batches:
+            prepared: list[Any] = []
+            models = [attempt(self._fit_batch, self.tolerant, m, batch, prepared) for m in models]
+        return models
+
+    def _fit_batch(self, model: Model, batch: Rows, prepared: list[Any]) -> Model:
+        start, stage = time.perf_counter(), model.stages[-1]
+        assert isinstance(stage, BatchStage)
+        if not prepared:
+            prepared.append(model.before_last.transform(batch.X))
+        # An estimator may change its input, as those with copy=False do.
+        X = prepared[0].copy() if len(self.models) > 1 and _writes(stage) else prepared[0]
+        with naming_nulls(stage, batch.X, X):
+            stage.learn(X, batch.y, batch.weights if self.weighted else None)
+        return replace(model, seconds=model.seconds + time.perf_counter() - start)
+
+
+def _writes(stage: Stage) -> bool:
+    return getattr(stage.estimator, "copy", True) is False
+
+
+def _end_pass(model: Model) -> Model:
+    stage = model.stages[-1]
+    assert isinstance(stage, BatchStage)
+    return replace(model, fitted=stage.end_pass(), epochs=model.epochs + 1)
+
+
+@dataclass(frozen=True)
+class ModelGroupSpec:
+    """The held models of a crew, and how it is to be fed."""
+
+    models: list[Persisted]
+    batching: Batching
+    weighted: bool
+
+
+def stream(
+    windows: Iterable[Window], specs: list[ModelGroupSpec], tolerant: bool, shown: Pass
+) -> list[list[Persisted]]:
+    """Run a pass, and return each crew's models. They stay on the workers throughout."""
+    graph: Graph = {}
+    name, threads = unique_name("enrol"), thread_count()
+    groups = persist(
+        graph,
+        [
+            add_task(
+                graph, name, ModelGroup, List(*each.models), each.batching, each.weighted, tolerant
+            )
+            for each in specs
+        ],
+    )
+    for window in windows:
+        name = unique_name("learn")
+        turns: list[Any] = []
+        # The tasks of Dask 2025.2 keep only a future's key, so `groups` must hold the futures.
+        latest = list(groups)
+        for part in window.parts:
+            for at, group in enumerate(latest):
+                # Left alone, a scheduler finishes model after model, and the last one runs alone.
+                # Waiting for an earlier turn keeps them abreast, and every thread busy.
+                turn = turns[-threads] if threads <= len(turns) else None
+                latest[at] = add_task(window.graph, name, ModelGroup.learn, group, part, turn)
+                if threads < len(groups):
+                    turns.append(add_task(window.graph, f"turn-{name}", bool, latest[at]))
+        groups = persist(window.graph, latest)
+        shown.advance(window.rows)
+
+    graph, name = {}, unique_name("finish")
+    return _persist_models(
+        graph, [add_task(graph, name, ModelGroup.finish, c) for c in groups], specs
+    )
+
+
+def converge(
+    windows: Iterable[Window],
+    specs: list[ModelGroupSpec],
+    tolerant: bool,
+    epochs: int,
+    seed: list[int] | None,
+) -> list[list[Persisted]]:
+    """Run all remaining epochs over little data, with one task for each crew."""
+    graph: Graph = {}
+    parts = []
+    for window in windows:
+        graph |= window.graph
+        parts += window.parts
+    name, finished = unique_name("learn"), []
+    for each in specs:
+        group = add_task(
+            graph, name, ModelGroup, List(*each.models), each.batching, each.weighted, tolerant
+        )
+        finished.append(
+            add_task(graph, name, ModelGroup.converge, group, List(*parts), epochs, seed)
+        )
+    return _persist_models(graph, finished, specs)
+
+
+def _persist_models(
+    graph: Graph, groups: list[Any], specs: list[ModelGroupSpec]
+) -> list[list[Persisted]]:
+    """Hold each model apart, given the task that returns those of each crew."""
+    name = unique_name("pick")
+    picked = [
+        add_task(graph, name, list.__getitem__, models, at)
+        for models, each in zip(groups, specs, strict=True)
+        for at in range(len(each.models))
+    ]
+    held = iter(persist(graph, picked))
+    return [[next(held) for _ in each.models] for each in specs]

@@ -1,0 +1,140 @@
+"""The stored form of a plan: every kind and field that a plan file may hold.
+
+`docs/plan-format.md` describes the file. A name on the left of `KINDS` never changes; a rename in
+the code changes only the attribute beside it. A new kind or field needs a new format version, with
+an entry in `migrations.py`.
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._base.errors import SplitError
+from dasksplit._columns.canonical import as_table
+from dasksplit._columns.key import Key
+from dasksplit._columns.labels import Labels
+from dasksplit._columns.order import Order
+from dasksplit._columns.table import KeyTable
+from dasksplit._keys.linked.links import Links
+from dasksplit._keys.linked.locator import LinkedLocator
+from dasksplit._rules import dealers, locators, over_time, positions, schemes
+from dasksplit._rules.rule import Condition, Rule
+from dasksplit._rules.solution import Solution
+
+
+class Kind(NamedTuple):
+    """A class, and the attribute that each of its stored fields stands for."""
+
+    make: type
+    fields: dict[str, str]
+
+
+def _kind(make: type, same: str, **renamed: str) -> Kind:
+    return Kind(make, renamed | {name: name for name in same.split()})
+
+
+KINDS = {
+    "solution": _kind(
+        Solution, "rule measures sizes permutation splitter groups labels seed dropped_rows data"
+    ),
+    "rule": _kind(Rule, "locators conditions"),
+    "condition": _kind(Condition, "scheme units"),
+    "key-table": _kind(KeyTable, "keys"),
+    "labels": _kind(Labels, "columns edges"),
+    "by-group": _kind(locators.GroupLocator, "columns table missing dropping_labels"),
+    "by-hash": _kind(locators.HashLocator, "columns salt missing"),
+    "by-time": _kind(locators.TimeLocator, "columns first last zone missing"),
+    "by-position": _kind(
+        positions.PositionLocator,
+        "lengths class_rows labels classes missing origin watched watches_all fingerprints",
+    ),
+    "table-bins": _kind(dealers.TableDealer, "table"),
+    "quota-bins": _kind(dealers.QuotaDealer, "quotas seed"),
+    "hash-bins": _kind(dealers.HashDealer, "thresholds"),
+    "k-folds": _kind(schemes.KFolds, "n_folds n_repeats some_always_train", binner="dealer"),
+    "samples": _kind(schemes.Samples, "n_draws", binner="dealer"),
+    "parts": _kind(schemes.Parts, "names shares", binner="dealer"),
+    "leave-out": _kind(schemes.LeaveOut, "n_units n_out"),
+    "windows": _kind(schemes.Windows, "bounds"),
+    "resamples": _kind(schemes.Resamples, "n_units n_draws seed"),
+    # Since format 2.
+    "links": _kind(Links, "linked tables groups"),
+    "by-links": _kind(LinkedLocator, "links inner piles"),
+    "by-instant": _kind(over_time.InstantLocator, "columns first last zone missing"),
+    "order": _kind(Order, "columns kinds"),
+    "ordered-groups": _kind(over_time.OrderedGroups, "groups order"),
+    "by-cutoffs": _kind(over_time.CutoffLocator, "rows cutoffs"),
+    "time-piles": _kind(over_time.TimeDealer, "starts ends"),
+    "purged-spans": _kind(over_time.PurgedSpans, "starts reaches embargo_ends n_tested"),
+    "new-groups": _kind(over_time.NewGroups, "starts first_periods"),
+}
+_NAMES = {kind.make: name for name, kind in KINDS.items()}
+
+
+def _stored_name(kind: type) -> str | None:
+    """Return the name under which a class is stored. Keys register their own."""
+    if not issubclass(kind, Key):
+        return _NAMES.get(kind)
+    for name, key in Key.kinds.items():
+        if key is kind:
+            return name
+    raise SplitError(f'The key {kind.__name__} cannot be saved. Give its class a kind="name".')
+
+
+def _kind_called(name: str) -> Kind:
+    if name in KINDS:
+        return KINDS[name]
+    if name not in Key.kinds:
+        raise SplitError(
+            f"The plan holds a {name!r}, which this dasksplit does not know. Upgrade dasksplit, or "
+            "import the module that defines that key."
+        )
+    key = Key.kinds[name]
+    return _kind(key, " ".join(key.stored_fields()))
+
+
+def pack(value: Any, members: dict[str, bytes]) -> Any:
+    """Return a value as a tree for JSON, and add its arrays to the `members` of the file."""
+    if name := _stored_name(type(value)):
+        fields = _kind_called(name).fields.items()
+        return {"kind": name, **{f: pack(getattr(value, held), members) for f, held in fields}}
+    if isinstance(value, list | tuple):
+        items = [pack(item, members) for item in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    if not isinstance(value, np.ndarray | pa.Array):
+        return value.item() if isinstance(value, np.generic) else value
+
+    content = io.BytesIO()
+    if isinstance(value, np.ndarray):
+        name = f"{len(members)}.npy"
+        np.save(content, value, allow_pickle=False)
+    else:
+        name, table = f"{len(members)}.arrow", as_table([value])
+        with pa.ipc.new_file(content, table.schema) as writer:
+            writer.write_table(table)
+    members[name] = content.getvalue()
+    return {"file": name}
+
+
+def unpack(tree: Any, read: Callable[[str], bytes]) -> Any:
+    """Undo `pack`. `read` returns a member of the file."""
+    if isinstance(tree, list):
+        return [unpack(item, read) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    if "tuple" in tree:
+        return tuple(unpack(tree["tuple"], read))
+    if "kind" in tree:
+        make, fields = _kind_called(tree["kind"])
+        return make(**{held: unpack(tree[field], read) for field, held in fields.items()})
+    content = read(tree["file"])
+    if tree["file"].endswith(".npy"):
+        return np.load(io.BytesIO(content), allow_pickle=False)
+    column = pa.ipc.open_file(content).get_batch(0).column(0)
+    column.validate(full=True)
+    return column

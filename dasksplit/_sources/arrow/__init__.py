@@ -1,0 +1,1 @@
+"""Formats that store their own column types: Parquet, Arrow, Delta and Iceberg."""

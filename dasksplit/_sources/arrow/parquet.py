@@ -1,0 +1,173 @@
+"""Parquet files as a source, read by row groups under one schema."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._base.settings import setting
+from dasksplit._sources.arrow.parquet_batches import read_batches
+from dasksplit._sources.arrow.schemas import (
+    RangeColumn,
+    common_schema,
+    conform,
+    in_blocks,
+    without_range,
+)
+from dasksplit._sources.base import FileSource, Reader, ReadOptions
+from dasksplit._sources.discovery.files import DataFile
+from dasksplit._storage.footers import with_footer
+from dasksplit._storage.paths import FsPath
+from dasksplit._storage.sinks import ParquetSink
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """A run of one file's row groups."""
+
+    file: DataFile
+    numbers: list[int]
+    first_row: int
+    rows: int
+    int96: list[str]  # The columns that hold Spark's old timestamps.
+    index: RangeColumn | None
+
+
+@dataclass(frozen=True)
+class Footer:
+    """What a file's footer tells."""
+
+    schema: pa.Schema
+    pieces: list[RowGroups]
+    only_int96: bool
+
+
+class ParquetSource(FileSource):
+    """Parquet files. A partition is a run of row groups of about `dasksplit.block-size`."""
+
+    format = "Parquet"
+    format_names = ("parquet",)
+    suffixes = (".parquet", ".parq", ".pq")
+    signatures = (b"PAR1",)
+
+    def __init__(self, location: FsPath, files: list[DataFile], options: ReadOptions) -> None:
+        super().__init__(location, files, options)
+        schemas: list[tuple[pa.Schema, bool]] = []
+        all_int96 = True
+        for footer in self._for_each_file(partial(read_footer, setting("block-size"))):
+            same = schemas and footer.schema.equals(schemas[-1][0], check_metadata=True)
+            schemas.append((schemas[-1][0] if same else footer.schema, footer.pieces[0].rows > 0))
+            self.pieces += footer.pieces
+            all_int96 &= footer.only_int96
+        self._as_int96 = all_int96 and any(piece.int96 for piece in self.pieces)
+        self.sink = ParquetSink(int96=self._as_int96)
+        self._describe(common_schema(files, schemas))
+
+    def may_round_times(self) -> set[str]:
+        # Spark's old timestamps are read in nanoseconds, though they hold only microseconds.
+        return set() if self._as_int96 else {name for p in self.pieces for name in p.int96}
+
+    def is_same_table(self, file: DataFile) -> bool:
+        footer = read_footer(setting("block-size"), file)
+        return footer.pieces[0].rows > 0 and self._names_in_files() <= set(footer.schema.names)
+
+    def _reader(self, columns: list[str] | None, block_size: int) -> Reader:
+        return partial(read_row_groups, self._schema_of(columns), self._as_int96, block_size)
+
+
+def read_footer(block_size: int, file: DataFile) -> Footer:
+    """Read a file's schema, and cut it into pieces."""
+    with file.reading(), file.location.open("rb") as stream:
+        parquet = pq.ParquetFile(stream)
+        schema, metadata = parquet.schema_arrow, parquet.metadata
+    schema = with_footer(schema, metadata)
+    schema, index = without_range(schema, metadata.num_rows)
+
+    leaves = [metadata.schema.column(at) for at in range(metadata.num_columns)]
+    old_times, lossy, only_int96 = [], [], True
+    for leaf in leaves:
+        stored_as = leaf.physical_type
+        if stored_as == "INT96":
+            old_times.append(f"{leaf.path}.")
+        elif stored_as == "INT64":
+            only_int96 = only_int96 and leaf.logical_type.type != "TIMESTAMP"
+        elif stored_as == "FIXED_LEN_BYTE_ARRAY" and leaf.converted_type == "INTERVAL":
+            lossy.append(leaf.path)
+    names = schema.names if old_times else []
+    int96 = [name for name in names if any(path.startswith(f"{name}.") for path in old_times)]
+    if lossy:
+        warn(f"Arrow has no INTERVAL type, so {listed(lossy)} will be written as raw bytes.")
+
+    runs: list[list[int]] = [[]]
+    bounds, size = [0, 0], 0
+    for at in range(metadata.num_row_groups):
+        group = metadata.row_group(at)
+        if not group.num_rows:
+            continue
+        # Dictionaries and run lengths make rows look far smaller than they are in memory.
+        group_size = max(group.total_byte_size, 8 * group.num_rows * len(leaves))
+        if runs[-1] and size + group_size > block_size:
+            runs.append([])
+            bounds.append(bounds[-1])
+            size = 0
+        runs[-1].append(at)
+        size += group_size
+        bounds[-1] += group.num_rows
+    pieces = [
+        RowGroups(file, run, first, end - first, int96, index)
+        for run, first, end in zip(runs, bounds, bounds[1:], strict=False)
+    ]
+    return Footer(schema, pieces, only_int96)
+
+
+def read_row_groups(
+    schema: pa.Schema, as_int96: bool, block_size: int, piece: RowGroups
+) -> Iterator[tuple[pa.Table, None]]:
+    """Yield a piece in tables that take about `block_size` in memory."""
+    if piece.rows:
+        with piece.file.reading(), piece.file.location.open("rb") as stream:
+            tables = _tables(stream, schema, as_int96, block_size, piece)
+            yield from ((table, None) for table in in_blocks(tables, block_size))
+
+
+def _tables(
+    stream: Any, schema: pa.Schema, as_int96: bool, block_size: int, piece: RowGroups
+) -> Iterator[pa.Table]:
+    old_times = [name for name in piece.int96 if name in schema.names]
+    row, remote = piece.first_row, not piece.file.location.local
+    for batch, coarse in read_batches(
+        stream, piece.numbers, schema.names, old_times, block_size, remote
+    ):
+        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+        if piece.index:
+            columns[piece.index.name] = piece.index.values(row, batch.num_rows)
+        row += batch.num_rows
+        fitted = schema
+        for name, column in _beyond_nanoseconds(batch, coarse).items() if old_times else ():
+            if not as_int96:
+                raise SplitError(
+                    f"Column {name!r} of {piece.file.location} has INT96 times outside the "
+                    "years 1678 to 2261, beside timestamps of another kind, and no Parquet "
+                    "writer keeps both. Write the source with one kind of timestamp."
+                )
+            at = schema.get_field_index(name)
+            columns[name], fitted = column, fitted.set(at, schema[at].with_type(column.type))
+        yield conform(columns, fitted, batch.num_rows, piece.file)
+
+
+def _beyond_nanoseconds(fine: pa.RecordBatch, coarse: pa.RecordBatch) -> dict[str, pa.Array]:
+    """Return, in microseconds, the INT96 columns that silently wrap around in nanoseconds."""
+    wrapped = {}
+    for name, column in zip(coarse.schema.names, coarse.columns, strict=True):
+        try:
+            pc.cast(column, fine[name].type)
+        except pa.ArrowInvalid:
+            wrapped[name] = column
+    return wrapped

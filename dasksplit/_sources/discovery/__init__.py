@@ -1,0 +1,1 @@
+"""Finds the files of a dataset, and tells which format they have."""

@@ -1,0 +1,1 @@
+"""Reads text files record by record. JSON Lines and CSV are built on this."""
