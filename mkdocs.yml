@@ -65,5 +65,6 @@ nav:
       - Changelog: CHANGELOG.md
   - Background:
       - how-it-works.md
+      - inside.md
       - benchmarks.md
       - contributing.md

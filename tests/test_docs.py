@@ -12,7 +12,9 @@ import pandas as pd
 import pytest
 
 import dasksplit as ds
+from dasksplit._audit.checks.registry import CHECKS
 from dasksplit._base.settings import DEFAULTS
+from dasksplit._sources.registry import FORMATS
 from tests.helpers import cli
 
 ROOT = Path(__file__).parents[1]
@@ -40,6 +42,15 @@ def example(tmp_path, monkeypatch):
     return run
 
 
+@pytest.fixture
+def registries():
+    """Take back the format and the check that the page on the inside adds."""
+    formats, checks = FORMATS.copy(), CHECKS.copy()
+    yield
+    FORMATS[:], CHECKS[:] = formats, checks
+
+
+@pytest.mark.usefixtures("registries")
 @pytest.mark.parametrize(
     "page",
     [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.name in SLOW)) for p in PAGES],
