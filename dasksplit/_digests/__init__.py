@@ -1,4 +1,4 @@
-"""Digests of rows, by which the audit and appends tell whether two rows are equal.
+"""Row digests, which the audit and appends use to tell whether two rows are equal.
 
-It may import `_keys` and `_base`.
+It may import `_solvers` and what lies below, such as `_columns` and `_base`.
 """

@@ -1,4 +1,9 @@
-"""Tell which types can hold equal values, and bring them to one form."""
+"""Decide which column types are comparable, and convert their values to a common form.
+
+A side is one of the tables that are compared, such as train or test. Two sides may store the same
+value in different types, such as float32 and float64. A form is the type or spelling that both are
+converted to before they are digested.
+"""
 
 from __future__ import annotations
 
@@ -11,18 +16,19 @@ import pyarrow.compute as pc
 from dasksplit._columns.canonical import canonical
 from dasksplit._digests.spellings import Spelling
 
-# A column's name, followed by the fields that lead to values nested in it.
+# A column's name, followed by the fields that lead to a nested value.
 Path: TypeAlias = tuple[Hashable, ...]
+# The types that were seen at each path, and the form in which each path is compared.
 Types: TypeAlias = dict[Path, set[pa.DataType]]
 Forms: TypeAlias = dict[Path, pa.DataType | Spelling]
 
-EDGES = "<edges>"  # The field that leads from intervals in text to their edges.
+EDGES = "<edges>"  # A pseudo-field for the edges of intervals that are stored as text.
 
 _UNITS = ["s", "ms", "us", "ns"]
 
 
 def is_list(kind: pa.DataType) -> bool:
-    """Tell whether values are lists, of whichever layout."""
+    """Tell whether a type is any of Arrow's list types. A map does not count."""
     lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
     return isinstance(kind, lists) and not pa.types.is_map(kind)
 
@@ -38,7 +44,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def family(kind: pa.DataType) -> str:
-    """Name what a type holds. Values of different families never compare equal."""
+    """Name a type's family, such as "numbers". Values of different families are never equal."""
     if is_number(kind) or pa.types.is_boolean(kind):
         return "numbers"
     if is_text(kind):
@@ -59,9 +65,10 @@ def family(kind: pa.DataType) -> str:
 
 
 def clashes(types: Mapping[str, Types], parsed: Collection[Hashable]) -> dict[Hashable, str]:
-    """Describe each column whose values are of other families on one side than on another.
+    """Return a message for each column whose type families differ between the sides.
 
-    The cells of a `parsed` column may be of any families, so there the sides need only share one.
+    `types` has the types of each side. A `parsed` column is text whose cells can parse to several
+    families, so it clashes only if the sides have no family in common.
     """
     found: dict[Hashable, str] = {}
     for path in dict.fromkeys(path for side in types.values() for path in side):
@@ -75,35 +82,44 @@ def clashes(types: Mapping[str, Types], parsed: Collection[Hashable]) -> dict[Ha
 
 
 def common_forms(types: Mapping[str, Types], parsed: Collection[Hashable]) -> Forms:
-    """Choose the least precise type wherever a copy may have lost precision."""
+    """Choose a common form for each path whose types differ between the sides.
+
+    For floats and times this is the least precise type, because a row may have lost precision when
+    it was copied. A mix of decimals and integers is compared as wide decimals.
+    """
     forms: Forms = {}
     for path in {path for side in types.values() for path in side}:
         kinds = {kind for side in types.values() for kind in side.get(path, ())}
         numbers = {kind for kind in kinds if is_number(kind)}
         floats = [kind for kind in numbers if pa.types.is_floating(kind)]
         decimals = {kind for kind in numbers if pa.types.is_decimal(kind)}
-        ticking = [kind for kind in kinds if pa.types.is_temporal(kind) and hasattr(kind, "unit")]
+        with_units = [
+            kind for kind in kinds if pa.types.is_temporal(kind) and hasattr(kind, "unit")
+        ]
         if path[-1] == EDGES and len(numbers) > 1:
             forms[path[:-1]] = Spelling.EDGES
         elif path[0] in parsed and numbers == {pa.int64(), pa.float64()}:
-            continue  # Whole floats have the digests of integers, so this spares a second pass.
+            # A whole float already has the digest of the equal integer. Choosing no form here saves
+            # a second pass.
+            continue
         elif floats and len(numbers) > 1:
             forms[path] = min(floats, key=lambda kind: kind.bit_width)
         elif decimals and decimals != numbers:
             forms[path] = pa.decimal256(76, max(kind.scale for kind in decimals))
-        elif len({kind.unit for kind in ticking}) > 1:
-            forms[path] = min(ticking, key=lambda kind: _UNITS.index(kind.unit))
+        elif len({kind.unit for kind in with_units}) > 1:
+            forms[path] = min(with_units, key=lambda kind: _UNITS.index(kind.unit))
     return forms
 
 
 def _floored(values: pa.Array, unit: str) -> pa.Array:
+    """Round timestamps or durations down to a unit, and return them as timestamps."""
     name = {"s": "second", "ms": "millisecond", "us": "microsecond"}[unit]
     ticks = values.view(pa.timestamp(values.type.unit))
     return pc.floor_temporal(ticks, unit=name).cast(pa.timestamp(unit))
 
 
 def in_form(values: pa.Array, form: pa.DataType | Spelling | None) -> pa.Array:
-    """Round values as a copy in that type would have."""
+    """Convert values to a form, rounding them as a copy in that type would be rounded."""
     kind = values.type
     if form is None:
         return values

@@ -1,8 +1,8 @@
-"""Digest rows to 128 bits, so that equal values agree however they are stored.
+"""Compute 128-bit row digests that are equal for equal values, however those are stored.
 
-With 64 bits, a billion rows would collide by chance. A row's digest is the sum of its cells'
-digests, each seeded by its column. Outputs store digests, so those of Arrow's types must not
-change without a new output format.
+With 64 bits, a billion rows could collide by chance. A row's digest is the sum of its cells'
+digests, and each cell's digest is seeded by its column's name. Outputs store digests, so the
+digests of Arrow types must not change without a new output format version.
 """
 
 from __future__ import annotations
@@ -44,15 +44,19 @@ def stored_values(block: Block, name: Hashable) -> pa.Array | list[Any]:
 
 @dataclass(eq=False)
 class Digester:
-    """Digests values as two rows of words, and notes the types that it meets. A null is zero."""
+    """Computes digests, and records the types that it sees in `types`.
+
+    The digests of n values are an array of 64-bit words with shape (2, n). A null's digest is zero.
+    """
 
     forms: Forms
-    # The columns whose text stands for the values that it spells, each with whether it is a key.
+    # Text columns whose cells are parsed first, so that "7" equals 7. The value says whether the
+    # column is a key; see `parsed_cells`.
     parsed: Mapping[Hashable, bool] = field(default_factory=dict)
     types: Types = field(default_factory=dict)
 
     def fresh(self) -> Digester:
-        """Return a digester that compares in the same way, and has met no types yet."""
+        """Return a digester with the same settings and no recorded types."""
         return Digester(self.forms, self.parsed)
 
     def rows(self, block: Block, columns: Sequence[Hashable]) -> Array:
@@ -72,6 +76,7 @@ class Digester:
         return digests
 
     def _add(self, digests: Array, values: pa.Array, path: Path) -> None:
+        """Add each value's digest to `digests` in place. Nulls and NaN add nothing."""
         kind = values.type
         if values.null_count == len(values):
             return
@@ -92,12 +97,14 @@ class Digester:
             self._add_typed(digests, values, path)
 
     def _add_typed(self, digests: Array, values: pa.Array, path: Path) -> None:
+        """Record the values' type, convert them to their form, and add their digests."""
         self.types.setdefault(path, set()).add(values.type)
         if is_text(values.type) and (edges := edge_type(values)):
             self.types.setdefault((*path, EDGES), set()).add(edges)
         self._add_present(digests, in_form(values, self.forms.get(path)), path)
 
     def _add_cells(self, digests: Array, text: pa.Array, path: Path) -> None:
+        """Parse text cells, and add the digests of the parsed values."""
         for rows, values in parsed_cells(text, is_key=self.parsed[path[0]]):
             if len(rows) == len(text):
                 self._add_typed(digests, values, path)
@@ -107,6 +114,7 @@ class Digester:
                 digests[:, rows] += some
 
     def _add_present(self, digests: Array, values: pa.Array, path: Path) -> None:
+        """Add the digests of values that are not null and need no further conversion."""
         kind, (seed, multiplier) = values.type, _seeds(path)
         if isinstance(values, pa.ExtensionArray):
             self._add_present(digests, values.storage, path)
@@ -131,6 +139,7 @@ class Digester:
             self._add_present(digests, pa.array(map(repr, values.to_pylist())), path)
 
     def _lists(self, values: pa.Array, path: Path) -> Array:
+        """Sum the item digests of each list or map. Order matters in a list, but not in a map."""
         kind = values.type
         is_map = pa.types.is_map(kind)
         if is_map:
@@ -146,7 +155,7 @@ class Digester:
         return sums[:, starts + lengths] - sums[:, starts]
 
     def _objects(self, values: list[Any], path: Path) -> Array:
-        """Give each value the digest that it has in a column of its own type."""
+        """Digest Python objects, each as it would be digested in a column of its own type."""
         digests = np.zeros((2, len(values)), np.uint64)
         by_type = defaultdict(list)
         for at, value in enumerate(values):
@@ -161,7 +170,8 @@ class Digester:
             column = pa.array(values, from_pandas=True)
         except _NOT_ARROW:
             if len(values) > 1 and isinstance(values[0], int | list | tuple | dict | np.ndarray):
-                # Some of these may fit Arrow, as they would in another partition.
+                # Arrow may accept some of these values on their own, as it would in another
+                # partition. Try each one, so that digests do not depend on the partitioning.
                 return np.hstack([self._objects_of_one_type([value], path) for value in values])
             self.types.setdefault(path, set()).add(pa.null())
             digests = np.zeros((2, len(values)), np.uint64)
@@ -172,19 +182,21 @@ class Digester:
 
 @lru_cache(maxsize=4096)
 def _seeds(path: Path) -> tuple[np.uint64, np.uint64]:
+    """Derive a seed and an odd multiplier from a path."""
     digest = hashlib.blake2b(repr([str(step) for step in path]).encode(), digest_size=16).digest()
     seed, multiplier = np.frombuffer(digest, np.uint64)
     return seed, multiplier | np.uint64(1)
 
 
 def _tokens(values: list[Any]) -> pa.Array:
-    # Python's numbers print exactly, and far faster than Dask tokenizes them.
+    """Return identifying text for each object that Arrow cannot hold."""
+    # The repr of a number is exact, and much faster than Dask's tokenize.
     plain = complex | int | np.number
     return pa.array([repr(v) if isinstance(v, plain) else tokenize(v) for v in values])
 
 
 def _words(values: pa.Array) -> Array:
-    """Return a word for each number or time. A whole float gives that of its integer."""
+    """Return a 64-bit word for each number or time. A whole float gets its integer's word."""
     kind = values.type
     if pa.types.is_temporal(kind):
         ticks = values.view(pa.int32() if kind.bit_width == 32 else pa.int64()).to_numpy()

@@ -1,4 +1,4 @@
-"""Text that stands for numbers, truth values or times, and can spell one value in several ways."""
+"""Parse text that holds numbers, booleans or times, so that "7" and "7.0" compare equal."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _WORDS = {
     **dict.fromkeys(("inf", "Inf", "Infinity"), np.inf),
     **dict.fromkeys(("-inf", "-Inf", "-Infinity"), -np.inf),
 }
-# Codes such as 007, +4930 and 0e12 are no numbers.
+# Codes such as 007, +4930 and 0e12 are not parsed as numbers.
 _INTEGER = r"^-?(0|[1-9]\d{0,18})(\.0+)?$"
 _FLOAT = r"^-?((0|[1-9]\d{0,15})?[.,]\d+|[1-9]([.,]\d+)?[eE][-+]?[012]?\d?\d)$"
 _MAY_BE_THOUSANDS = r"^-?[1-9]\d{0,2},\d{3}$"
@@ -37,9 +37,9 @@ _ZONED = r":\d.*(Z|UTC|[-+][\d:]+)$"
 
 
 class Spelling(Enum):
-    """How text is compared."""
+    """A normalisation that is applied to text before it is compared."""
 
-    EDGES = auto()  # Without the final .0 of an interval's edges.
+    EDGES = auto()  # Drop the final ".0" from an interval's edges.
 
     def apply(self, text: pa.Array) -> pa.Array:
         """Return text in the form in which it is compared."""
@@ -47,7 +47,10 @@ class Spelling(Enum):
 
 
 def edge_type(text: pa.Array) -> pa.DataType | None:
-    """Return the type of the edges if text holds intervals, as the bins of `pd.cut` are read."""
+    """Return the edges' type if the text holds intervals such as "(0, 5]", or else None.
+
+    The bins of `pd.cut` look like this when they are read as text. Only the first cell is checked.
+    """
     first = text[0].as_buffer()
     if first.size > 64 or not _INTERVAL.fullmatch(cell := first.to_pybytes()):
         return None
@@ -55,11 +58,11 @@ def edge_type(text: pa.Array) -> pa.DataType | None:
 
 
 def parsed_cells(text: pa.Array, *, is_key: bool) -> Iterator[tuple[Array, pa.Array]]:
-    """Yield positions in a column of text, with the values that the cells there spell.
+    """Parse a text column, and yield the row positions and the values for each resulting type.
 
-    Each cell is read by itself, so its value does not depend on the block that it is in. Cells
-    that spell a null are left out. A key keeps its fractions and its nulls as text, since 1.1 and
-    1.10 are two groups, and NA is one.
+    Each cell is parsed on its own, so its value does not depend on the rest of its block. Cells
+    that mean null, such as "NA", are left out. In a key column, fractions and such null markers
+    stay text, because "1.1" and "1.10" are different groups and "NA" is a valid group.
     """
     text = canonical(text)
     special = (
@@ -77,7 +80,8 @@ def parsed_cells(text: pa.Array, *, is_key: bool) -> Iterator[tuple[Array, pa.Ar
         if len(values):
             yield rows[fits], values
             rows, text = rows[~fits], text.filter(~fits)
-    if pc.match_substring(text, "\r\n").true_count:  # Saving with other line ends changes cells.
+    # Saving a file with other line endings also changes those inside its cells.
+    if pc.match_substring(text, "\r\n").true_count:
         text = pc.replace_substring(text, "\r\n", "\n")
     yield rows, text
 
@@ -87,6 +91,7 @@ def _matches(text: pa.Array, pattern: str) -> Array:
 
 
 def _integers(text: pa.Array) -> tuple[Array, pa.Array]:
+    """Return a mask of the cells that hold a 64-bit integer, and their values."""
     fits = _matches(text, _INTEGER)
     whole = without_point_zero(text.filter(fits))
     digits = pc.ascii_ltrim(whole, "-")
@@ -96,6 +101,10 @@ def _integers(text: pa.Array) -> tuple[Array, pa.Array]:
 
 
 def _floats(text: pa.Array) -> tuple[Array, pa.Array]:
+    """Return a mask of the cells that hold a float, and their values.
+
+    A comma counts as a decimal mark, unless it could separate thousands, as in "1,234".
+    """
     fits = _matches(text, _FLOAT)
     if pc.match_substring(text, ",").true_count:
         fits &= ~_matches(text, _MAY_BE_THOUSANDS)
@@ -103,7 +112,10 @@ def _floats(text: pa.Array) -> tuple[Array, pa.Array]:
 
 
 def _times(text: pa.Array) -> tuple[Array, pa.Array]:
-    """Read ISO 8601 as nanoseconds. Libraries would choose a unit by all cells, or fail on one."""
+    """Return a mask of the cells that hold an ISO 8601 time, and their values in nanoseconds.
+
+    A library parser would choose the unit from all cells together, or fail on one bad cell.
+    """
     fits = _matches(text, _TIME)
     fields = pc.extract_regex(text.filter(fits), _TIME)
 
@@ -115,7 +127,7 @@ def _times(text: pa.Array) -> tuple[Array, pa.Array]:
     signs = np.where(np.asarray(pc.equal(fields.field("sign"), "-")), -1, 1)
     zone = signs * (60 * number("zone_hour") + number("zone_minute"))
     minutes = (24 * days + number("hour")) * 60 + number("minute") - zone
-    # Far years wrap around, just as the digests of typed times do.
+    # Years outside the nanosecond range overflow, in the same way as in the digests of timestamps.
     ticks = (60 * minutes + number("second")) * 10**9 + number("fraction", 9)
     has_zone = pc.match_substring_regex(text.filter(fits)[:1], _ZONED).true_count
     return fits, pa.array(ticks).view(pa.timestamp("ns", "UTC" if has_zone else None))

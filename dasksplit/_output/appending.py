@@ -1,4 +1,4 @@
-"""Add new rows to an output: those that it lacks, in its format, beside its files."""
+"""Append to an output: write the rows that it lacks as new files, in the output's format."""
 
 from __future__ import annotations
 
@@ -42,6 +42,7 @@ from dasksplit._storage.layout import (
 )
 from dasksplit._storage.sinks import ParquetSink
 
+# Warn if a part's share of the rows is further than this from the share that was asked for.
 _MOST_DRIFT = 0.05
 
 
@@ -53,7 +54,10 @@ def append_output(
     grow: Callable[[Source], Solution],
     encode: Callable[[Solution], bytes],
 ) -> None:
-    """Append what is new in a source. `grow` returns the plan that also covers given rows."""
+    """Append the rows of a source that the output does not hold yet.
+
+    `grow` returns the plan extended to cover the given rows. `encode` serialises a plan.
+    """
     out, options = held.location, _held_options(held, options)
     source, shape = _in_shape(source, solution.rule, stored_shape(out, held.manifest), options)
     source.refuse_column(options.column)
@@ -71,7 +75,8 @@ def append_output(
             if rows.npartitions:
                 solution = grow(rows)
                 staged = _stage(stager, rows, solution.rule, options)
-            # A retry changes nothing. New files are recorded even if none of their rows is added.
+            # A retry leaves the output unchanged. A new input is recorded in the manifest even if
+            # none of its rows is added.
             if comparison.new or staged.receipts:
                 solution = _recounted(solution, held.manifest, staged, options.column)
                 _commit(publisher, comparison, rows, staged, encode(solution))
@@ -79,6 +84,7 @@ def append_output(
 
 
 def _stager(held: HeldOutput, stager: Stager, shape: Shape) -> Stager:
+    """Adapt a stager to the output's format, file numbers and style of file names."""
     paths = [file["path"] for file in held.manifest["files"]]
     return replace(
         stager,
@@ -86,17 +92,19 @@ def _stager(held: HeldOutput, stager: Stager, shape: Shape) -> Stager:
         shape=shape,
         coarsened=(),
         first_number=max(map(part_number, paths)) + 1,
-        # Beside files that lack such names, Hugging Face would load only those that have them.
+        # Name the new files like the old ones. If only some had the fold in their name, Hugging
+        # Face would load only those.
         names_folds=names_its_fold(paths[0]),
     )
 
 
 def _stage(stager: Stager, rows: NewRows, rule: Rule, options: WriteOptions) -> Staged:
+    """Stage the new rows. Rows newer than the plan are an error unless they may be dropped."""
     staged = stage(stager, rows, Broadcast(rule))
     if staged.newer.total() and options.unseen != "drop":
         raise SplitError(
             f"{rule.describe_newer(staged.newer.total())} Or pass "
-            'unseen="drop" (--unseen drop) to append the others alone. Nothing was appended.'
+            'unseen="drop" (--unseen drop) to append only the other rows. Nothing was appended.'
         )
     warn_of_left_out(staged, rule, options)
     return staged
@@ -105,17 +113,20 @@ def _stage(stager: Stager, rows: NewRows, rule: Rule, options: WriteOptions) -> 
 def _commit(
     publisher: Publisher, comparison: Comparison, rows: NewRows, staged: Staged, plan: bytes
 ) -> None:
+    """Digest the staged files, build the new manifest, and add the files to the output."""
     held, digests, attempts = comparison.held, comparison.digests, publisher.attempts
     moves = checked_moves(publisher, comparison.source, staged)
     entries = [receipt.entry() for receipt in staged.receipts]
     if entries:
         found = attempts.files()
         files = [DataFile.listed(attempts / name, found[name], {}) for name in moves]
-        # Rows that came without index labels were given some, which say nothing about them.
+        # If the new rows had no index labels, `Shape.conform` made some up. Those do not identify
+        # the rows, so they are not digested.
         labelled = any(survey.has_labels for survey in comparison.surveys.values())
         added = digest_files(files, entries, comparison.values, attempts, with_labels=labelled)
         digests.files += added.files
     dropped = {rows.partitions[at]: n for at, n in (staged.dropped + staged.newer).items()}
+    # The dropped rows of resumed inputs were just counted again, so subtract their old count.
     dropped_again = sum(record.dropped for record in comparison.resumed.values())
     manifest = {
         "only": held.manifest["only"],
@@ -148,7 +159,10 @@ def _warn_of_skipped(comparison: Comparison, staged: Staged) -> None:
 
 
 def _recounted(solution: Solution, manifest: Manifest, staged: Staged, column: str) -> Solution:
-    """Give a plan by time the sizes of the grown output. Extending a group plan counts its own."""
+    """Update the sizes of a time-based plan to those of the output after the append.
+
+    Other plans are returned unchanged, because extending a group plan already updates its sizes.
+    """
     if not solution.rule.by_time:
         return solution
     rows, scheme = rows_by_folder(staged) + Counter(manifest["unwritten"]), solution.rule.scheme
@@ -179,6 +193,7 @@ def _warn_of_moved_shares(names: list[Any], asked: list[float], rows: list[int])
 
 
 def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:
+    """Take `column` and `only` from the output, and refuse options that contradict it."""
     column = unquote(held.manifest["files"][0]["path"].split("/")[-2].partition("=")[0])
     only = held.manifest["only"]
     if given.column not in ("fold", column):
@@ -188,7 +203,7 @@ def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:
     if given.only not in (None, only):
         raise SplitError(
             f"{held.location} holds {listed(only) if only else 'all folds'}, and an append adds to "
-            "the same. Leave out only (--only)."
+            "the same folds. Leave out only (--only)."
         )
     return replace(given, column=column, only=only)
 
@@ -196,7 +211,7 @@ def _held_options(held: HeldOutput, given: WriteOptions) -> WriteOptions:
 def _in_shape(
     source: Source, rule: Rule, shape: Shape, options: WriteOptions
 ) -> tuple[Source, Shape]:
-    """Have a source written as the output is. Refuse one that is known not to fit."""
+    """Set a source up to be written in the output's format, and check its columns and types."""
     source.settle_columns()
     if "parquet" in (shape.extension, options.format):
         source = source.written_as_parquet(rule, shape.schema)

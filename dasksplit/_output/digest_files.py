@@ -1,7 +1,8 @@
-"""Files of rows of 64-bit words, from which a task reads only the slots that it needs.
+"""Read and write digest files, which are divided into slots that can be read separately.
 
-A file starts with the number of the first row of each slot, and one more for the end. Digests are
-sorted, and go into slots by their highest bits.
+A file holds rows of 64-bit words. It starts with an index: the number of the first row of each
+slot, and then the total number of rows. Digests are sorted, and their highest bits choose the slot,
+so equal digests have the same slot in every file.
 """
 
 from __future__ import annotations
@@ -16,13 +17,13 @@ from dasksplit._storage.paths import FsPath
 
 _SLOT_BITS = 10
 SLOTS = 2**_SLOT_BITS
-ROWS_AT_ONCE = 2**21  # In one file, and in one task's share of the slots.
+ROWS_AT_ONCE = 2**21  # The target number of rows in one file, and in one task's range of slots.
 _WORD = np.dtype("<u8")
 
 
 @dataclass(frozen=True)
 class SlotFile:
-    """A file of `rows` rows of `width` words."""
+    """A file with `rows` rows of `width` words each, divided into `slots` slots."""
 
     location: FsPath
     rows: int
@@ -31,7 +32,7 @@ class SlotFile:
 
     @classmethod
     def write(cls, folder: FsPath, words: Array, slot_of_row: Array, slots: int) -> SlotFile:
-        """Write rows that are in the order of their slots, under a new name."""
+        """Write rows, which must be sorted by slot, to a new file with a random name."""
         location = folder / f"{uuid.uuid4().hex}.tmp"
         starts = slot_of_row.searchsorted(np.arange(slots + 1, dtype=slot_of_row.dtype))
         with location.open("wb") as stream:
@@ -59,7 +60,7 @@ class SlotFile:
 
 @dataclass
 class DigestWriter:
-    """Gathers rows that start with a digest, and writes them in sorted files of bounded size."""
+    """Buffers rows that start with a digest, and writes them to sorted files of bounded size."""
 
     folder: FsPath
     files: list[SlotFile] = field(default_factory=list)
@@ -67,14 +68,14 @@ class DigestWriter:
     _rows: int = 0
 
     def add(self, words: Array) -> None:
-        """Take more rows."""
+        """Buffer rows, and write a file if the buffer is full."""
         self._waiting.append(words)
         self._rows += len(words)
         if self._rows >= ROWS_AT_ONCE:
             self.flush()
 
     def flush(self) -> list[SlotFile]:
-        """Write the rows that wait, and return all files."""
+        """Write the buffered rows, and return all files written so far."""
         if self._rows:
             words = np.concatenate(self._waiting)
             self._waiting, self._rows = [], 0

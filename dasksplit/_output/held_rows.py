@@ -1,4 +1,8 @@
-"""The digests of the rows that an output holds. They are made from its files, when first needed."""
+"""Read an existing output's data files, to get their shape and the digests of their rows.
+
+A first write stores no digests. The first append computes them from the data files and stores them
+for later appends.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,11 @@ _FEWEST_TASKS = 8
 
 @dataclass
 class HeldDigests:
-    """Files of digests, each with its split, and checksums of the rows from each input."""
+    """The digests of an output's rows.
+
+    `files` pairs each digest file with its split. `checksums` maps an input's number in the
+    manifest to the partial checksums of the rows that came from it.
+    """
 
     files: list[tuple[int, SlotFile]] = field(default_factory=list)
     checksums: dict[int, list[Array]] = field(default_factory=lambda: defaultdict(list))
@@ -51,7 +59,7 @@ def _final_name(file: SlotFile) -> str:
 def held_digests(
     out: FsPath, manifest: Manifest, values: RowValues, attempts: FsPath
 ) -> HeldDigests:
-    """Return an output's digests. If it has none, or has lost some, stage them anew."""
+    """Return an output's digests. If any digest file is missing, compute and stage them all."""
     found = out.files()
     stored = [
         (each["split"], SlotFile(out / each["path"], each["rows"], each["words"]))
@@ -68,7 +76,7 @@ def held_digests(
 def open_files(
     files: list[DataFile], extension: str, separator: str | None, quotes: str | None
 ) -> FileSource:
-    """Open files of an output. Text there is in UTF-8, and starts with its header."""
+    """Open data files of an output. Its text files are always UTF-8 with no title lines."""
     options = ReadOptions(
         extension, separator=separator, encoding="utf-8", skip_rows=0, quotes=quotes
     )
@@ -78,7 +86,7 @@ def open_files(
 
 
 def stored_shape(out: FsPath, manifest: Manifest) -> Shape:
-    """Return the shape of an output. Format 1 does not record it, so there a file tells."""
+    """Return an output's shape. Format 1 may not record it, and then it is read from a file."""
     if "shape" in manifest:
         return Shape.from_json(manifest["shape"])
     source = open_first_file(out, manifest, None)
@@ -86,7 +94,7 @@ def stored_shape(out: FsPath, manifest: Manifest) -> Shape:
 
 
 def open_first_file(out: FsPath, manifest: Manifest, quotes: str | None) -> FileSource:
-    """Open one file of an output."""
+    """Open the first data file in an output's manifest."""
     first = out / manifest["files"][0]["path"]
     file = DataFile.listed(first, first.fs.info(first.path), {})
     return open_files([file], first.name.rpartition(".")[2], manifest["separator"], quotes)
@@ -123,7 +131,10 @@ def digest_files(
 
 
 def _runs(entries: Sequence[Manifest]) -> Iterator[tuple[int, list[int]]]:
-    """Yield a split and some of its files, enough to fill a file of digests."""
+    """Group the data files into tasks, and yield each group's split and positions in `entries`.
+
+    A group has files of one split only, with about as many rows as one digest file holds at most.
+    """
     total = sum(entry["rows"] for entry in entries)
     most = min(max(total // _FEWEST_TASKS, ROWS_AT_ONCE // 8), ROWS_AT_ONCE)
     by_split = defaultdict(list)
@@ -148,7 +159,10 @@ def _digest_run(
     origins: list[tuple[str, int]],
     partitions: Partitions,
 ) -> tuple[list[SlotFile], list[tuple[int, Array]]]:
-    """Digest files. `origins` has the input and the length of each run of rows in them."""
+    """Digest a group of data files, and return the digest files and checksums by input.
+
+    `origins` says where the rows came from, in order, as pairs of an input number and a row count.
+    """
     writer, checksums, waiting = DigestWriter(attempts), [], origins[::-1]
     for _, blocks in partitions:
         for block in blocks:

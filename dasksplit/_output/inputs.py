@@ -1,4 +1,7 @@
-"""What an output remembers of each file or frame that was written to it."""
+"""The manifest's records of the inputs, which are the files and frames written to an output.
+
+An append uses these records to recognise an input that was written before.
+"""
 
 from __future__ import annotations
 
@@ -16,10 +19,10 @@ from dasksplit._storage.layout import Manifest
 class Input:
     """A file or a frame, as the manifest records it. `docs/formats.md` explains the fields."""
 
-    path: str | None = None  # A frame has none.
+    path: str | None = None  # A hash of the file's path. None for a frame.
     stamp: str | None = None
     table: str | None = None
-    rows: int | None = None  # Format 2 did not record them.
+    rows: int | None = None  # None if the count is not known, as in format 2.
     dropped: int = 0
     dropping: list[str] = field(default_factory=list)
     checksum: str | None = None
@@ -32,20 +35,24 @@ class Input:
 
 @dataclass(eq=False)
 class Delivery:
-    """A file or a frame that is being written, with its partitions and its future record."""
+    """An input of the current run, with its partitions and the record to put in the manifest."""
 
     name: str
     partitions: list[int]
     record: Input
+    # The stamp as output format 2 computed it, for comparing with older manifests.
     stamp_of_format_2: str | None = None
 
     def total(self, by_partition: Mapping[int, int]) -> int:
-        """Add up a count over the partitions."""
+        """Sum a per-partition count over this input's partitions."""
         return sum(by_partition.get(at, 0) for at in self.partitions)
 
 
 def deliveries_of(source: Source) -> list[Delivery]:
-    """List a source's files, or the frame. Stamps are taken now, before any row is read."""
+    """Return a delivery for each of a source's files, or a single one for a frame.
+
+    The stamps, which change whenever a file does, are taken now, before any row is read.
+    """
     if not isinstance(source, FileSource) or source.is_temporary:
         return [Delivery("the frame", list(range(source.npartitions)), Input())]
     by_path: dict[str, list[int]] = {}
@@ -56,7 +63,8 @@ def deliveries_of(source: Source) -> list[Delivery]:
 
 def _of_file(source: FileSource, partitions: list[int]) -> Delivery:
     file, table, live = source.pieces[partitions[0]].file, None, ""
-    if source.log:  # A deletion changes a file's rows, but not the file.
+    # A lake table can delete rows without changing the file, so the stamp includes its live rows.
+    if source.log:
         table = _digest(source.location)
         live = "".join(_digest(source.live_rows(at)) for at in partitions)
     stamp = file.stamp()
@@ -65,7 +73,7 @@ def _of_file(source: FileSource, partitions: list[int]) -> Delivery:
 
 
 def recorded_inputs(manifest: Manifest) -> list[Input]:
-    """Return the inputs of a manifest of any format."""
+    """Return the inputs that a manifest records, in any version of the output format."""
     if "inputs" in manifest:
         return [Input(**each) for each in manifest["inputs"]]
     files: dict[tuple[str, str], Input] = {}

@@ -1,8 +1,8 @@
-"""Add files to an output in such a way that a run which dies can be undone.
+"""Commit an append so that it can be rolled back if the process dies.
 
-Under the output's lock, an append copies the plan and the manifest aside, removes the manifest,
-places its files, and writes the new plan and then the new manifest. So an output with the copy and
-no manifest is unfinished, and the copies say what it was.
+While it holds the output's lock, an append backs up the plan and the manifest, and deletes the
+manifest. It then moves its files in, writes the new plan, and writes the new manifest last. So an
+output with a backup but no manifest has an unfinished append, and the backups restore it.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ class HeldOutput:
 
 
 def open_for_append(out: FsPath) -> HeldOutput:
-    """Read an output's manifest and plan, after undoing any append that died."""
+    """Read an output's manifest and plan, after rolling back any append that died."""
     if not (out / PLAN).exists():
         raise SplitError(
             f"{out} is not an output of dasksplit, so there is nothing to append to. Correct the "
@@ -51,7 +51,7 @@ def open_for_append(out: FsPath) -> HeldOutput:
 def commit_append(
     publisher: Publisher, held: HeldOutput, moves: Mapping[str, str], plan: bytes, manifest: bytes
 ) -> None:
-    """Place staged files, unless the output has changed since it was opened."""
+    """Add staged files to the output. Raise if the output has changed since it was opened."""
     out = held.location
     with lease(out / LOCK) as check_held:
         _undo(publisher)
@@ -70,20 +70,20 @@ def commit_append(
             (out / PLAN).replace(plan)
             check_held()
         except BaseException:
-            # These names are this run's alone, so removing them needs no lock.
+            # Only this run uses these file names, so they can be deleted even if the lock was lost.
             publisher.delete(moves.values())
             check_held()
             _undo(publisher)
             raise
         (out / MANIFEST).replace(manifest)
         _undo(publisher)
-        # Digests that were made anew replace the old ones.
+        # If the digests were recomputed, delete the old digest files.
         publisher.delete(_listed(held.manifest) - _listed(json.loads(manifest)))
         publisher.sweep()
 
 
 def _undo(publisher: Publisher) -> None:
-    """Put back what an unfinished append replaced, and remove the copies. It may be run twice."""
+    """Roll back an unfinished append, if any, and delete the backups. This is safe to repeat."""
     out = publisher.out
     if (out / EARLIER[MANIFEST]).exists() and not (out / MANIFEST).exists():
         manifest = (out / EARLIER[MANIFEST]).read()
@@ -97,5 +97,6 @@ def _undo(publisher: Publisher) -> None:
 
 
 def _listed(manifest: Manifest) -> set[str]:
+    """Return the paths of the data files and digest files that a manifest lists."""
     paths = (file["path"] for file in (*manifest["files"], *manifest.get("digests", ())))
     return {path for path in paths if is_part(path) or is_digests(path)}

@@ -1,4 +1,8 @@
-"""A lock that outlives its holder only briefly."""
+"""A lock file that expires soon after its holder dies.
+
+The holder keeps rewriting the file from a background thread. Another run may take the lock once the
+file's content has not changed for `EXPIRY` seconds.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +17,13 @@ from dasksplit._base.errors import SplitError
 from dasksplit._storage.paths import FsPath
 
 EXPIRY = 20.0  # Seconds without a renewal, after which the holder counts as dead.
+# The statuses of a conditional write to a file that already exists.
 _TAKEN = (HTTPStatus.PRECONDITION_FAILED, HTTPStatus.CONFLICT)
 
 
 @contextmanager
 def lease(lock: FsPath) -> Iterator[Callable[[], None]]:
-    """Hold a lock file, renewing it, and yield a function that raises if it was lost."""
+    """Acquire a lock and keep renewing it. Yield a function that raises if the lock was lost."""
     owner = uuid.uuid4().hex.encode()
     _acquire(lock, owner)
     released = threading.Event()
@@ -54,7 +59,8 @@ def lease(lock: FsPath) -> Iterator[Callable[[], None]]:
 
 
 def _acquire(lock: FsPath, owner: bytes) -> None:
-    # Comparing contents over time needs no agreement between clocks.
+    """Wait until the lock is free or has expired, and take it."""
+    # Watch the content instead of a timestamp, so that the machines' clocks need not agree.
     seen, since = None, time.monotonic()
     while True:
         content = _content(lock)
@@ -70,15 +76,16 @@ def _acquire(lock: FsPath, owner: bytes) -> None:
 
 
 def create(lock: FsPath, owner: bytes) -> bool:
-    """Make a file unless it is there, and tell whether it was made."""
+    """Create a file atomically unless it exists, and tell whether it was created."""
     try:
-        if lock.local:  # There fsspec would look first and create afterwards.
+        if lock.local:  # For local files, fsspec checks and creates in two steps, which is a race.
             with open(lock.path, "xb") as file:
                 file.write(owner)
         else:
             lock.fs.pipe_file(lock.path, owner, mode="create")
     except OSError as error:
-        # s3fs makes a FileExistsError only of a refusal that is worded as AWS words it.
+        # s3fs raises FileExistsError only if the server words its refusal as AWS does, so check the
+        # HTTP status too.
         response = getattr(error.__cause__, "response", None) or {}
         status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         if isinstance(error, FileExistsError) or status in _TAKEN:

@@ -1,4 +1,8 @@
-"""Pair new rows with equal held ones, each held row once. A task does so for a range of digests."""
+"""Find the new rows that an output already holds, by comparing digests.
+
+Each held row cancels at most one equal new row. For example, if the output holds a row twice and
+the new data has it three times, one copy is new. Each task handles one range of digest slots.
+"""
 
 from __future__ import annotations
 
@@ -17,20 +21,26 @@ from dasksplit._output.row_values import WORDS
 from dasksplit._output.survey import COPIES, PARTITION
 from dasksplit._storage.paths import FsPath
 
-# How a partition is compared. A resumed one was appended before, but with rows left out. Its held
-# rows are its own, so they do not use up those that new partitions are paired with.
+# The modes in which a partition is compared. A RESUMED partition was written before, but with some
+# rows left out. Its rows are expected to be in the output, so they are matched separately and do
+# not use up the held rows that NEW partitions are matched with.
 IGNORED, NEW, RESUMED = range(3)
+# The significance level of the test in `_files_overlap`.
 _BY_CHANCE = 0.001
 
 
 @dataclass
 class Repeats:
-    """The rows to leave out: files with a slot for each partition, and how many each one has."""
+    """The new rows to leave out of an append.
+
+    `files` hold their digests, with one slot for each partition. `rows` counts them by partition.
+    """
 
     files: list[SlotFile] = field(default_factory=list)
     rows: dict[int, int] = field(default_factory=dict)
-    examples: dict[int, int] = field(default_factory=dict)  # The first word of one digest.
-    overlap: bool = False  # Whether some are rows that new files share.
+    # For each partition, the first word of one repeat's digest, to show that row in an error.
+    examples: dict[int, int] = field(default_factory=dict)
+    overlap: bool = False  # Whether some repeats are rows that several new files share.
 
 
 def find_repeats(
@@ -40,11 +50,12 @@ def find_repeats(
     files: Array,
     attempts: FsPath,
 ) -> Repeats:
-    """Find the new rows that are held, or that new files share because they overlap.
+    """Find the new rows that the output holds, or that overlapping new files share.
 
-    For each partition, `modes` says how it is compared, and `files` has the number of its file.
+    For each partition, `modes` has its mode of comparison and `files` has the number of its file.
     """
-    # A task holds its share of the new digests whole, but only one file's share of the held ones.
+    # Choose the number of tasks by memory. A task loads its slots from all new digest files at
+    # once, but from only one held digest file at a time.
     needed = max(
         2 * sum(file.rows for file in new) // ROWS_AT_ONCE,
         sum(file.rows for _, file in held) // ROWS_AT_ONCE // 8,
@@ -54,7 +65,7 @@ def find_repeats(
     matcher = _Matcher(new, held, modes, files, attempts)
     with named_pass("comparing rows"):
         found = run_each("compare", matcher, shares)
-        if overlap := _files_overlap([twins for _, twins in found]):
+        if overlap := _files_overlap([duplicates for _, duplicates in found]):
             found = run_each("compare", replace(matcher, overlap=True), shares)
     total = Repeats(overlap=overlap)
     for each, _ in found:
@@ -65,19 +76,20 @@ def find_repeats(
     return total
 
 
-class _Twins(NamedTuple):
-    """New rows that equal an earlier new row: of their own file, or only of another."""
+class _Duplicates(NamedTuple):
+    """Counts of the new rows that equal an earlier new row."""
 
-    within: int
-    across: int
-    file_rows: Array
+    within: int  # The earlier row is in the same file.
+    across: int  # The earlier row is only in another file.
+    file_rows: Array  # The number of rows in each file.
 
 
-def _files_overlap(parts: list[_Twins]) -> bool:
-    """Tell files that overlap from the pieces of one table that has equal rows.
+def _files_overlap(parts: list[_Duplicates]) -> bool:
+    """Tell whether the new files overlap, or are pieces of one table that has duplicate rows.
 
-    Equal rows of one table fall into the same file as often as chance has it. Those of overlapping
-    exports never do.
+    In one table, two equal rows land in the same file about as often as chance predicts. Rows that
+    overlapping exports share are never in the same file. So a binomial test checks whether there
+    are too few duplicates within files.
     """
     within, across, rows = (sum(each) for each in zip(*parts, strict=True))
     if not across:
@@ -90,6 +102,8 @@ def _files_overlap(parts: list[_Twins]) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _Matcher:
+    """The task that finds the repeats in one range of slots."""
+
     new: list[SlotFile]
     held: list[tuple[int, SlotFile]]
     modes: Array
@@ -97,32 +111,38 @@ class _Matcher:
     attempts: FsPath
     overlap: bool = False  # Whether a row of an earlier new file counts as held.
 
-    def __call__(self, slots: range) -> tuple[Repeats, _Twins]:
+    def __call__(self, slots: range) -> tuple[Repeats, _Duplicates]:
         new = np.concatenate([file.read(slots) for file in self.new])
-        new = new[new[:, PARTITION].argsort(kind="stable")]  # The earliest rows are the repeats.
+        # Sort by partition, so that the earliest of several equal rows count as the repeats.
+        new = new[new[:, PARTITION].argsort(kind="stable")]
         modes = self.modes[new[:, PARTITION]]
-        # Rows that are written nowhere have been counted if their partition is resumed.
+        # In a resumed partition, rows that go to no written folder were counted by the earlier run.
+        # Treat them as repeats, so that they are not counted twice.
         is_repeat = (modes == RESUMED) & (new[:, COPIES] == 0)
-        shared, twins = self._shared(new[modes == NEW])
+        shared, duplicates = self._shared(new[modes == NEW])
         is_repeat[modes == NEW] = shared & self.overlap
         others = new[~is_repeat & (modes != IGNORED) & (new[:, COPIES] > 0)]
         repeats = np.concatenate([new[is_repeat], self._held_among(others, slots)])
-        return self._staged(repeats) if len(repeats) else Repeats(), twins
+        return self._staged(repeats) if len(repeats) else Repeats(), duplicates
 
-    def _shared(self, new: Array) -> tuple[Array, _Twins]:
-        """Tell which rows an earlier file has too, each as often as that file has it."""
+    def _shared(self, new: Array) -> tuple[Array, _Duplicates]:
+        """Return a mask of the rows that an earlier new file also has, and count duplicates.
+
+        The nth copy of a row in a file is shared only if an earlier file has at least n copies.
+        """
         files = self.files[new[:, PARTITION]]
         file_rows = np.bincount(files, minlength=int(self.files.max()) + 1)
         if np.count_nonzero(file_rows) < 2:
-            return np.zeros(len(new), bool), _Twins(0, 0, file_rows)
+            return np.zeros(len(new), bool), _Duplicates(0, 0, file_rows)
         codes, _ = _numbered(new[:, :WORDS])
         ones = np.ones(len(new), np.int64)
         in_file = _running_totals(pd.factorize(codes * len(file_rows) + files)[0], ones)
         shared = _running_totals(pd.factorize(codes * (len(new) + 1) + in_file)[0], ones) > 1
         first = in_file == 1
-        return shared, _Twins(int((~first).sum()), int((shared & first).sum()), file_rows)
+        return shared, _Duplicates(int((~first).sum()), int((shared & first).sum()), file_rows)
 
     def _staged(self, repeats: Array) -> Repeats:
+        """Write the repeats' digests to a staged file with one slot for each partition."""
         repeats = repeats[repeats[:, PARTITION].argsort(kind="stable")]
         starts = run_starts(repeats[:, PARTITION])
         partitions = repeats[starts, PARTITION].tolist()
@@ -135,6 +155,7 @@ class _Matcher:
         )
 
     def _held_among(self, new: Array, slots: range) -> Array:
+        """Return those of the new rows that match a held row."""
         if not len(new):
             return new
         firsts = np.sort(new[:, 0])
@@ -147,9 +168,10 @@ class _Matcher:
         )
 
     def _candidates(self, firsts: Array, slots: range) -> tuple[Array, Array]:
-        """Return the distinct held digests that start with these words, and how often each is held.
+        """Return the distinct held digests whose first word is in `firsts`, and their counts.
 
-        A row stands in several splits, so its count is the highest that any one split has.
+        One source row can be written to several splits, so a digest's count is its highest count in
+        any one split, not the sum.
         """
         by_split = defaultdict(list)
         for split, file in self.held:
@@ -166,7 +188,7 @@ class _Matcher:
 
 
 def _starting_with(firsts: Array, ordered: Array) -> Array:
-    """Select from sorted digests by their first words, and give them any word that they lack."""
+    """Select the sorted digests whose first word is in `firsts`, zero-padded to `WORDS` words."""
     words = np.ascontiguousarray(ordered[:, 0])
     if len(words) < len(firsts):
         rows = np.flatnonzero(firsts.take(firsts.searchsorted(words), mode="clip") == words)
@@ -180,10 +202,11 @@ def _starting_with(firsts: Array, ordered: Array) -> Array:
 
 
 def pair_off(new: Array, copies: Array, held: Array, supply: Array) -> tuple[Array, Array]:
-    """Tell which new digests are held, and return how many of each held one are left over.
+    """Match new digests with held ones. Return a mask of the matched ones, and the supply left.
 
-    A new row takes `copies` of an equal held one, of which there are `supply`. Earlier rows come
-    first, and rows with the same index labels come before those of which one has none.
+    `supply` says how many of each held digest are available. A new row matches only if it can take
+    `copies` of them, and earlier rows are served first. Rows whose index labels also agree are
+    matched first. After that, a row without labels can match a row with any labels.
     """
     paired, supply = np.zeros(len(new), bool), supply.copy()
     new_has, held_has = new[:, 2] != 0, held[:, 2] != 0
@@ -206,10 +229,12 @@ def pair_off(new: Array, copies: Array, held: Array, supply: Array) -> tuple[Arr
 
 
 def _numbered(words: Array) -> tuple[Array, Array]:
-    """Give equal rows one number, and return also where one row of each number stands."""
+    """Factorize rows of words: return a code for each row, and one row's position for each code."""
     order = words[:, 0].argsort()
     differs = np.diff(words.take(order, axis=0), axis=0) != 0
-    if (differs.any(axis=1) & ~differs[:, 0]).any():  # The first word nearly always decides.
+    # Sorting by the first word is nearly always enough. Sort by all words only if some rows with
+    # the same first word differ in another.
+    if (differs.any(axis=1) & ~differs[:, 0]).any():
         order = np.lexsort(words.T[::-1])
         differs = np.diff(words.take(order, axis=0), axis=0) != 0
     is_first = np.append(True, differs.any(axis=1))[: len(words)]
@@ -219,7 +244,7 @@ def _numbered(words: Array) -> tuple[Array, Array]:
 
 
 def _running_totals(codes: Array, weights: Array) -> Array:
-    """Add to each weight those of the earlier rows with the same code."""
+    """Return the cumulative sum of the weights within each code, in row order."""
     totals = weights.copy()
     repeated = np.flatnonzero(np.bincount(codes)[codes] > 1)
     order = repeated[codes[repeated].argsort(kind="stable")]

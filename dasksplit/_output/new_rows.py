@@ -1,4 +1,4 @@
-"""The rows that an append adds: some partitions of a source, less their repeats."""
+"""The rows that an append adds: some partitions of a source, without their repeated rows."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ from dasksplit._output.survey import Survey
 
 
 class NewRows(Source):
-    """Partitions of a source, without the rows that `repeats` names.
+    """A source that has some partitions of another one, without the rows in `repeats`.
 
-    Rows are left out by their digests and not by their places, since a frame may give them in
-    another order each time.
+    Rows are identified by digest and not by position, because a frame may return its rows in a
+    different order each time it is computed.
     """
 
     def __init__(
@@ -40,7 +40,8 @@ class NewRows(Source):
 
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         lacking = any(self._surveys[at].rows for at in self._surveys.keys() - self.partitions)
-        # A row that moved to a partition which is not read would be lost, so a frame is checked.
+        # When a frame is recomputed, a row could move to a partition that is skipped, and be lost.
+        # So if any partition is skipped, the others are checked against their checksums.
         checks = self._values.from_pandas and lacking
         if not checks and self._repeats.rows.keys().isdisjoint(self.partitions):
             scan = self._source.scan(columns)
@@ -63,6 +64,8 @@ class NewRows(Source):
 
 @dataclass(frozen=True)
 class _Filter:
+    """Reads a partition without its repeats, and checks that it still has the surveyed rows."""
+
     blocks: Callable[[Any], Iterable[Block]]
     values: RowValues
     repeats: list[SlotFile]
@@ -85,6 +88,6 @@ class _Filter:
         if (found != survey.checksum).any():
             raise SplitError(
                 f"Partition {partition} of the new data has other rows on each compute, so its "
-                "repeats cannot be left out. Nothing was appended. persist() the frame, or write "
-                "it to Parquet first."
+                "repeats cannot be left out. Nothing was appended. Call persist() on the frame, or "
+                "write it to Parquet first."
             )

@@ -1,4 +1,8 @@
-"""Stage an output out of sight, and put it in place only when it is whole."""
+"""Stage an output where readers do not see it, and move it into place once it is complete.
+
+A local output is published by renaming a folder. On other filesystems, such as object stores, the
+files are copied under a lock and the manifest is written last.
+"""
 
 from __future__ import annotations
 
@@ -31,11 +35,15 @@ from dasksplit._storage.layout import (
 )
 from dasksplit._storage.paths import FsPath
 
-_COPY_PATIENCE = 600.0  # Seconds in which a server must finish at least one more copy.
+_COPY_PATIENCE = 600.0  # Give up if the server finishes no copy for this many seconds.
 
 
 class Publisher(ABC):
-    """One run's way to an output. Workers write uniquely named files into `attempts`."""
+    """Stages and publishes the files of one run.
+
+    Workers write uniquely named files into the staging folder, `attempts`. A `moves` argument maps
+    the names of those files to their final paths in the output.
+    """
 
     attempts: FsPath
 
@@ -45,14 +53,14 @@ class Publisher(ABC):
 
     @staticmethod
     def to(out: FsPath, overwrite: bool) -> Publisher:
-        """Choose the way that the filesystem allows."""
+        """Return the publisher that suits the output's filesystem."""
         if out.path.startswith(("http://", "https://")):
             raise SplitError(f"{out} cannot be written to. Choose a folder or object storage.")
         return (_ByRenaming if out.local else _ByCopying)(out, overwrite)
 
     @property
     def probe(self) -> FsPath:
-        """An empty file, which whoever can see the staging area can see."""
+        """An empty file that shows whether the staging area exists and a worker can see it."""
         return self.attempts / "probe.tmp"
 
     def check_replaceable(self) -> list[str]:
@@ -68,7 +76,8 @@ class Publisher(ABC):
             )
         if EARLIER[MANIFEST] in names and MANIFEST not in names and not self.overwrite:
             raise unfinished_append(self.out)
-        # Without a manifest there is nothing to protect but the leavings of a run that died.
+        # Remote files without a manifest are leftovers of a run that died, so they can be replaced
+        # without `overwrite`.
         if names and not self.overwrite and (MANIFEST in names or self.out.local):
             raise SplitError(
                 f"{self.out} already exists. Pass overwrite=True (--overwrite) to replace it, "
@@ -81,13 +90,13 @@ class Publisher(ABC):
         check_visible(self.out.fs, self.probe.path, f"the folder of the output, {self.out.parent}")
 
     def check_staged(self, sizes: Mapping[str, int]) -> None:
-        """Refuse staged files that are not as the workers reported them."""
+        """Raise if a staged file is missing, or differs from the size its worker reported."""
         found = self.attempts.files()
         if any(found.get(name, {}).get("size") != size for name, size in sizes.items()):
             raise self.lost_files()
 
     def lost_files(self) -> SplitError:
-        """Describe staged files that went missing."""
+        """Return the error for staged files that went missing."""
         return SplitError(
             f"The unfinished files for {self.out} were removed, most likely by another run that "
             "finished the same output first. This run wrote nothing there."
@@ -122,7 +131,7 @@ class Publisher(ABC):
 
     @abstractmethod
     def place(self, moves: Mapping[str, str]) -> None:
-        """Put staged files into the output as it stands, each one whole or not at all."""
+        """Add staged files to the existing output. Each file arrives whole or not at all."""
 
     @abstractmethod
     def sweep(self) -> None:
@@ -130,7 +139,7 @@ class Publisher(ABC):
 
     @abstractmethod
     def commit(self, moves: Mapping[str, str], plan: bytes, manifest: bytes) -> None:
-        """Give the staged files their final paths, add the plan, and the manifest last."""
+        """Publish the staged files and the plan as the whole output. The manifest comes last."""
 
     @abstractmethod
     def clean_up(self) -> None:
@@ -138,7 +147,7 @@ class Publisher(ABC):
 
 
 class _ByRenaming(Publisher):
-    """Builds the output in a hidden folder beside its place, and renames it."""
+    """Builds a local output in a hidden sibling folder, and then renames it into place."""
 
     def __init__(self, out: FsPath, overwrite: bool) -> None:
         super().__init__(out, overwrite)
@@ -164,7 +173,7 @@ class _ByRenaming(Publisher):
         self._move(moves, ready)
         (ready / PLAN).write(plan)
         (ready / MANIFEST).write(manifest)
-        # An append must not find another output under its hands.
+        # Take the lock, so that the output is not replaced while an append is committing to it.
         appendable = (self.out / PLAN).exists()
         with lease(self.out / LOCK) if appendable else contextlib.nullcontext():
             self._swap_in(ready)
@@ -185,6 +194,7 @@ class _ByRenaming(Publisher):
                 self._remove(self.out.parent / name)
 
     def _swap_in(self, ready: FsPath) -> None:
+        """Rename `ready` to the output's path. On failure, restore the previous output."""
         previous = self.out.parent / f"{self._prefix}{self.run}.previous"
         try:
             if self.check_replaceable():
@@ -194,7 +204,7 @@ class _ByRenaming(Publisher):
                     for name in filter(is_litter, names):
                         os.remove(os.path.join(folder, name))
                     os.rmdir(folder)
-            # This fails if another run has filled the place meanwhile.
+            # This fails if another run has written the output in the meantime.
             os.rename(ready.path, self.out.path)
         except OSError as error:
             if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
@@ -209,18 +219,19 @@ class _ByRenaming(Publisher):
         self._remove(self._staging)
 
     def _remove(self, folder: FsPath) -> None:
-        # Renaming first takes the folder away, whole, from whoever still writes to it.
-        doomed = self.out.parent / f"{self._prefix}{uuid.uuid4().hex}"
+        # Rename the folder first, so that tasks that still write to it cannot add files during
+        # deletion.
+        trash = self.out.parent / f"{self._prefix}{uuid.uuid4().hex}"
         with contextlib.suppress(FileNotFoundError):
-            os.rename(folder.path, doomed.path)
-            shutil.rmtree(doomed.path, ignore_errors=True)
+            os.rename(folder.path, trash.path)
+            shutil.rmtree(trash.path, ignore_errors=True)
 
 
 def _copy_access(folder: FsPath, successor: FsPath) -> None:
-    """Give a new folder the group, mode and access lists of the one that it is to replace."""
+    """Give a new folder the owner, group, mode and ACLs of the one that it will replace."""
     with contextlib.suppress(FileNotFoundError):
         if hasattr(os, "chown"):
-            # Only root may give a folder away, and in a container an owner may have no id at all.
+            # Only root may change the owner, and in a container the owner may have no mapped id.
             with contextlib.suppress(OSError):
                 held = os.stat(folder.path)
                 os.chown(successor.path, -1, held.st_gid)
@@ -229,7 +240,7 @@ def _copy_access(folder: FsPath, successor: FsPath) -> None:
 
 
 class _ByCopying(Publisher):
-    """Stages inside the output under names that readers skip, and copies under a lock."""
+    """Stages inside the output, in a folder that readers skip, and copies under a lock."""
 
     def __init__(self, out: FsPath, overwrite: bool) -> None:
         super().__init__(out, overwrite)
@@ -238,14 +249,16 @@ class _ByCopying(Publisher):
     def check_replaceable(self) -> list[str]:
         try:
             return super().check_replaceable()
-        except FileNotFoundError:  # Listing a missing prefix gives no error.
+        except FileNotFoundError:  # A missing prefix lists as empty, so the bucket is missing.
             raise SplitError(
                 f"The bucket of {self.out} does not exist. Create it, or correct its name."
             ) from None
 
     def begin(self) -> None:
         self._make_folder(self.attempts)
-        create(self.probe, b"")  # As the lock is made, so that a server that cannot is found early.
+        # Create the probe with a conditional write, like the lock, so that a server without
+        # conditional writes fails before any work is done.
+        create(self.probe, b"")
 
     def _make_folder(self, folder: FsPath) -> None:
         # Object stores have no folders, and s3fs would create a bucket whose name was mistyped.
@@ -266,7 +279,8 @@ class _ByCopying(Publisher):
                 self.place(moves)
                 check_held()
             except BaseException:
-                # These names are this run's alone, so removing them needs no lock.
+                # Only this run uses these file names, so they can be deleted even if the lock was
+                # lost.
                 self.delete(moves.values())
                 check_held()
                 self.delete([PLAN])
@@ -285,7 +299,8 @@ class _ByCopying(Publisher):
     def place(self, moves: Mapping[str, str]) -> None:
         staged = self.attempts.files()
         _in_parallel(self._copy, moves.items())
-        # Azure answers before it has copied, and shows an empty file until then.
+        # Azure returns before a copy is done and shows an empty file until then, so wait for the
+        # sizes.
         waiting, since = dict(moves), time.monotonic()
         while waiting:
             found, before = self.out.files(), len(waiting)

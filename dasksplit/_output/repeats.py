@@ -1,4 +1,9 @@
-"""Decide what of a source is new to an output: which files are retries, and which rows repeats."""
+"""Decide which inputs and rows of a source are new to an output.
+
+Each input is one of three kinds. A new input has not been written before. A retried input has, and
+is skipped. A resumed input was written before, but rows that were left out then may be written now.
+A repeat is a row of a new input that the output already holds.
+"""
 
 from __future__ import annotations
 
@@ -33,17 +38,22 @@ _CHOOSE = (
 
 @dataclass
 class Comparison:
-    """A source, held against an output. Making it reads no row."""
+    """Compares a source with an output.
+
+    The constructor classifies the inputs by path and stamp, and reads no rows. `new_rows` then
+    reads the new and resumed inputs, and compares their content.
+    """
 
     held: HeldOutput
     source: Source
-    rule: Rule  # The output's, as it stands.
+    rule: Rule  # The rule of the output's plan, before this append extends it.
     options: WriteOptions
     values: RowValues
 
     new: list[Delivery] = field(default_factory=list)
-    retried: list[Delivery] = field(default_factory=list)  # Written before, and skipped whole.
-    resumed: dict[Delivery, Input] = field(default_factory=dict)  # Had rows left out then.
+    retried: list[Delivery] = field(default_factory=list)  # Written before, and skipped.
+    # Each resumed input, with its earlier record.
+    resumed: dict[Delivery, Input] = field(default_factory=dict)
     surveys: dict[int, Survey] = field(default_factory=dict)
     digests: HeldDigests = field(default_factory=HeldDigests)
     repeated_rows: int = 0
@@ -57,10 +67,10 @@ class Comparison:
         for delivery in self._deliveries:
             stamps = {delivery.record.stamp, delivery.stamp_of_format_2} - {None}
             earlier = self._by_path[delivery.record.path]
-            self._file(delivery, next((each for each in earlier if each.stamp in stamps), None))
+            self._classify(delivery, next((each for each in earlier if each.stamp in stamps), None))
 
-    def _file(self, delivery: Delivery, earlier: Input | None) -> None:
-        """Note a delivery as new, or as one that was written before."""
+    def _classify(self, delivery: Delivery, earlier: Input | None) -> None:
+        """Classify a delivery as new, retried or resumed, given its earlier record, if any."""
         if earlier is None:
             self.new.append(delivery)
             return
@@ -72,7 +82,7 @@ class Comparison:
             self.resumed[delivery] = earlier
 
     def new_rows(self, attempts: FsPath) -> NewRows:
-        """Read what is not known to be untouched, and return the rows that are to be added."""
+        """Read the new and resumed inputs, and return the rows to append."""
         staged = self._survey(attempts)
         self.digests = held_digests(self.held.location, self.held.manifest, self.values, attempts)
         if "digests" not in self.held.manifest:
@@ -80,7 +90,7 @@ class Comparison:
                 self.records[number].written = checksum_text(parts)
         unknown, self.new = [each for each in self.new if each.record.rows], []
         for delivery in unknown:
-            self._file(delivery, self._same_rows(delivery))
+            self._classify(delivery, self._same_rows(delivery))
         self._check_delta_table()
 
         copies = self._second_copies()
@@ -100,8 +110,10 @@ class Comparison:
         self.repeated_rows = sum(repeated.values()) + sum(self.surveys[at].rows for at in copies)
 
         def is_used_up(at: int) -> bool:
+            """Tell whether a partition has nothing left to write or count."""
             survey, held = self.surveys[at], repeats.rows.get(at, 0)
-            # If all that a partition would write is held, its other rows were counted then too.
+            # If the output holds every row that a partition would write, the earlier run also
+            # counted the partition's other rows.
             whole = survey.writable if held and modes[at] == NEW else survey.rows - survey.unplaced
             return held == whole and not survey.unplaced
 
@@ -109,6 +121,7 @@ class Comparison:
         return NewRows(self.source, left, self.surveys, repeats, self.values)
 
     def _survey(self, attempts: FsPath) -> list[SlotFile]:
+        """Survey the new and resumed inputs, and return the staged files of their digests."""
         deliveries = [*self.new, *self.resumed]
         partitions = sorted(at for delivery in deliveries for at in delivery.partitions)
         rule = self.rule.handling(None, "drop")
@@ -126,7 +139,7 @@ class Comparison:
         return staged
 
     def _same_rows(self, delivery: Delivery) -> Input | None:
-        """Find the record of a file with the same path and rows, or of a frame with those rows."""
+        """Find the earlier record with the same rows as a delivery and, for a file, its path."""
         record, surveys = delivery.record, [self.surveys[at] for at in delivery.partitions]
         if record.path is None and self.options.repeats == "keep":
             return None
@@ -136,8 +149,9 @@ class Comparison:
                 continue
             if earlier.checksum == record.checksum:
                 return earlier
-            # Of a first write, only the rows that reached the output are known. Rows that the plan
-            # cannot place may not be those that it dropped then, so they get another look.
+            # An input of the first write has a checksum only of the rows that reached the output.
+            # The rows that the plan cannot place now may differ from those dropped then. If there
+            # are any, clear the row count, which makes the input count as resumed.
             if earlier.checksum is None and (earlier.written or checksum_text([])) == written:
                 if any(survey.unplaced for survey in surveys):
                     earlier.rows = None
@@ -145,7 +159,7 @@ class Comparison:
         return None
 
     def _check_delta_table(self) -> None:
-        """Refuse a Delta table that has lost or moved rows, unless repeats are to be skipped."""
+        """Refuse a Delta table whose earlier files changed, unless repeats are to be skipped."""
         table = self._deliveries[0].record.table
         if table is None:
             return
@@ -162,13 +176,13 @@ class Comparison:
         self.records = [record for record in self.records if record not in gone]
 
     def _new_files(self) -> list[tuple[str, list[int]]]:
-        """Return the name and the partitions of each new file. A frame has one to a partition."""
+        """Return each new file's name and partitions. Each frame partition counts as a file."""
         if self.values.from_pandas:
             return [(f"partition {at}", [at]) for each in self.new for at in each.partitions]
         return [(delivery.name, delivery.partitions) for delivery in self.new]
 
     def _second_copies(self) -> set[int]:
-        """Return the partitions of each new file that has just the rows of another new one."""
+        """Return the partitions of the new files that have exactly the rows of an earlier one."""
         first: dict[tuple[int, str], str] = {}
         copies: set[int] = set()
         for name, partitions in self._new_files() if self.options.repeats != "keep" else ():
@@ -186,6 +200,7 @@ class Comparison:
         return copies
 
     def _refusal(self, repeated: dict[int, int], repeats: Repeats) -> SplitError:
+        """Return the error for repeated rows, with one of them as an example."""
         first, count = min(repeated), sum(repeated.values())
         name = next(delivery.name for delivery in self.new if first in delivery.partitions)
         return SplitError(
@@ -197,6 +212,7 @@ class Comparison:
         )
 
     def _example(self, partitions: list[int], word: int | None) -> str:
+        """Fetch a row as `_fetch` does, and format it for an error message."""
         (row,) = self.source.map_runs("fetch", [(partial(_fetch, self.values, word), partitions)])
         cells = [f"{name}={value[:40]}" for name, value in row.items()]
         return printable(f"({', '.join(cells[:8])}{', ...' * (len(cells) > 8)})")
@@ -213,7 +229,7 @@ class Comparison:
 
 
 def _fetch(values: RowValues, word: int | None, partitions: Partitions) -> dict[str, Any]:
-    """Return, as text, the row whose digest starts with a word, or else the first row."""
+    """Return the cells of the row whose digest starts with `word`, or with None the first row."""
     for _, blocks in partitions:
         for table in map(values.table, filter(len, blocks)):
             rows = (

@@ -1,7 +1,8 @@
-"""Digest rows as an output holds them, so that new rows can be compared with held ones.
+"""Digest rows in the output's types, so that new rows can be compared with those it holds.
 
-A row has three words: two for its values, and one for the labels of a stored index without a name.
-The third is zero if the row has no such labels, and the row then equals one with any labels.
+A digest has three 64-bit words. The first two cover the row's values. The third covers its labels
+in an unnamed pandas index, if one is stored. The third word is zero for a row without such labels,
+and that row then matches a row with any labels.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ WORDS = 3
 
 @dataclass(frozen=True)
 class RowValues:
-    """Digests the rows of one output, and rows that are to join them."""
+    """Digests both the rows of an output and the rows that are appended to it."""
 
     shape: Shape
     parsed: dict[Hashable, bool]  # As in `Digester`.
@@ -33,7 +34,7 @@ class RowValues:
 
     @classmethod
     def of(cls, shape: Shape, rule: Rule, *, from_pandas: bool) -> RowValues:
-        """Compare text by the values that it spells: in keys, and if the output is all text."""
+        """Choose the columns whose text is parsed: the keys, or all if the output is all text."""
         all_text = shape.schema is None or all(map(is_text, shape.schema.types))
         keys = {_loose(name) for each in rule.locators for name in each.key_columns}
         is_key = ((name, _loose(name) in keys) for name in shape.columns)
@@ -49,7 +50,7 @@ class RowValues:
         return table.select([name for name in table.column_names if name in stored.column_names])
 
     def digests(self, table: pa.Table) -> Array:
-        """Return the words of each row."""
+        """Return an array with the three words of each row."""
         labels = [name for name in table.column_names if name.startswith(UNNAMED_INDEX)]
         values = [name for name in table.column_names if name not in labels]
         digester, block = Digester({}, self.parsed), ArrowBlock(table)
@@ -61,14 +62,18 @@ def _loose(name: object) -> str:
 
 
 def checksum(digests: Array, copies: Array | None = None) -> Array:
-    """Sum up rows in two words, whatever their order. The checksums of several blocks add up."""
-    # A digest is a sum over cells, so a plain sum would not see values that change rows.
+    """Return a two-word checksum of rows that does not depend on their order.
+
+    The checksums of several blocks can be added. `copies` says how many times each row counts.
+    """
+    # Mix each digest first. A digest is a sum over cells, so a plain sum would not change if two
+    # rows swapped a value.
     first = mix(digests[:, 0] + mix(digests[:, 2] + np.uint64(1)))
     words = np.stack([first, mix(digests[:, 1] ^ first)])
     return np.asarray((words if copies is None else words * copies).sum(axis=1))
 
 
 def checksum_text(parts: list[Array]) -> str:
-    """Add up checksums, as the manifest holds them."""
+    """Add up checksums, and format the sum in hexadecimal for the manifest."""
     total = np.array(parts, np.uint64).reshape(-1, 2).sum(axis=0)
     return "".join(f"{word:016x}" for word in total.tolist())

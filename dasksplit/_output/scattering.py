@@ -1,4 +1,4 @@
-"""Find the folders of a block's rows, and copy the rows into a table for each."""
+"""Work out which folder each row of a block goes to, and build a table for each folder."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from dasksplit._rules.rule import TRAIN_TEST, LocatedRows, Rule
 from dasksplit._rules.schemes import NO_FOLD
 
 _WINDOW_ROWS = 2**16
-_MOST_FOLDERS = 32  # Beyond this, the calls cost more than the cache saves.
+_MOST_FOLDERS = 32  # With more folders, the extra calls cost more time than the CPU cache saves.
 
 
 def take_in_turn(
     table: pa.Table, wanted: Iterable[tuple[str, Array]]
 ) -> Iterator[tuple[str, pa.Table]]:
-    """Yield each folder's table, holding one at a time."""
+    """Yield each folder with a table of its rows, building only one table at a time."""
     for folder, rows in wanted:
         yield folder, take_rows(table, rows)
 
@@ -27,7 +27,11 @@ def take_in_turn(
 def take_together(
     table: pa.Table, wanted: Iterable[tuple[str, Array]]
 ) -> Iterator[tuple[str, pa.Table]]:
-    """Do the same for ascending rows, serving all folders while a window is in the CPU's cache."""
+    """Yield the same as `take_in_turn`, but build all tables in one pass over the source table.
+
+    The pass takes every folder's rows from one window while that window is in the CPU cache. Each
+    folder's row numbers must be in ascending order.
+    """
     folders = dict(wanted)
     if len(table) <= _WINDOW_ROWS or not 1 < len(folders) <= _MOST_FOLDERS:
         yield from take_in_turn(table, folders.items())
@@ -44,7 +48,11 @@ def take_together(
 
 
 def destinations(located: LocatedRows, rule: Rule) -> Iterator[tuple[Any, int | None, Array]]:
-    """Yield a fold or None, its split if the scheme has no fold column, and its rows."""
+    """Yield (fold, split, rows) for each folder that a block's rows go to.
+
+    If the scheme has a fold column, the split is None, and the fold is None for rows in no fold.
+    Otherwise the fold is "train" or "test", and the split is its number.
+    """
     folds = rule.scheme.folds
     if folds is not None:
         for code, rows in rows_by_code(rule.fold_codes(located.units)):

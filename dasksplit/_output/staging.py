@@ -1,4 +1,4 @@
-"""The tasks of a write: each gives rows their folds, and stages a file for each fold."""
+"""The worker tasks of a write, which assign rows to folds and stage a file for each fold."""
 
 from __future__ import annotations
 
@@ -36,14 +36,18 @@ _FEWEST_TASKS = 32
 
 @dataclass(frozen=True)
 class Receipt:
-    """A staged file. A task that is tried again stages new ones, and only the last try counts."""
+    """A task's record of one staged file.
 
-    staged: str
-    path: str
+    A retried task stages new files under new names. Only the receipts of its last attempt are used.
+    """
+
+    staged: str  # The file's name in the staging folder.
+    path: str  # Its final path in the output.
     rows: int
     size: int
     schema: bytes
-    origins: dict[int, int] = field(default_factory=dict)  # The rows from each partition, in order.
+    # The number of rows from each partition, in the file's order.
+    origins: dict[int, int] = field(default_factory=dict)
 
     def entry(self) -> dict[str, Any]:
         """Return the file as a manifest lists it."""
@@ -57,12 +61,13 @@ class Receipt:
 
 @dataclass
 class Staged:
-    """What some tasks have done."""
+    """The files that one or more tasks have staged, and their row counts."""
 
     receipts: list[Receipt] = field(default_factory=list)
-    unwritten: Counter[str] = field(default_factory=Counter)  # The rows of folders not asked for.
-    unused: int = 0  # Rows between parts.
-    # By partition: all rows, those that the rule dropped, and those newer than the plan.
+    # The row count of each folder that `only` excludes.
+    unwritten: Counter[str] = field(default_factory=Counter)
+    unused: int = 0  # Rows that belong to no fold, because they lie between parts.
+    # Counts by partition: all rows, those that the rule dropped, and those newer than the plan.
     read: Counter[int] = field(default_factory=Counter)
     dropped: Counter[int] = field(default_factory=Counter)
     newer: Counter[int] = field(default_factory=Counter)
@@ -70,7 +75,7 @@ class Staged:
 
 @dataclass(frozen=True)
 class Stager:
-    """All that a task needs, but for the rule."""
+    """Stages files. It holds all that a task needs except the rule, which is broadcast."""
 
     inputs: Inputs
     column: str
@@ -79,11 +84,12 @@ class Stager:
     attempts: FsPath
     run: str
     from_pandas: bool
-    coarsened: Collection[str]  # The columns whose nanoseconds the source did not store as such.
-    shape: Shape | None  # That of the output which is appended to.
-    first_number: int
-    pooled_bytes: int  # Smaller blocks share a file.
-    names_folds: bool = True  # Whether a file's name ends in that of its part.
+    # Columns whose nanosecond times are written in microseconds, if that loses nothing.
+    coarsened: Collection[str]
+    shape: Shape | None  # The shape of the existing output, in an append.
+    first_number: int  # Added to the partition numbers in file names.
+    pooled_bytes: int  # Blocks below this size are joined and share a file.
+    names_folds: bool = True  # Whether a file's name ends with the name of its fold.
 
     def stage_source(self, source: Source, rule: Broadcast) -> Staged:
         """Stage all partitions, on whichever scheduler is active."""
@@ -99,12 +105,13 @@ class Stager:
         return total
 
     def _stage_run(self, first: int, partitions: Partitions, rule: Rule) -> Staged:
+        """Stage consecutive partitions in one task. `first` is the number of the first."""
         staged, extension = Staged(), self.sink.extension
         pools = _pooled(self._located(rule, partitions, staged), self.pooled_bytes)
         for number, (located, lengths) in enumerate(pools):
             table = located.block.to_arrow()
             if extension == "parquet":
-                table = table.combine_chunks()  # Or Arrow would, once for each fold.
+                table = table.combine_chunks()  # Otherwise Arrow does this once for each fold.
             table = for_some_rows(without_nanoseconds(table, self.coarsened))
             schema = table.schema.serialize().to_pybytes()
             name = partial(part_name, self.first_number + first, number, self.run)
@@ -126,7 +133,10 @@ class Stager:
         lengths: Counter[int],
         origins: dict[str, dict[int, int]],
     ) -> Iterator[tuple[str, Array]]:
-        """Yield each file that is to be written, with its rows, and count the other rows."""
+        """Yield the path and the rows of each file to write.
+
+        This also fills in `origins`, and adds the counts of unwritten rows to `staged`.
+        """
         ends = np.cumsum(list(lengths.values()))
         for fold, split, rows in destinations(located, rule):
             if fold is None:
@@ -144,6 +154,7 @@ class Stager:
     def _located(
         self, rule: Rule, partitions: Partitions, staged: Staged
     ) -> Iterator[tuple[int, LocatedRows]]:
+        """Apply the rule to each block, count its rows, and convert it to the stored types."""
         for partition, blocks in partitions:
             for located in rule.walk(blocks, partition, self.inputs):
                 if not len(located.block):
@@ -164,7 +175,10 @@ class Stager:
         return Receipt(staged, path, table.num_rows, size, schema)
 
     def to_one_schema(self, receipts: list[Receipt]) -> list[Receipt]:
-        """Mend files whose types differ, as pandas infers those of objects by partition."""
+        """Rewrite the staged files whose schema differs from the common one.
+
+        Schemas can differ because the types of pandas object columns are inferred per partition.
+        """
         schemas = {raw: read_schema(raw) for raw in dict.fromkeys(r.schema for r in receipts)}
         union = SchemaUnion(integers_may_be_floats=True)
         for at, schema in enumerate(schemas.values()):
@@ -193,7 +207,7 @@ def read_schema(serialized: bytes) -> pa.Schema:
 
 
 def partition_runs(source: Source, partitions: list[int]) -> list[list[int]]:
-    """Give a task many small files, but leave enough tasks to keep the workers busy."""
+    """Group small partitions into tasks, but leave enough tasks to keep the workers busy."""
     length = 1
     if (size := source.stored_bytes()) is not None:
         mean = size // source.npartitions + 1
@@ -204,7 +218,7 @@ def partition_runs(source: Source, partitions: list[int]) -> list[list[int]]:
 def _pooled(
     blocks: Iterable[tuple[int, LocatedRows]], pooled_bytes: int
 ) -> Iterator[tuple[LocatedRows, Counter[int]]]:
-    """Join small blocks, since each file has a cost for its writer and for every reader.
+    """Join small blocks, because each extra file slows down the write and every later read.
 
     Each joined block comes with the number of its rows from each partition.
     """
@@ -226,7 +240,8 @@ class _Piece(NamedTuple):
 
 
 def _alike(first: pa.Table, other: pa.Table) -> bool:
-    # Joined dictionaries would have their categories in a new order.
+    """Tell whether two tables can be joined without changing their schema or categories."""
+    # Joining different dictionaries would reorder their categories.
     return first.schema.equals(other.schema, check_metadata=True) and all(
         first.column(at).chunk(0).dictionary.equals(other.column(at).chunk(0).dictionary)
         for at, kind in enumerate(first.schema.types)

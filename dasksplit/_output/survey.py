@@ -1,4 +1,4 @@
-"""The first pass of an append: digest every new row, and find how the plan would write it."""
+"""The first pass of an append: digest every new row, and work out where the plan puts it."""
 
 from __future__ import annotations
 
@@ -16,25 +16,27 @@ from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._storage.paths import FsPath
 
-# The words that follow a new row's digest: its partition, and how often one split holds the row.
+# The positions of the two words that are stored after a new row's digest: the row's partition, and
+# the highest number of times that it is written to any one split.
 PARTITION, COPIES = WORDS, WORDS + 1
 
 
 @dataclass
 class Survey:
-    """What one partition holds."""
+    """The row counts and checksums of one partition."""
 
     rows: int = 0
     writable: int = 0  # Rows that the plan puts into a folder that is written.
-    unplaced: int = 0  # Rows that the plan has no place for as it stands. None of them is held.
-    has_labels: bool = False
+    unplaced: int = 0  # Rows that the current plan cannot place, so the output has none of them.
+    has_labels: bool = False  # Whether the rows have an unnamed index that is stored.
     checksum: Array = field(default_factory=lambda: np.zeros(2, np.uint64))
-    written: Array = field(default_factory=lambda: np.zeros(2, np.uint64))  # Of what is written.
+    # The checksum of the rows that would be written, each counted once for every copy.
+    written: Array = field(default_factory=lambda: np.zeros(2, np.uint64))
 
 
 @dataclass(frozen=True)
 class Surveyor:
-    """Surveys partitions, and stages the digests of the rows that the plan has a place for."""
+    """The task that surveys partitions, and stages the digests of rows the plan can place."""
 
     values: RowValues
     inputs: Inputs
@@ -63,7 +65,7 @@ class Surveyor:
         return surveys, writer.flush()
 
     def _copies(self, located: LocatedRows, rule: Rule) -> tuple[Array, Array]:
-        """Return how often each row is written: at most in one split, and in all of them."""
+        """Count each row's written copies: the most in any one split, and the total."""
         most, total = np.zeros((2, len(located.block)), np.uint64)
         for fold, _, rows in destinations(located, rule):
             if fold is not None and (self.only is None or str(fold) in self.only):

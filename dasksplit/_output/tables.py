@@ -1,4 +1,8 @@
-"""Turn a block into the table that is stored: readable by other tools, and like its output."""
+"""Convert blocks to the Arrow tables that are written.
+
+Other tools must be able to read these tables. In an append, they must also match the `Shape` of the
+existing output.
+"""
 
 from __future__ import annotations
 
@@ -18,39 +22,41 @@ from dasksplit._columns.blocks import Block, PandasBlock
 from dasksplit._storage.schemas import SchemaUnion
 from dasksplit._storage.sinks import Sink, TextSink
 
+# The prefix of the columns in which Arrow stores an unnamed pandas index.
 UNNAMED_INDEX = "__index_level_"
 
 
 def stored_table(block: Block) -> pa.Table:
-    """Return a block's rows in types that its file format has."""
+    """Return a block as an Arrow table, in types that its file format supports."""
     if not isinstance(block, PandasBlock):
         return block.to_arrow()
     frame = block.frame
-    # Parquet has intervals and periods, but no dictionaries of them.
+    # Parquet can store intervals and periods, but not categoricals of them, so decode those.
     if coded := [name for name, dtype in frame.dtypes.items() if _has_compound_categories(dtype)]:
         frame = frame.copy(deep=False)
         for name in coded:
             values = frame[name].array
-            # A null turns integer bounds into floats, so every partition takes one.
+            # A null turns integer bounds into floats. Add a null and drop it again, so that every
+            # partition gets the same type.
             frame[name] = values.categories.array.take(
                 np.append(values.codes, -1), allow_fill=True
             )[:-1]
     table = replace(block, frame=frame).to_arrow()
-    return _with_readable_notes(table, block.meta.columns.name)
+    return _with_readable_metadata(table, block.meta.columns.name)
 
 
 def _has_compound_categories(dtype: Any) -> bool:
     return isinstance(getattr(dtype, "categories", None), pd.IntervalIndex | pd.PeriodIndex)
 
 
-def _with_readable_notes(table: pa.Table, name: Any) -> pa.Table:
-    """Mend what pandas notes in a file's footer, where it could not read that back."""
+def _with_readable_metadata(table: pa.Table, name: Any) -> pa.Table:
+    """Fix the pandas metadata that pandas could not read back. `name` is the columns' name."""
     described = table.schema.pandas_metadata
-    # pandas names Arrow's types, such as lists and structs, in ways that it cannot parse.
+    # pandas records some Arrow types, such as lists and structs, under names that it cannot parse.
     unreadable = [c for c in described["columns"] if not _is_readable(c["numpy_type"])]
     for column in unreadable:
         column["numpy_type"] = "object"
-    # Labels are described as text, since readers put the name of the fold column among them.
+    # Declare the column labels as text, because readers add the fold column's name to them.
     if name is not None or len(described["column_indexes"]) > 1:
         name = name if name is None or isinstance(name, int) else str(name)
         types = {"pandas_type": "unicode", "numpy_type": "object", "metadata": None}
@@ -70,7 +76,7 @@ def _is_readable(dtype: str) -> bool:
 
 
 def without_nanoseconds(table: pa.Table, names: Collection[str]) -> pa.Table:
-    """Store times in microseconds where that loses nothing, since Spark reads no finer ones."""
+    """Cast the named columns' times to microseconds, for Spark, if that loses nothing."""
     for at, field in enumerate(table.schema):
         if field.name in names and (kind := in_microseconds(field.type)) != field.type:
             with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -79,7 +85,7 @@ def without_nanoseconds(table: pa.Table, names: Collection[str]) -> pa.Table:
 
 
 def in_microseconds(kind: pa.DataType) -> pa.DataType:
-    """Return a type with microseconds in the place of nanoseconds, at any depth."""
+    """Replace nanosecond timestamps by microsecond ones in a type, including nested ones."""
 
     def inner(field: pa.Field) -> pa.Field:
         return field.with_type(in_microseconds(field.type))
@@ -97,14 +103,14 @@ def in_microseconds(kind: pa.DataType) -> pa.DataType:
 
 @dataclass(frozen=True)
 class Shape:
-    """What all files of an output have in common."""
+    """The file format, columns and types that all files of an output share."""
 
     extension: str
     separator: str | None
     columns: list[str]
     schema: pa.Schema | None  # None for text, whose lines are copied.
     int96: bool = False
-    quotes: str | None = None  # Of CSV, if all files are known to quote alike.
+    quotes: str | None = None  # The CSV quoting style, if all files are known to use the same one.
 
     @classmethod
     def of(cls, sink: Sink, schema: pa.Schema) -> Shape:
@@ -120,13 +126,13 @@ class Shape:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Shape:
-        """Undo `to_json`."""
+        """Read a shape from its entry in a manifest."""
         text = stored["schema"]
         schema = text and pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
         return cls(**{**stored, "schema": schema})
 
     def require_columns(self, names: list[str]) -> None:
-        """Refuse other columns."""
+        """Raise if the column names differ from the output's, apart from an unnamed index."""
         held = [name for name in self.columns if not name.startswith(UNNAMED_INDEX)]
         names = [name for name in names if not name.startswith(UNNAMED_INDEX)]
         # A line of JSON need not have every field.
@@ -136,7 +142,7 @@ class Shape:
             raise other_schema(f"the output has no {listed(added)}")
 
     def require_type(self, field: pa.Field, *, integers_may_be_floats: bool = False) -> None:
-        """Refuse a column that holds another kind of value than the output's."""
+        """Raise if a column's type cannot be merged with its type in the output."""
         if self.schema is None or field.name not in self.schema.names:
             return
         held = self.schema.field(field.name)
@@ -150,21 +156,22 @@ class Shape:
                 raise _other_type(field, held) from None
 
     def conform(self, table: pa.Table, *, from_pandas: bool) -> pa.Table:
-        """Give a table the output's order and widths of columns, if no value changes."""
+        """Give a table the output's column order and types. Raise if a value would change."""
         if self.schema is None:
             return table
         self.require_columns(table.column_names)
         self._require_index(table.schema)
         fields, columns = [], []
         for held in self.schema:
-            if held.name not in table.column_names:  # The labels of an unnamed index.
+            # The output has an unnamed index and the table has none, so number the rows.
+            if held.name not in table.column_names:
                 numbers = pa.array(np.arange(len(table)))
                 table = table.append_column(held.name, numbers.cast(held.type))
             field, column = table.field(held.name), table[held.name]
             self.require_type(field, integers_may_be_floats=from_pandas)
             if column.null_count and not held.nullable:
-                raise other_schema(f"{held.name!r} has nulls, which the output's does not allow")
-            # INT96 holds times of any unit, also those that nanoseconds cannot reach.
+                raise other_schema(f"{held.name!r} has nulls, which the output does not allow")
+            # INT96 can store times of any unit, including dates outside the nanosecond range.
             any_unit = self.int96 and in_microseconds(held.type) == field.type
             if field.type != held.type and not any_unit:
                 column = _cast(column, field, held)
@@ -173,7 +180,7 @@ class Shape:
         return pa.Table.from_arrays(columns, schema=pa.schema(fields, self._footer(table)))
 
     def _require_index(self, schema: pa.Schema) -> None:
-        """Refuse an unnamed index that only one of the two has, unless it numbers the rows."""
+        """Refuse an unnamed index that only one of table and output has, unless it is integer."""
         assert self.schema is not None
         for own, other, who in ((schema, self.schema, "the output"), (self.schema, schema, "it")):
             for field in own:
@@ -182,6 +189,7 @@ class Shape:
                     raise other_schema(f"{who} has no index of {field.type} values")
 
     def _footer(self, table: pa.Table) -> dict[bytes, bytes]:
+        """Return the table's metadata, with the output's pandas metadata in place of its own."""
         assert self.schema is not None
         own = {k: v for k, v in (table.schema.metadata or {}).items() if k != b"pandas"}
         return own | {k: v for k, v in (self.schema.metadata or {}).items() if k == b"pandas"}
@@ -192,7 +200,7 @@ def _cast(column: pa.ChunkedArray, field: pa.Field, held: pa.Field) -> pa.Chunke
         cast = column.cast(held.type)
     except pa.ArrowException:
         raise _other_type(field, held) from None
-    # Arrow counts the rounding of floats as safe.
+    # Arrow's safe cast allows floats to be rounded, so check for that here.
     floats = pa.types.is_floating(field.type) and pa.types.is_floating(held.type)
     if floats and not np.array_equal(cast, column, equal_nan=True):
         raise _other_type(field, held)
@@ -204,7 +212,7 @@ def _other_type(field: pa.Field, held: pa.Field) -> SplitError:
 
 
 def other_schema(difference: str) -> SplitError:
-    """Describe new data that does not fit an output."""
+    """Return the error for new data whose schema does not match the output's."""
     return SplitError(
         f"The new data has another schema than the output: {difference}. Nothing was appended. "
         "Make them agree, or split all the data into a new output."

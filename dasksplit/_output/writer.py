@@ -45,14 +45,14 @@ class WriteOptions:
             raise SplitError(f'repeats must be "error", "skip" or "keep", not {self.repeats!r}.')
 
     def dropping(self, rule: Rule) -> list[str]:
-        """Name the options by which rows are left out."""
+        """Return the names of the options that are set to "drop"."""
         missing = rule.locators[0].missing
         given = {"unseen": self.unseen, "missing": missing, "conflicts": self.conflicts}
         return [name for name, value in given.items() if value == "drop"]
 
 
 def check_output(source: Source, out: FsPath, column: str, overwrite: bool) -> None:
-    """Refuse an output that would harm the source or other files."""
+    """Check the fold column's name, and that the output would not overwrite other data."""
     if not column or column[0] in "_." or quote(column, safe="") != column or column == "split":
         raise SplitError(
             f"{column!r} cannot name the fold directories. Use letters, digits and underscores, "
@@ -64,13 +64,13 @@ def check_output(source: Source, out: FsPath, column: str, overwrite: bool) -> N
 
 
 def chosen_folds(rule: Rule, only: Any) -> list[str] | None:
-    """Resolve `only` to names of folders, or to None if those are all."""
+    """Resolve `only` to a list of fold names, or to None if it selects all folds."""
     if only is None:
         return None
     names = list(map(str, TRAIN_TEST if rule.scheme.folds is None else rule.scheme.folds))
     given = [only] if isinstance(only, str) or not hasattr(only, "__iter__") else only
     known = set(names)
-    # A comma parts names, unless a part's name has it.
+    # Commas separate names, unless the whole text is the name of a fold.
     wanted = {n for text in map(str, given) for n in ([text] if text in known else text.split(","))}
     if not wanted or wanted - known:
         raise SplitError(
@@ -89,7 +89,7 @@ def write_output(
     options: WriteOptions,
     overwrite: bool,
 ) -> None:
-    """Write the folds of a source, which `check_output` has passed."""
+    """Write the folds of a source. The caller must have run `check_output`."""
     publisher = Publisher.to(out, overwrite)
     stager = make_stager(rule.value, source, options, publisher)
     deliveries = deliveries_of(source)
@@ -119,7 +119,11 @@ def write_output(
 
 
 def _inputs_and_files(deliveries: list[Delivery], staged: Staged, dropping: list[str]) -> Manifest:
-    """Record where each input's rows went, so that the first append can digest them there."""
+    """Return the manifest's "inputs" and "files" entries.
+
+    Each file records which inputs its rows came from. The first append uses that to compute each
+    input's checksum from the output's files.
+    """
     inputs, files = [], []
     numbers: dict[int, int] = {}
     for number, delivery in enumerate(deliveries):
@@ -136,12 +140,12 @@ def _inputs_and_files(deliveries: list[Delivery], staged: Staged, dropping: list
 
 
 def source_notes(source: Source) -> list[dict[str, Any]]:
-    """Return what a manifest says of a source, such as the version of a Delta table."""
+    """Return the manifest's notes on a source, such as the version of a Delta table."""
     return [dict(source.about)] if source.about else []
 
 
 def make_stager(rule: Rule, source: Source, options: WriteOptions, publisher: Publisher) -> Stager:
-    """Check that a rule and a source fit together, and say how to stage files."""
+    """Check that a rule can be written for a source, and return the stager that does it."""
     scheme, sink = rule.scheme, source.sink
     if scheme.folds is None:
         source.refuse_column("split")
@@ -175,7 +179,7 @@ def stage(stager: Stager, source: Source, rule: Broadcast) -> Staged:
 
 
 def warn_of_left_out(staged: Staged, rule: Rule, options: WriteOptions) -> None:
-    """Count the rows that were left out for their time, or for linking two folds."""
+    """Warn about rows left out because they are newer than the plan or would link two folds."""
     if newer := staged.newer.total():
         warn(rule.describe_newer(newer))
     if options.conflicts == "drop" and (dropped := staged.dropped.total()):
@@ -185,13 +189,14 @@ def warn_of_left_out(staged: Staged, rule: Rule, options: WriteOptions) -> None:
 
 
 def checked_moves(publisher: Publisher, source: Source, staged: Staged) -> dict[str, str]:
-    """Return the final path of each staged file, unless those or the source have changed."""
+    """Map the staged files to their final paths. Raise if they or the source have changed."""
     source.check_unchanged()
     publisher.check_staged({receipt.staged: receipt.size for receipt in staged.receipts})
     return {receipt.staged: receipt.path for receipt in staged.receipts}
 
 
 def _shape(source: Source, stager: Stager, staged: Staged) -> Shape:
+    """Return the new output's shape, and warn about nanosecond times that Spark cannot read."""
     sink, schema = stager.sink, read_schema(staged.receipts[0].schema)
     if isinstance(sink, TextSink):
         return Shape.of(sink, source.declared)
@@ -213,7 +218,9 @@ def rows_by_folder(staged: Staged) -> Counter[str]:
 
 
 def _check_sizes(solution: Solution, source: Source, stager: Stager, staged: Staged) -> None:
-    # A plan may split another table, whose sizes it cannot know.
+    """Raise if a folder's row count differs from the planned one."""
+    # A plan can be applied to other data than it was made from. Its sizes do not hold for that
+    # data.
     if solution.sizes is None or source.identity(stager.inputs.required) != solution.data:
         return
     scheme, column, found = solution.rule.scheme, stager.column, rows_by_folder(staged)

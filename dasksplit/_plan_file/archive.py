@@ -1,4 +1,7 @@
-"""The plan file: a zip of JSON, NumPy arrays and Arrow keys. See `docs/plan-format.md`."""
+"""Read and write plan files, which are zip archives of JSON, NumPy arrays and Arrow arrays.
+
+`docs/plan-format.md` describes the format.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ from dasksplit._version import __version__
 
 _FORMAT = "dasksplit-plan"
 _DOCUMENT = "plan.json"
-# A zip's first header, then its first member. A plan that was cut short still starts so.
+# Matches the zip's first header and the start of plan.json, so it also recognises a truncated plan.
 _START = re.compile(rb'PK\x03\x04.{26}plan\.json\{\s*"format": "dasksplit-plan"', re.DOTALL)
 
 
@@ -39,9 +42,9 @@ def encode(solution: Solution) -> bytes:
 
 
 def save(solution: Solution, location: FsPath) -> None:
-    """Write a plan file, so that a failure leaves an earlier one whole."""
+    """Write a plan file. If the write fails, an existing file is left intact."""
     content = encode(solution)
-    # An empty file, as `tempfile` makes, has nothing to lose.
+    # An empty file, such as one made by `tempfile`, is safe to replace.
     if location.exists() and (location.fs.isdir(location.path) or location.fs.size(location.path)):
         refuse_other_file(location)
     if location.local:
@@ -56,7 +59,7 @@ def load(location: FsPath) -> Solution:
 
 
 def decode(content: bytes, location: FsPath) -> Solution:
-    """Undo `encode`. `location` names the plan in errors."""
+    """Read a plan from the content of a plan file. `location` is used in error messages."""
     return _read(io.BytesIO(content), location)
 
 
@@ -91,7 +94,7 @@ def _read(file: Any, location: FsPath) -> Solution:
 
 
 def load_with_manifest(location: FsPath) -> tuple[Solution, dict[str, Any] | None]:
-    """Read a plan file, or the plan and the manifest of a complete output."""
+    """Read a plan and its manifest from an output folder. For a plan file, the manifest is None."""
     if location.fs.isdir(location.path):
         manifest = read_manifest(location)
         return load(location / PLAN), manifest
@@ -99,7 +102,7 @@ def load_with_manifest(location: FsPath) -> tuple[Solution, dict[str, Any] | Non
 
 
 def refuse_other_file(location: FsPath) -> None:
-    """Refuse to replace anything but a plan file that stands by itself."""
+    """Raise unless the location is a plan file that does not belong to an output."""
     if location.fs.isdir(location.path):
         raise SplitError(f"{location} is a folder. Give the name of a file for the plan.")
     if location.name == PLAN and (location.parent / MANIFEST).exists():

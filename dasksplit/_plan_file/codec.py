@@ -1,8 +1,11 @@
-"""The stored form of a plan: every kind and field that a plan file may hold.
+"""Convert a plan to and from its stored form: a JSON tree, and a file for each array.
 
-`docs/plan-format.md` describes the file. A name on the left of `KINDS` never changes; a rename in
-the code changes only the attribute beside it. A new kind or field needs a new format version, with
-an entry in `migrations.py`.
+`KINDS` lists the classes and fields that a plan file may hold, apart from keys, which register
+themselves in `Key.kinds`. `docs/plan-format.md` describes the file.
+
+Stored names never change. When an attribute is renamed in the code, map the stored name to it, as
+in `binner="dealer"`. A new kind or field needs a new format version, with an entry in
+`migrations.py`.
 """
 
 from __future__ import annotations
@@ -28,13 +31,14 @@ from dasksplit._rules.solution import Solution
 
 
 class Kind(NamedTuple):
-    """A class, and the attribute that each of its stored fields stands for."""
+    """A storable class, and a mapping from its stored field names to its attribute names."""
 
     make: type
     fields: dict[str, str]
 
 
 def _kind(make: type, same: str, **renamed: str) -> Kind:
+    """Build a `Kind`. `same` lists the fields that are stored under their attribute's name."""
     return Kind(make, renamed | {name: name for name in same.split()})
 
 
@@ -77,7 +81,7 @@ _NAMES = {kind.make: name for name, kind in KINDS.items()}
 
 
 def _stored_name(kind: type) -> str | None:
-    """Return the name under which a class is stored. Keys register their own."""
+    """Return the name under which a class is stored, or None if it is not a stored kind."""
     if not issubclass(kind, Key):
         return _NAMES.get(kind)
     for name, key in Key.kinds.items():
@@ -87,6 +91,7 @@ def _stored_name(kind: type) -> str | None:
 
 
 def _kind_called(name: str) -> Kind:
+    """Look up a stored name in `KINDS`, and then among the registered keys."""
     if name in KINDS:
         return KINDS[name]
     if name not in Key.kinds:
@@ -99,10 +104,10 @@ def _kind_called(name: str) -> Kind:
 
 
 def pack(value: Any, members: dict[str, bytes]) -> Any:
-    """Return a value as a tree for JSON, and add its arrays to the `members` of the file."""
+    """Convert a value to a JSON tree. Its arrays are added to `members`, the archive's files."""
     if name := _stored_name(type(value)):
         fields = _kind_called(name).fields.items()
-        return {"kind": name, **{f: pack(getattr(value, held), members) for f, held in fields}}
+        return {"kind": name, **{f: pack(getattr(value, attr), members) for f, attr in fields}}
     if isinstance(value, list | tuple):
         items = [pack(item, members) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
@@ -122,7 +127,7 @@ def pack(value: Any, members: dict[str, bytes]) -> Any:
 
 
 def unpack(tree: Any, read: Callable[[str], bytes]) -> Any:
-    """Undo `pack`. `read` returns a member of the file."""
+    """Rebuild a value from its JSON tree. `read` returns the content of an archive member."""
     if isinstance(tree, list):
         return [unpack(item, read) for item in tree]
     if not isinstance(tree, dict):
@@ -131,7 +136,7 @@ def unpack(tree: Any, read: Callable[[str], bytes]) -> Any:
         return tuple(unpack(tree["tuple"], read))
     if "kind" in tree:
         make, fields = _kind_called(tree["kind"])
-        return make(**{held: unpack(tree[field], read) for field, held in fields.items()})
+        return make(**{attr: unpack(tree[field], read) for field, attr in fields.items()})
     content = read(tree["file"])
     if tree["file"].endswith(".npy"):
         return np.load(io.BytesIO(content), allow_pickle=False)

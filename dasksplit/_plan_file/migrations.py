@@ -1,4 +1,4 @@
-"""Bring plans of older formats to the newest, which the codec speaks."""
+"""Upgrade plans in older formats to the newest one, which is the only one the codec reads."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ _UNITS_OF_1 = {"by-group": "group", "by-hash": "hash", "by-position": "position"
 
 
 def _from_1(record: Tree) -> Tree:
-    """Format 1 has one locator and one scheme, and keeps a solution's origin in a record."""
+    """Upgrade a plan from format 1 to format 2.
+
+    In format 1, a rule has exactly one locator and one scheme. The fields that say how the solution
+    was made are stored in a record around it, and format 2 moves them into the solution.
+    """
     solution = record["solution"]
     locator, scheme = solution["rule"]["locator"], solution["rule"]["scheme"]
     condition = {"kind": "condition", "scheme": scheme, "units": [_UNITS_OF_1[locator["kind"]]]}
@@ -20,7 +24,7 @@ def _from_1(record: Tree) -> Tree:
     return {**record, **solution, "rule": rule}
 
 
-# For each older version, the step from it to the next.
+# For each older version, the function that upgrades it to the next version.
 _STEPS: dict[int, Callable[[Tree], Tree]] = {1: _from_1}
 
 

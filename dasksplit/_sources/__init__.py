@@ -1,4 +1,8 @@
-"""Turns a path into a `Dataset` whose partitions workers read in Arrow. A file per format.
+"""Turns files and tables into sources, whose partitions the engine can scan.
 
-It may import `_storage`, `_frames` and what lies below.
+`tables` is the entry point for any table that a user passes. For a path, `discovery` finds the
+files and `registry` chooses their format. The formats are in `arrow`, `text` and `csv`, and workers
+read them directly into Arrow.
+
+It may import `_frames` and what lies below.
 """

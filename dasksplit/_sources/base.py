@@ -1,4 +1,8 @@
-"""What the datasets of all formats have in common as sources."""
+"""`FileSource`, the base class of all file formats, and the blocks that its readers produce.
+
+A piece is a small, picklable description of one partition, such as a byte range of a file or some
+of its row groups. A reader turns a piece into Arrow tables on a worker.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +38,8 @@ from dasksplit._sources.discovery.lake_tables import TableLog
 from dasksplit._storage.paths import FsPath, StorageOptions
 
 T = TypeVar("T")
-# Turns a piece into pairs of a table and its form for writing, or None if that is the table.
+# A reader yields pairs: a parsed table, and the table to write for the same rows, such as the
+# original CSV lines. The second is None if the parsed table is the one to write.
 Reader: TypeAlias = Callable[[Any], Iterable[tuple[pa.Table, pa.Table | None]]]
 
 _SAMPLE_BYTES = 2**18
@@ -57,18 +62,19 @@ class ReadOptions:
 
 
 class WholeFile(NamedTuple):
-    """The simplest piece: one file. A format's own pieces also have the attribute `file`."""
+    """The simplest piece: one whole file. Every other piece also has a `file` attribute."""
 
     file: DataFile
 
 
 @dataclass(frozen=True)
 class ColumnNotes:
-    """What blocks must know of the whole dataset to read its columns alike."""
+    """Facts about the whole dataset that make all blocks interpret a column in the same way."""
 
     time_format: str | None
-    day_first: dict[str, bool | None]
-    spelled: dict[Hashable, str]  # The column that each name in another case or spacing means.
+    day_first: dict[str, bool | None]  # By column: whether dates start with the day, if known.
+    # Maps a name that the user wrote with other letter case or outer spaces to the real column.
+    spelled: dict[Hashable, str]
     decimal_commas: set[str]  # The columns whose first rows have numbers such as 12,5.
 
     def times(self, column: pa.Array, name: Hashable) -> pa.Array:
@@ -79,7 +85,7 @@ class ColumnNotes:
 
 @dataclass(eq=False)
 class FileBlock(ArrowBlock):
-    """Rows from a file. They are written as `stored` if that is given, and else as they are."""
+    """Rows from a file. If `stored` is set, it is written in place of the parsed table."""
 
     stored: pa.Table | None
     notes: ColumnNotes
@@ -120,15 +126,18 @@ class FileSource(Source):
     format_names: ClassVar[tuple[str, ...]] = ()  # The values of `format=` that choose it.
     suffixes: ClassVar[tuple[str, ...]] = ()  # Its file extensions, in lower case.
     signatures: ClassVar[tuple[bytes, ...]] = ()  # What its files start with.
-    log: ClassVar[TableLog | None] = None  # Set for a lake table, whose log says which files count.
-    is_temporary: ClassVar[bool] = False  # Whether the files only stand in for the user's table.
+    # Set for a lake table, whose log lists its current files.
+    log: ClassVar[TableLog | None] = None
+    # Whether the files are a temporary copy of the user's table.
+    is_temporary: ClassVar[bool] = False
 
     def __init__(self, location: FsPath, files: list[DataFile], options: ReadOptions) -> None:
         self.location, self.files, self.options = location, files, options
         self.notes = ColumnNotes(options.time_format, {}, {}, set())
         self.pieces: list[Any] = []
         self.about = {}
-        self.list_again: Callable[[], Listing] | None = None  # Set if a listing found the files.
+        # Lists the files again, to detect changes. None unless the files were found by listing.
+        self.list_again: Callable[[], Listing] | None = None
 
     @classmethod
     def open_table(cls, given: Any, options: ReadOptions) -> Self | None:
@@ -137,11 +146,11 @@ class FileSource(Source):
 
     @classmethod
     def recognises(cls, file: DataFile) -> bool:
-        """Tell whether a file has this format, though no suffix or signature says so."""
+        """Tell whether a file has this format, when no suffix or signature identifies it."""
         return False
 
     def resolve(self, name: Hashable) -> Hashable:
-        """Return the one column that a name means if letter case and outer spaces do not count."""
+        """Return the one column that matches a name, ignoring letter case and outer spaces."""
         self.settle_columns()
         if name in self.info.columns or not isinstance(name, str):
             return name
@@ -165,7 +174,10 @@ class FileSource(Source):
         return inputs
 
     def settle_date_orders(self, columns: Iterable[Hashable]) -> None:
-        """Find whether dates such as 01/02/2025 start with the day, which takes a pass at worst."""
+        """Find out whether dates such as 01/02/2025 start with the day or with the month.
+
+        The first rows usually decide. If they are ambiguous, this takes a pass over the column.
+        """
         known = self.notes.day_first
         new = [n for n in self.text_columns(map(self.resolve, columns)) if n not in known]
         if self.notes.time_format or not new:
@@ -176,7 +188,8 @@ class FileSource(Source):
             if orders == {None}:
                 find = partial(_date_orders, self.reader([name]), name)
                 orders = orders.union(*self.each_piece("dates", find))
-            # Blocks that contradict this refuse to be read as times.
+            # If both orders occur, day-first wins. A block that contradicts the chosen order raises
+            # when it is read as times.
             known[name] = max((order for order in orders if order is not None), default=None)
 
     def text_columns(self, among: Iterable[Hashable]) -> list[str]:
@@ -203,10 +216,11 @@ class FileSource(Source):
         return run_each(label, function, [(piece,) for piece in self.pieces])
 
     def is_same_table(self, file: DataFile) -> bool:
-        """Tell whether another file has rows of this table. One of another format may raise."""
+        """Tell whether a file holds rows of this table. It may raise for another format."""
         return False
 
     def _names_in_files(self) -> set[str]:
+        """Return the names of the columns, without those that come from hive directories."""
         return set(self.declared.names) - set(self.files[0].hive)
 
     def live_rows(self, partition: int) -> object:
@@ -220,7 +234,7 @@ class FileSource(Source):
         return light
 
     def _describe(self, schema: pa.Schema, *options: object) -> None:
-        """Declare the columns. `options` are any that change which rows the files give."""
+        """Set the schema and the table's identity. `options` are any that affect the rows read."""
         self.declared, columns = schema, schema.names
         self.stored_columns = list(columns)
         self.npartitions = len(self.pieces)
@@ -237,7 +251,7 @@ class FileSource(Source):
         return self.declared if columns is None else pa.schema(map(self.declared.field, columns))
 
     def reader(self, columns: list[str] | None) -> Reader:
-        """Return what reads some columns of a piece, or with None all, in order to write them."""
+        """Return a reader for some columns. With None, it reads all columns for writing."""
         return self._reader(columns, setting("block-size"))
 
     @abstractmethod
@@ -266,7 +280,8 @@ class FileSource(Source):
         check_visible(self.location.fs, self.files[0].location.path, f"the source, {self.location}")
 
     def check_unchanged(self) -> None:
-        if self.list_again is None:  # A later commit leaves this version of a lake table as it is.
+        # A lake table is read at a fixed version, which later commits do not change.
+        if self.list_again is None:
             return
         then = {(file.location.path, file.version) for file in self.files}
         now = {(file.location.path, file.version) for file in self.list_again().data}

@@ -1,4 +1,4 @@
-"""Read a file's text or numbers as times, in a given format or the one that all values fit."""
+"""Interpret the values in files: times in a given or detected format, and decimal commas."""
 
 from __future__ import annotations
 
@@ -16,9 +16,14 @@ _EPOCH = re.compile(r"(?:epoch-)?(s|ms|us|ns)|%s")
 _MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 1e-3}
 _YEAR_10000 = 253_402_300_800 * 10**6
 
+# Numbers with a decimal comma, such as 1.234,5. Dots or spaces may separate the thousands.
+_GROUPING = "[. \u00a0\u202f]"
+_NUMBER = rf"^\s*-?(\d+|[1-9]\d{{0,2}}({_GROUPING}\d{{3}})+)(,\d+)?\s*$"
+_MAY_BE_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
+
 
 def is_epoch(time_format: str) -> bool:
-    """Tell a unit of time since 1970 from a pattern."""
+    """Tell whether a time format is a unit since 1970, such as "epoch-ms", and not a pattern."""
     return bool(_EPOCH.fullmatch(time_format))
 
 
@@ -33,7 +38,8 @@ def read_times(
             return _since_epoch(column, name, epoch[1] or "s")
         return as_times(by_pattern(column, name, time_format), name)
     except SplitError as mismatch:
-        # The format may be meant for another time column, and this one be in ISO 8601.
+        # The format may be meant for another time column, so try ISO 8601 if this column looks like
+        # it.
         text = column.cast(pa.large_string())
         if "%Y-" in time_format or not pc.all(pc.match_substring_regex(text, r"^\d{4}-")).as_py():
             raise mismatch from None
@@ -60,19 +66,16 @@ def _since_epoch(column: pa.Array, name: Hashable, unit: str) -> pa.Array:
     if pc.any(pc.greater(pc.abs(moments), float(_YEAR_10000))).as_py():
         raise SplitError(
             f"Column {name!r} has times past the year 9999 if it counts {unit!r} since 1970. "
-            "Give time_format (--time-format) its unit: epoch-s, epoch-ms, epoch-us or epoch-ns."
+            "Set time_format (--time-format) to the column's unit: epoch-s, epoch-ms, epoch-us or "
+            "epoch-ns."
         )
-    if unit == "ns":  # Floats would round them by up to a microsecond.
+    # Use integers if possible, because floats would be off by up to a microsecond.
+    if unit == "ns":
         try:
             return pc.divide(column.cast(pa.int64()), 1000).cast(pa.timestamp("us"))
         except pa.ArrowInvalid:
             pass
     return moments.cast(pa.int64()).cast(pa.timestamp("us"))
-
-
-_GROUPING = "[. \u00a0\u202f]"
-_NUMBER = rf"^\s*-?(\d+|[1-9]\d{{0,2}}({_GROUPING}\d{{3}})+)(,\d+)?\s*$"
-_MAY_BE_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
 
 
 def has_decimal_commas(cells: Iterable[str]) -> bool:
@@ -84,6 +87,6 @@ def has_decimal_commas(cells: Iterable[str]) -> bool:
 
 
 def with_decimal_points(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Rewrite such numbers, and leave other text as it is."""
+    """Rewrite numbers such as "1.234,5" as "1234.5", and leave other text as it is."""
     plain = pc.replace_substring(pc.replace_substring_regex(text, _GROUPING, ""), ",", ".")
     return pc.if_else(pc.match_substring_regex(text, _NUMBER), plain, text)

@@ -51,7 +51,10 @@ class _RowRange:
 
 
 class LazyFrameSource(ParquetSource):
-    """The rows of a LazyFrame. With `needed`, only those columns and two others are kept."""
+    """The rows of a LazyFrame.
+
+    If `needed` is given, only those columns and the frame's first and last column are kept.
+    """
 
     is_temporary = True
 
@@ -115,6 +118,7 @@ class LazyFrameSource(ParquetSource):
 def _read_range(
     read: Reader, keep_alive: _TemporaryFolder, piece: _RowRange
 ) -> Iterator[tuple[pa.Table, None]]:
+    """Yield a range's rows. `keep_alive` stops the folder's removal while the reader exists."""
     for run in piece.runs:
         row = run.first_row
         for table, _ in read(run):

@@ -37,7 +37,8 @@ class MemorySource(Source):
             twice = [name for name in dict.fromkeys(columns) if columns.count(name) > 1]
             raise SplitError(f"The table has several columns named {listed(twice)}. Rename them.")
         self.rows, self.stored_columns = rows, list(dict.fromkeys(columns + index_levels))
-        # The table may change in place, so no plan has this origin, and one by position checks it.
+        # The table may be changed in place, so its origin is unique and never matches that of a
+        # plan. A plan by position therefore always checks the rows.
         self.info = TableInfo(list(self.stored_columns), unique_name("memory"), steady=True)
         step = max(setting("block-size") // (_BYTES_PER_CELL * max(len(columns), 1)), 1)
         self.lengths = np.diff([*range(0, rows or 1, step), rows])
@@ -45,7 +46,7 @@ class MemorySource(Source):
 
     @abstractmethod
     def block(self, names: Sequence[Hashable] | None, rows: slice = slice(None)) -> Block:
-        """Return consecutive rows, with the columns that these names need, or with None all."""
+        """Return a slice of rows with the columns that `names` need. None selects all columns."""
 
     @abstractmethod
     def series(self, name: Hashable) -> pd.Series:
@@ -53,7 +54,7 @@ class MemorySource(Source):
 
     @abstractmethod
     def with_column(self, name: str, values: Any) -> Any:
-        """Return the table, of its own kind or in Arrow, with one more column."""
+        """Return the table with one more column: a pandas frame for pandas, and else Arrow."""
 
     def blocks(self, names: Sequence[Hashable] | None) -> Iterator[Block]:
         """Yield each partition."""
@@ -133,7 +134,11 @@ class PandasSource(MemorySource):
 
 
 class ArrowTableSource(MemorySource):
-    """An Arrow table or a Polars frame. pandas would round its integers where some are null."""
+    """An Arrow table or a Polars frame.
+
+    It is not converted to pandas, which would turn integer columns with nulls into floats and round
+    them.
+    """
 
     def __init__(self, table: Any) -> None:
         is_arrow = isinstance(table, pa.Table)
@@ -163,13 +168,15 @@ class ArrowTableSource(MemorySource):
 
 
 def _with_index_as_column(table: pa.Table) -> pa.Table:
-    """Turn a named pandas index, of which the table has only a description, into a column."""
+    """Turn a named pandas RangeIndex, which the table has only as metadata, into a column."""
     schema, index = without_range(table.schema, len(table))
     columns = [*table.columns, *([index.values(0, len(table))] if index else [])]
     return pa.table(columns, schema=schema) if columns else table
 
 
 class _Slice(ArrowBlock):
+    """A block that copies its own rows when it is pickled."""
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled slice would take the buffers of the whole table to each worker.
         columns = [pa.concat_arrays(c.chunks) if c.chunks else c for c in self.table.columns]

@@ -1,7 +1,7 @@
-"""The one way in: turns any table that a user may pass into a source, or into a Dask frame.
+"""Turn any table that a user may pass into a source, or into a Dask frame.
 
 A table is a Dask frame, a `Dataset`, a path or URL, a pandas or Polars frame, a Polars LazyFrame,
-or an Arrow table.
+or an Arrow table. This module also resolves the `y` and `groups` arguments to a table's columns.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ Table: TypeAlias = (
 
 
 def _is_polars(data: Any, kind: str) -> bool:
-    polars = sys.modules.get("polars")  # Whoever has a Polars frame has imported Polars.
+    polars = sys.modules.get("polars")  # If Polars is not imported, this is no Polars frame.
     return polars is not None and isinstance(data, getattr(polars, kind))
 
 
@@ -85,10 +85,11 @@ def as_source(
     rule: Rule | None = None,
     needed: Sequence[Hashable] | None = None,
 ) -> Source:
-    """Return any table in the form that the engine scans.
+    """Return any table as a source that the engine can scan.
 
-    `attached` has the series that were given beside a Dask frame. With a `rule` by position, the
-    rows come in the planned partitions. `needed` names all that will be read, if that is known.
+    `attached` has the series that were passed along with a Dask frame. If `rule` goes by row
+    position, the rows are divided into the planned partitions. `needed` names all columns that will
+    be read, if those are known.
     """
     data = opened(data)
     require_table(data)
@@ -128,7 +129,10 @@ def require_table(data: Any, role: str = "The data") -> None:
 
 
 def resolve_columns(data: Any, given: Any, role: str, attached: Attached) -> list[Hashable]:
-    """Resolve `y` or `groups` to names and keys. Dask series that are no column are `attached`."""
+    """Resolve `y` or `groups` to column names and keys.
+
+    A Dask series that is not a column of the frame is added to `attached`.
+    """
     if isinstance(data, dd.DataFrame):
         return name_columns(data, given, role, attached)
     require_table(data)
@@ -148,21 +152,21 @@ def resolve_columns(data: Any, given: Any, role: str, attached: Attached) -> lis
 
 
 def is_values(given: Any) -> bool:
-    """Tell an array or series in memory from the name of a column."""
+    """Tell whether an argument is an array or series in memory, and not a column's name."""
     return not is_dask_collection(given) and (
         isinstance(given, pa.Array | pa.ChunkedArray) or len(getattr(given, "shape", ())) == 1
     )
 
 
 def column_with(table: Any, values: Any) -> Hashable | None:
-    """Find the column of a table in memory that holds these very values."""
+    """Return the name of an in-memory table's column that equals `values`, or None."""
     source, given = memory_source(table), plain_series(values)
     if len(given) != source.rows:
         return None
     own = getattr(values, "name", None)
     for name in [own] if own in source.stored_columns else source.stored_columns:
         column = source.series(name)
-        # The first rows settle most columns.
+        # Compare the first rows first, which rules out most columns cheaply.
         if all(
             _are_equal(column.iloc[rows], given.iloc[rows]) for rows in (slice(100), slice(None))
         ):

@@ -1,4 +1,4 @@
-"""Files or a table in memory as a Dask frame, in pandas types that lose nothing."""
+"""Convert files or an in-memory table to a Dask frame, with pandas types that lose nothing."""
 
 from __future__ import annotations
 
@@ -23,9 +23,10 @@ from dasksplit._sources.memory import MemorySource
 
 
 def lazy_frame(source: Source, rule: Rule | None = None) -> dd.DataFrame:
-    """Return a frame with the source's partitions, which reads only the columns that it needs.
+    """Return a Dask frame with the source's partitions, which reads only the columns it needs.
 
-    The columns that `rule` reads come as it needs them: times as timestamps, and keys as they are.
+    Time columns of `rule` become timestamps if only the dataset knows how to parse them. The rule's
+    key columns are never converted.
     """
     if isinstance(source, MemorySource):
         return _from_memory(source)
@@ -43,7 +44,7 @@ def in_pandas(source: MemorySource, names: Sequence[Hashable]) -> pd.DataFrame:
 
 
 class _Partition:
-    """Rows in memory, with a name that spares Dask from hashing them."""
+    """A block in memory with its own token, so that Dask does not hash its rows."""
 
     def __init__(self, block: Block, name: tuple[str, int, int]) -> None:
         self.block, self._name = block, name
@@ -75,7 +76,11 @@ def _pandas_rows(block: Block) -> pd.DataFrame:
 
 
 def _time_columns(source: FileSource, rule: Rule | None) -> dict[str, pa.DataType]:
-    """Choose the columns that only the dataset knows how to read as times."""
+    """Return the columns to convert to timestamps, each with its resulting type.
+
+    These are the columns whose parsing depends on the dataset's time format or date order, which a
+    plain Dask frame would not know.
+    """
     keys: list[Hashable] = []
     times: list[Hashable] = []
     for locator in rule.locators if rule else ():
@@ -99,6 +104,8 @@ def _time_columns(source: FileSource, rule: Rule | None) -> dict[str, pa.DataTyp
 
 
 class _PartitionReader:
+    """Reads a piece into pandas. It accepts `columns`, so Dask can push down projections."""
+
     def __init__(self, source: FileSource, times: dict[str, pa.DataType]) -> None:
         self._source, self._times = source.without_files(), times
         self.schema = pa.schema(f.with_type(times.get(f.name, f.type)) for f in source.declared)
@@ -123,7 +130,7 @@ class _PartitionReader:
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
     if (plain_text := without_views(table.schema)) != table.schema:
         table = table.cast(plain_text)
-    # Each file numbers its own categories, so they are read as their values.
+    # Each file has its own dictionary, so decode dictionary columns to plain values.
     plain = [f.with_type(f.type.value_type) if _is_coded(f) else f for f in table.schema]
     if any(map(_is_coded, table.schema)):
         table = table.cast(pa.schema(plain))
@@ -135,6 +142,7 @@ def _is_coded(field: pa.Field) -> bool:
 
 
 def _pandas_type(kind: pa.DataType) -> Any:
+    """Return a nullable pandas dtype for an Arrow type, or None if the default has a null."""
     if pa.types.is_integer(kind):
         return pd.api.types.pandas_dtype(str(kind).replace("int", "Int").replace("u", "U"))
     if pa.types.is_boolean(kind):

@@ -1,4 +1,4 @@
-"""What reading and writing share: paths, schemas, file writers and an output's layout.
+"""Code that reading and writing share: paths, schemas, file writers and the output layout.
 
-It may import `_keys` and `_base`, and knows nothing of Dask.
+It may import `_counting`, `_digests` and what lies below, and knows nothing of Dask.
 """

@@ -1,4 +1,8 @@
-"""What a Parquet footer says beside the columns, and what of it holds for a part of the rows."""
+"""Carry Parquet footer metadata and geometry types from the source to the output files.
+
+An output file has only some of the source's rows, and may have other columns. Metadata that would
+be wrong for it is dropped.
+"""
 
 from __future__ import annotations
 
@@ -10,14 +14,17 @@ import pyarrow.parquet as pq
 
 _GEO = b"geo"
 _SPARK = b"org.apache.spark.sql.parquet.row.metadata"
-# Libraries that read by these copies of the schema miss any column that the copy lacks.
+# These entries hold a copy of the schema. A library that reads by such a copy misses any column
+# that the copy lacks.
 _SCHEMA_COPIES = (_SPARK, b"parquet.avro.schema", b"avro.schema", b"iceberg.schema")
-_OF_THE_ROWS = (b"ARROW:schema", b"content_defined_chunking")
-_GEOMETRY = b"dasksplit:geometry"  # Carries a type from the reader to the writer, on its field.
+# These entries describe how one particular file was written.
+_NOT_COPIED = (b"ARROW:schema", b"content_defined_chunking")
+# Field metadata that passes a geometry type from the reader to the writer.
+_GEOMETRY = b"dasksplit:geometry"
 
 
 def with_footer(schema: pa.Schema, metadata: pq.FileMetaData) -> pa.Schema:
-    """Add to a file's schema what Arrow leaves out: the footer's entries and geometry types."""
+    """Add the footer's metadata and geometry types to a schema, where Arrow leaves them out."""
     entries = {**(metadata.metadata or {}), **(schema.metadata or {})}
     binary = {f.name for f in schema if f.type in (pa.binary(), pa.large_binary())}
     for leaf in map(metadata.schema.column, range(metadata.num_columns) if binary else ()):
@@ -27,12 +34,12 @@ def with_footer(schema: pa.Schema, metadata: pq.FileMetaData) -> pa.Schema:
             schema = schema.set(
                 at, field.with_metadata({**(field.metadata or {}), _GEOMETRY: geometry})
             )
-    kept = {key: value for key, value in entries.items() if key not in _OF_THE_ROWS}
+    kept = {key: value for key, value in entries.items() if key not in _NOT_COPIED}
     return schema.with_metadata(kept) if kept else schema
 
 
 def _geometry(logical_type: Any, entries: dict[bytes, bytes]) -> str | None:
-    """Describe a Parquet geometry type as GeoArrow does."""
+    """Return the GeoArrow metadata for a Parquet geometry type, or None for any other type."""
     described = json.loads(logical_type.to_json())
     if described.get("Type") not in ("Geometry", "Geography"):
         return None
@@ -46,7 +53,11 @@ def _geometry(logical_type: Any, entries: dict[bytes, bytes]) -> str | None:
 
 
 def for_some_rows(table: pa.Table) -> pa.Table:
-    """Drop the entries that would be false of some of the rows, under these columns."""
+    """Drop the metadata that could be wrong for a file with only some of this table's rows.
+
+    That is GeoParquet's bounding boxes and geometry types, and any copy of the schema that does not
+    match the table's columns.
+    """
     entries = dict(table.schema.metadata or {})
     for key in _SCHEMA_COPIES:
         fields = _json(table.schema, key).get("fields", ())
@@ -55,12 +66,13 @@ def for_some_rows(table: pa.Table) -> pa.Table:
     if geo := _json(table.schema, _GEO):
         for column in geo.get("columns", {}).values():
             column.pop("bbox", None)
-            column["geometry_types"] = []  # That stands for "not known".
+            column["geometry_types"] = []  # An empty list means "unknown".
         entries[_GEO] = json.dumps(geo).encode()
     return table.replace_schema_metadata(entries or None)
 
 
 def _json(schema: pa.Schema, key: bytes) -> dict[str, Any]:
+    """Parse a metadata entry as a JSON object. Return {} if it is missing or invalid."""
     try:
         return dict(json.loads((schema.metadata or {})[key]))
     except (KeyError, ValueError, TypeError):
@@ -68,7 +80,10 @@ def _json(schema: pa.Schema, key: bytes) -> dict[str, Any]:
 
 
 class _Geometry(pa.ExtensionType):
-    """Arrow writes a type of this name as a geometry. Unregistered, it leaves GeoArrow's alone."""
+    """An extension type that Arrow writes as a Parquet geometry, because of its name.
+
+    It is never registered, so it does not conflict with GeoArrow's type of the same name.
+    """
 
     def __init__(self, storage: pa.DataType, described: bytes) -> None:
         self._described = described
@@ -83,7 +98,7 @@ class _Geometry(pa.ExtensionType):
 
 
 def with_geometry_types(table: pa.Table) -> pa.Table:
-    """Give the columns that `with_footer` found to be geometries their type, for writing."""
+    """Before writing, restore the geometry type of the columns that `with_footer` tagged."""
     for at, field in enumerate(table.schema):
         notes = dict(field.metadata or {})
         if described := notes.pop(_GEOMETRY, None):

@@ -1,4 +1,8 @@
-"""The names of what an output folder holds, and its completion manifest."""
+"""Name and recognise the files in an output folder, and read and write its manifest.
+
+The manifest lists the data files. It is written last, so an output without one is incomplete.
+`docs/formats.md` describes its entries.
+"""
 
 from __future__ import annotations
 
@@ -11,24 +15,25 @@ from urllib.parse import quote
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._storage.paths import FsPath
 
-Manifest: TypeAlias = dict[str, Any]  # The content of an output's completion manifest.
+Manifest: TypeAlias = dict[str, Any]  # The parsed JSON of a manifest.
 
 FORMAT_VERSION = 3
 MANIFEST = "_SUCCESS"
 PLAN = "_dasksplit.plan"
 LOCK = "_dasksplit.lock"
 STAGING = "_dasksplit-staging-"
-# Copies of the plan and the manifest, which an output holds while an append adds its files.
+# Backups of the plan and the manifest, which exist while an append adds its files.
 EARLIER = {PLAN: "_dasksplit-earlier.plan", MANIFEST: "_dasksplit-earlier.mark"}
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _FORMAT = "dasksplit-output"
 _NUMBER = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|0x[\da-f]+)\s*", re.IGNORECASE)
+# Numbers that keep their spelling when a reader parses them from a folder's name.
 _PLAIN = re.compile(r"0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,6})\.\d{0,6}[1-9]")
 _EXTENSION = r"\.(parquet|csv|tsv|jsonl|ndjson|arrow|feather)"
 _DATA = re.compile(rf"[^_.].*{_EXTENSION}", re.IGNORECASE)
 _PART_NAME = re.compile(rf"part-\d+-\d+-ds[0-9a-f]{{12}}(?P<fold>-[\w-]+)?{_EXTENSION}")
 _DIGESTS = re.compile(r"_dasksplit-[0-9a-f]{32}\.digests")
-# What file managers leave in a folder that they show, and what a killed `FsPath.replace` leaves.
+# Files that a file manager creates, or that a killed `FsPath.replace` leaves behind.
 _LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini|\.[0-9a-f]{32}\.dasksplit")
 _PART = re.compile(rf"(split=\d+/)?[^/]+=[^/]*/{_PART_NAME.pattern}")
 
@@ -40,32 +45,33 @@ def folder_name(column: str, fold: object, split: int | None = None) -> str:
 
 
 def part_name(partition: int, block: int, run: str, fold: object, extension: str) -> str:
-    """Name a data file. The run's id keeps two runs apart, and tells our files from others'.
+    """Name a data file.
 
-    A fold that is text comes last, since Hugging Face finds train and test by the names of files.
+    The run's id keeps the files of two runs apart, and identifies the file as dasksplit's. If the
+    fold has a text name, that comes last, because Hugging Face finds train and test by file name.
     """
     named = f"-{re.sub('[^A-Za-z0-9_-]', '_', fold)}" if isinstance(fold, str) else ""
     return f"part-{partition:06d}-{block:05d}-ds{run}{named}.{extension}"
 
 
 def names_its_fold(name: str) -> bool:
-    """Tell whether a data file has the name of its fold in its own."""
+    """Tell whether a data file's name ends with the name of its fold."""
     found = _PART.fullmatch(name)
     return bool(found and found["fold"])
 
 
 def digests_name(identifier: str) -> str:
-    """Name a file of digests. It lies beside the manifest, where readers skip it."""
+    """Name a digest file. The leading underscore makes readers of the data skip it."""
     return f"_dasksplit-{identifier}.digests"
 
 
 def is_digests(name: str) -> bool:
-    """Tell whether a path in an output is a file of digests."""
+    """Tell whether a path in an output is a digest file."""
     return bool(_DIGESTS.fullmatch(name))
 
 
 def check_fold_names(names: Sequence[str]) -> None:
-    """Refuse names of parts that would share a folder, or that readers would change."""
+    """Refuse part names that would share a folder, or that readers would parse differently."""
     seen: dict[object, str] = {}
     for name in names:
         is_number = bool(_NUMBER.fullmatch(name))
@@ -87,7 +93,7 @@ def is_part(name: str) -> bool:
 
 
 def is_part_name(name: str) -> bool:
-    """Tell the same of a file's name alone."""
+    """Tell whether a file name, without its folders, is that of a data file from dasksplit."""
     return bool(_PART_NAME.fullmatch(name))
 
 
@@ -103,12 +109,12 @@ def split_number(name: str) -> int:
 
 
 def is_temporary(name: str) -> bool:
-    """Tell whether a path in an output belongs to a run that is under way, or died."""
+    """Tell whether a path in an output is the lock or a staged file of a running or dead run."""
     return name == LOCK or name.startswith(STAGING)
 
 
 def is_litter(name: str) -> bool:
-    """Tell whether a path in an output is a file that nobody made on purpose."""
+    """Tell whether a path in an output is a stray file, such as .DS_Store, that can be ignored."""
     return bool(_LITTER.fullmatch(name.rpartition("/")[2]))
 
 
@@ -119,13 +125,13 @@ def foreign_files(names: Sequence[str]) -> list[str]:
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
-    """Return the content of a completion manifest."""
+    """Serialise a manifest, with the current format name and version first."""
     header = {"format": _FORMAT, "version": FORMAT_VERSION}
     return json.dumps(header | manifest | header, indent=1).encode()
 
 
 def read_manifest(output: FsPath) -> dict[str, Any]:
-    """Return an output's manifest, after checking that the output has just those files."""
+    """Read an output's manifest, and check that the data files and their sizes match it."""
     found = {name: info for name, info in output.files().items() if not is_litter(name)}
     if MANIFEST not in found and EARLIER[MANIFEST] in found:
         raise unfinished_append(output)
@@ -133,7 +139,7 @@ def read_manifest(output: FsPath) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads((output / MANIFEST).read())
         if manifest["version"] > FORMAT_VERSION:
             raise SplitError(f"{output} was written by a newer dasksplit. Upgrade dasksplit.")
-        promised = {file["path"]: file["bytes"] for file in manifest["files"]}
+        recorded = {file["path"]: file["bytes"] for file in manifest["files"]}
     except SplitError:
         raise
     except (FileNotFoundError, ValueError, KeyError, TypeError):
@@ -143,7 +149,7 @@ def read_manifest(output: FsPath) -> dict[str, Any]:
             "overwrite=True (--overwrite)."
         ) from None
     held = {name: info["size"] for name, info in found.items() if _DATA.fullmatch(name)}
-    if wrong := sorted({name for name, _ in held.items() ^ promised.items()}):
+    if wrong := sorted({name for name, _ in held.items() ^ recorded.items()}):
         raise SplitError(
             f"{output} is not as it was written: {listed(wrong, 3)} went missing, changed or was "
             "added. Run the split again, with overwrite=True (--overwrite)."
@@ -152,7 +158,7 @@ def read_manifest(output: FsPath) -> dict[str, Any]:
 
 
 def unfinished_append(output: FsPath) -> SplitError:
-    """Describe an output that an append has not finished with."""
+    """Return the error for an output with an unfinished append."""
     return SplitError(
         f"{output} has no completion mark ({MANIFEST}): an append to it is unfinished. If that "
         "is no longer running, run it again with append=True (--append). No earlier row is lost."
@@ -160,7 +166,10 @@ def unfinished_append(output: FsPath) -> SplitError:
 
 
 def refuse_incomplete(folder: FsPath, names: Sequence[str]) -> None:
-    """Refuse files of an unfinished output, whether the folder is, holds or lies inside it."""
+    """Raise if any of a folder's files, given as `names`, belongs to an incomplete output.
+
+    The folder may be the output itself, contain it, or be one of its subfolders.
+    """
     if PLAN in names or any(is_temporary(name) or _PART.fullmatch(name) for name in names):
         read_manifest(folder)
         return

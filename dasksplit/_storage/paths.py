@@ -1,4 +1,4 @@
-"""Places on any fsspec filesystem."""
+"""Paths on any fsspec filesystem, with the file operations that dasksplit needs."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class FsPath:
 
     @classmethod
     def of(cls, url: PathLike, storage_options: StorageOptions = None) -> FsPath:
-        """Resolve a path or URL. Local links are followed, so that places can be compared."""
+        """Resolve a path or URL. Local symlinks are followed, so that paths can be compared."""
         if not isinstance(url, str | os.PathLike):
             raise TypeError(
                 f"The path must be text, a Path or a URL, not this {type(url).__name__}."
@@ -47,7 +47,8 @@ class FsPath:
         _refuse_protocols(protocols)
         if "://" not in text:
             folder, name = os.path.split(path := os.path.expanduser(text))
-            if os.path.isfile(path):  # A link's own name says what format the file has.
+            # Keep the name of a symlink to a file, because its extension gives the format.
+            if os.path.isfile(path):
                 return cls(LocalFileSystem(), posixpath.join(_real(folder), name))
             return cls(LocalFileSystem(), _real(path))
         options = dict(storage_options or {})
@@ -70,12 +71,12 @@ class FsPath:
 
     @property
     def local(self) -> bool:
-        """Whether the place is on a mounted filesystem, where renaming is atomic."""
+        """Whether the path is on a mounted filesystem, where renaming is atomic."""
         return isinstance(self.fs, LocalFileSystem)
 
     @property
     def parent(self) -> FsPath:
-        """The folder that holds this place."""
+        """The folder that contains this path."""
         folder = posixpath.dirname(self.path)
         # On Windows "C:" is the drive's current folder, not its root.
         return FsPath(self.fs, f"{folder}/" if re.fullmatch("[A-Za-z]:", folder) else folder)
@@ -86,7 +87,7 @@ class FsPath:
         return posixpath.basename(self.path)
 
     def holds(self, other: FsPath) -> bool:
-        """Tell whether `other` is this place or lies inside it."""
+        """Tell whether `other` is this path or lies inside it."""
         return f"{other}/".startswith(f"{str(self).rstrip('/')}/")
 
     def exists(self) -> bool:
@@ -95,7 +96,10 @@ class FsPath:
         return bool(self.fs.exists(self.path))
 
     def files(self, *, follow_links: bool = False) -> dict[str, dict[str, Any]]:
-        """List all files below a folder, by relative path. A link to a folder counts as a file."""
+        """Return the details of all files below a folder, by relative path.
+
+        A symlink to a folder counts as a file, unless `follow_links` is set.
+        """
         self.fs.invalidate_cache()
         found = {}
         for path, details in self.fs.find(self.path, detail=True).items():
@@ -108,12 +112,12 @@ class FsPath:
         return found
 
     def open(self, mode: str) -> Any:
-        """Open the file for bytes. Arrow's own local files spare it the interpreter lock."""
+        """Open the file in binary mode. Local files use Arrow's own class, which avoids the GIL."""
         return pa.OSFile(self.path, mode) if self.local else self.fs.open(self.path, mode)
 
     def read(self, start: int | None = None, end: int | None = None) -> bytes:
         """Return the file's content, or a range of it."""
-        # By name, since the second argument of s3fs is a version.
+        # Pass the range by keyword, because in s3fs the second argument is a version id.
         return bytes(self.fs.cat_file(self.path, start=start, end=end))
 
     def write(self, content: bytes) -> None:
@@ -121,7 +125,7 @@ class FsPath:
         self.fs.pipe_file(self.path, content)
 
     def replace(self, content: bytes) -> None:
-        """Write the file so that a failure leaves an earlier one whole. It keeps its mode."""
+        """Write the file atomically. An existing local file keeps its permissions."""
         if not self.local:
             self.write(content)
             return
@@ -136,7 +140,10 @@ class FsPath:
                 os.remove(unfinished.path)
 
     def forget_listings(self) -> None:
-        """Make Dask and pandas list again, whose filesystems would miss what was just written."""
+        """Clear the cached listings of all filesystems of this type.
+
+        Dask and pandas use their own instances, which would otherwise miss the new files.
+        """
         for filesystem in list(type(self.fs)._cache.values()):
             filesystem.invalidate_cache()
 
@@ -161,8 +168,8 @@ def _refuse_protocols(protocols: list[str]) -> None:
 
 
 def version_of(details: Mapping[str, Any]) -> tuple[Any, ...]:
-    """Return what changes when a file is rewritten."""
+    """Return a file's size and its ETag or modification time, which change on a rewrite."""
     stamps = (details.get(name) for name in ("ETag", "mtime", "updated", "etag", "Last-Modified"))
     stamp = next(filter(None, stamps), None)
-    # Azure quotes a file's etag, but not in a listing.
+    # Azure puts quotes around the etag in a file's details, but not in a listing.
     return details["size"], stamp.strip('"') if stamp and stamp == details.get("etag") else stamp

@@ -1,4 +1,4 @@
-"""One schema for tables that differ in harmless ways."""
+"""Merge the schemas of tables that differ only in harmless ways."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ from dasksplit._base.errors import SplitError
 
 
 class SchemaUnion:
-    """Collects schemas. Columns may be reordered, added, all null, or stored in another width."""
+    """Collects schemas and merges them into one.
+
+    The schemas may differ in column order and in the width of a type. A column may also be missing
+    or all null in some of them.
+    """
 
     def __init__(self, *, integers_may_be_floats: bool = False) -> None:
         self._integers_may_be_floats = integers_may_be_floats
@@ -16,14 +20,14 @@ class SchemaUnion:
         self._of_empty: list[pa.Schema] = []
 
     def add(self, schema: pa.Schema, owner: str, *, has_rows: bool = True) -> None:
-        """Take in a schema; `owner` names it in errors."""
+        """Add a table's schema. `owner` names the table in error messages."""
         if not has_rows:
             self._of_empty = self._of_empty or [schema]
         elif not any(schema.equals(known) for known, _ in self._distinct):
             self._distinct.append((schema, owner))
 
     def schema(self) -> pa.Schema:
-        """Return the schema that holds every value. Tables without rows have no say in it."""
+        """Return a schema that holds every value. Empty tables count only if all are empty."""
         if not self._distinct:
             return self._of_empty[0]
         fields: dict[str, tuple[pa.Field, str]] = {}
@@ -40,18 +44,20 @@ class SchemaUnion:
                 fields[field.name] = merged, owner if pa.types.is_null(known.type) else first_owner
         everywhere = set.intersection(*(set(schema.names) for schema, _ in self._distinct))
         union = [f if f.name in everywhere else f.with_nullable(True) for f, _ in fields.values()]
-        # pandas' metadata describes types, so take it from a table that has the final ones.
+        # The pandas metadata describes the types, so prefer a table that already has the merged
+        # types.
         fitting = [schema for schema, _ in self._distinct if set(schema) == set(union)]
         return pa.schema(union, (fitting or [self._distinct[0][0]])[0].metadata)
 
     def _common(self, a: pa.DataType, b: pa.DataType) -> pa.DataType | None:
+        """Return a type that holds the values of both types, or None if there is none."""
         if a == b:
             return a
         if pa.types.is_dictionary(a) != pa.types.is_dictionary(b) and pa.null() not in (a, b):
             a, b = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in (a, b))
         if pa.string_view() in (a, b):
             a, b = (pa.large_string() if kind == pa.string_view() else kind for kind in (a, b))
-        # Arrow would go ahead, and change the type of values that users rely on.
+        # Arrow would merge these types, but users rely on the kind of value staying the same.
         if self._changes_meaning(a, b):
             return None
         try:
@@ -61,6 +67,7 @@ class SchemaUnion:
             return None
 
     def _changes_meaning(self, a: pa.DataType, b: pa.DataType) -> bool:
+        """Tell whether merging would mix floats or text with another kind of value."""
         if pa.null() in (a, b):
             return False
         if pa.types.is_struct(a) and pa.types.is_struct(b):

@@ -1,4 +1,4 @@
-"""How rows are written to one file."""
+"""Sinks, each of which writes a table to one file in its format: Parquet, Arrow or text."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 _SAMPLE_ROWS = 4096
-# Newer Arrow ends a page at 20,000 rows, long before its megabyte is full.
+# Newer versions of Arrow end a page after 20,000 rows, long before it reaches its 1 MB limit.
 _LONG_PAGES = (
     {"max_rows_per_page": 2**17}
     if "max_rows_per_page" in inspect.signature(pq.write_table).parameters
@@ -22,7 +22,7 @@ _LONG_PAGES = (
 
 
 class Sink(ABC):
-    """A file format."""
+    """Writes files in one format."""
 
     extension: str
     separator: str | None = None
@@ -35,7 +35,7 @@ class Sink(ABC):
 
 @dataclass
 class ParquetSink(Sink):
-    """Parquet, with Snappy and dictionaries for the columns that gain by them."""
+    """Writes Parquet, with Snappy and dictionary encoding only for columns that benefit."""
 
     int96: bool = False
     extension = "parquet"
@@ -45,17 +45,19 @@ class ParquetSink(Sink):
         repetitive = [name for name in table.column_names if _repeats(sample[name])]
         compression: Any = "snappy"
         statistics: Any = True
-        # Choosing by column needs the names of all leaves, which only a flat table gives away.
+        # Per-column settings need the name of every leaf column. Only in a flat table are those
+        # simply the column names.
         if all(_is_flat(kind) for kind in table.schema.types):
             noise = {name for name in table.column_names if _is_noise(sample[name])}
             compression = {n: "none" if n in noise else "snappy" for n in table.column_names}
-            # No reader skips a file by the extremes of floats that are in no order.
+            # Statistics are not written for float columns with no order, where they would not help
+            # a reader skip files.
             unordered = {name for name in noise if _floats_in_no_order(sample[name])}
             statistics = [name for name in table.column_names if name not in unordered]
         pq.write_table(
             table,
             stream,
-            # Trying a dictionary on columns without repeats would double the time.
+            # Trying dictionary encoding on columns without repeats would double the write time.
             use_dictionary=repetitive,
             compression=compression,
             use_deprecated_int96_timestamps=self.int96,
@@ -71,6 +73,7 @@ def _is_flat(kind: pa.DataType) -> bool:
 
 
 def _is_noise(sample: pa.ChunkedArray) -> bool:
+    """Tell whether a column is numeric, and Snappy shrinks it by 2% at most."""
     if not (pa.types.is_floating(sample.type) or pa.types.is_integer(sample.type)):
         return False
     values = sample.drop_null().to_numpy().tobytes()
@@ -78,6 +81,7 @@ def _is_noise(sample: pa.ChunkedArray) -> bool:
 
 
 def _floats_in_no_order(sample: pa.ChunkedArray) -> bool:
+    """Tell whether a column holds floats that rise about as often as they fall."""
     if not pa.types.is_floating(sample.type):
         return False
     values = sample.to_numpy()
@@ -85,6 +89,7 @@ def _floats_in_no_order(sample: pa.ChunkedArray) -> bool:
 
 
 def _repeats(sample: pa.ChunkedArray) -> bool:
+    """Tell whether a column has few enough distinct values to benefit from a dictionary."""
     if pa.types.is_dictionary(sample.type):
         return True
     try:
@@ -94,7 +99,7 @@ def _repeats(sample: pa.ChunkedArray) -> bool:
 
 
 class ArrowSink(Sink):
-    """Arrow's IPC file format, uncompressed so that it can be mapped into memory."""
+    """Writes Arrow IPC files, uncompressed so that they can be memory-mapped."""
 
     extension = "arrow"
 
@@ -106,10 +111,14 @@ class ArrowSink(Sink):
 
 @dataclass
 class TextSink(Sink):
-    """Text, from a table whose one column holds whole records and is named by any header."""
+    """Writes CSV or JSON Lines from records that are already formatted.
+
+    The table has one column, which holds whole records with their line endings. The column's name
+    is the header line, or is empty if there is no header.
+    """
 
     separator: str | None = ","  # JSON Lines has none.
-    quotes: str | None = None  # How the records quote cells, if all do so alike.
+    quotes: str | None = None  # The quoting style, if all records use the same one.
 
     def __post_init__(self) -> None:
         self.extension = {None: "jsonl", "\t": "tsv"}.get(self.separator, "csv")
@@ -121,7 +130,7 @@ class TextSink(Sink):
 
 
 def joined(records: pa.Array) -> pa.Buffer:
-    """Return the text of a run of records, without a copy."""
+    """Return the concatenated text of a `large_string` array, without copying it."""
     _, offsets, data = records.buffers()
     ends = np.frombuffer(offsets, np.int64, len(records) + 1, 8 * records.offset)
     return data[int(ends[0]) : int(ends[-1])]

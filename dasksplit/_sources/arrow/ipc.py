@@ -1,4 +1,4 @@
-"""Arrow IPC files and streams as a source, such as Feather and Hugging Face's datasets."""
+"""Read Arrow IPC files and streams, such as Feather files and Hugging Face datasets."""
 
 from __future__ import annotations
 
@@ -29,14 +29,16 @@ from dasksplit._storage.sinks import ArrowSink, ParquetSink
 
 @dataclass(frozen=True)
 class _Piece:
+    """One partition: a range of a file's record batches, or a whole stream."""
+
     file: DataFile
-    batches: range | None  # A stream can only be read from its start.
+    batches: range | None  # None for a stream, which can only be read from its start.
     names: list[str]
     index: RangeColumn | None
 
 
 class ArrowSource(FileSource):
-    """Arrow files. A partition is a run of batches of about `dasksplit.block-size`, or a stream."""
+    """Arrow files. A partition is about `dasksplit.block-size` of batches, or a whole stream."""
 
     format = "Arrow"
     format_names = ("arrow",)
@@ -46,7 +48,7 @@ class ArrowSource(FileSource):
     def __init__(self, location: FsPath, files: list[DataFile], options: ReadOptions) -> None:
         super().__init__(location, files, options)
         schemas = []
-        for schema, pieces in self._for_each_file(partial(_look, setting("block-size"))):
+        for schema, pieces in self._for_each_file(partial(_inspect_file, setting("block-size"))):
             schemas.append((schema, pieces[0].batches != range(0)))
             self.pieces += pieces
         self.sink = ArrowSink()
@@ -58,19 +60,21 @@ class ArrowSource(FileSource):
         return converted
 
     def is_same_table(self, file: DataFile) -> bool:
-        return self._names_in_files() <= set(_look(setting("block-size"), file)[0].names)
+        return self._names_in_files() <= set(_inspect_file(setting("block-size"), file)[0].names)
 
     def _reader(self, columns: list[str] | None, block_size: int) -> Reader:
         return partial(_read_piece, self._schema_of(columns), block_size)
 
 
-def _look(block_size: int, file: DataFile) -> tuple[pa.Schema, list[_Piece]]:
+def _inspect_file(block_size: int, file: DataFile) -> tuple[pa.Schema, list[_Piece]]:
+    """Read a file's schema, and divide the file into pieces."""
     with file.reading(), file.location.open("rb") as stream:
         is_stream = stream.read(6) != b"ARROW1"
         stream.seek(0)
         reader = pa.ipc.open_stream(stream) if is_stream else pa.ipc.open_file(stream)
         stored = reader.schema
-        # A named range is numbered from the file's start, and holds only if it has every row.
+        # A named RangeIndex is valid only if its length matches the file's, so count the rows. Its
+        # values count from the start of the file, so such a file stays in one piece.
         is_numbered = without_range(stored, None)[1] is not None
         rows = None
         if is_numbered:
@@ -102,7 +106,8 @@ def _tables(stream: Any, schema: pa.Schema, block_size: int, piece: _Piece) -> I
         batches = map(pa.ipc.open_file(stream, options=options).get_batch, piece.batches)
     row = 0
     for batch in batches:
-        batch.validate(full=True)  # Unlike Parquet, these bytes are used as they are.
+        # Unlike Parquet, IPC buffers are used without decoding, so damage would go unnoticed.
+        batch.validate(full=True)
         step = max(block_size * len(batch) // max(batch.get_total_buffer_size(), 1), 1)
         for start in range(0, len(batch), step):
             part = batch.slice(start, step)

@@ -1,4 +1,4 @@
-"""Parquet files as a source, read by row groups under one schema."""
+"""Read Parquet files by row groups, and convert them to one common schema."""
 
 from __future__ import annotations
 
@@ -30,23 +30,23 @@ from dasksplit._storage.sinks import ParquetSink
 
 @dataclass(frozen=True)
 class RowGroups:
-    """A run of one file's row groups."""
+    """One partition: consecutive row groups of one file."""
 
     file: DataFile
     numbers: list[int]
     first_row: int
     rows: int
-    int96: list[str]  # The columns that hold Spark's old timestamps.
+    int96: list[str]  # The columns that hold INT96, Spark's legacy timestamp type.
     index: RangeColumn | None
 
 
 @dataclass(frozen=True)
 class Footer:
-    """What a file's footer tells."""
+    """The schema and the pieces of a file, as read from its footer."""
 
     schema: pa.Schema
     pieces: list[RowGroups]
-    only_int96: bool
+    only_int96: bool  # Whether the file has no timestamps other than INT96.
 
 
 class ParquetSource(FileSource):
@@ -71,7 +71,7 @@ class ParquetSource(FileSource):
         self._describe(common_schema(files, schemas))
 
     def may_round_times(self) -> set[str]:
-        # Spark's old timestamps are read in nanoseconds, though they hold only microseconds.
+        # Spark's INT96 timestamps are read in nanoseconds, though they hold only microseconds.
         return set() if self._as_int96 else {name for p in self.pieces for name in p.int96}
 
     def is_same_table(self, file: DataFile) -> bool:
@@ -83,7 +83,7 @@ class ParquetSource(FileSource):
 
 
 def read_footer(block_size: int, file: DataFile) -> Footer:
-    """Read a file's schema, and cut it into pieces."""
+    """Read a file's schema, and group its row groups into pieces of about `block_size`."""
     with file.reading(), file.location.open("rb") as stream:
         parquet = pq.ParquetFile(stream)
         schema, metadata = parquet.schema_arrow, parquet.metadata
@@ -111,7 +111,8 @@ def read_footer(block_size: int, file: DataFile) -> Footer:
         group = metadata.row_group(at)
         if not group.num_rows:
             continue
-        # Dictionaries and run lengths make rows look far smaller than they are in memory.
+        # Dictionary and run-length encoding make the stored size far smaller than the size in
+        # memory, so assume at least 8 bytes a value.
         group_size = max(group.total_byte_size, 8 * group.num_rows * len(leaves))
         if runs[-1] and size + group_size > block_size:
             runs.append([])
@@ -154,8 +155,8 @@ def _tables(
             if not as_int96:
                 raise SplitError(
                     f"Column {name!r} of {piece.file.location} has INT96 times outside the "
-                    "years 1678 to 2261, beside timestamps of another kind, and no Parquet "
-                    "writer keeps both. Write the source with one kind of timestamp."
+                    "years 1678 to 2261, and the source also has timestamps of another kind. No "
+                    "Parquet writer keeps both. Write the source with one kind of timestamp."
                 )
             at = schema.get_field_index(name)
             columns[name], fitted = column, fitted.set(at, schema[at].with_type(column.type))
@@ -163,7 +164,7 @@ def _tables(
 
 
 def _beyond_nanoseconds(fine: pa.RecordBatch, coarse: pa.RecordBatch) -> dict[str, pa.Array]:
-    """Return, in microseconds, the INT96 columns that silently wrap around in nanoseconds."""
+    """Return, in microseconds, the INT96 columns that silently overflow in nanoseconds."""
     wrapped = {}
     for name, column in zip(coarse.schema.names, coarse.columns, strict=True):
         try:

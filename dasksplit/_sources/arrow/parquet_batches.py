@@ -1,4 +1,4 @@
-"""Read row groups in batches whose size in memory is bounded, however they were encoded."""
+"""Read Parquet row groups in batches of bounded size in memory, whatever their encoding."""
 
 from __future__ import annotations
 
@@ -22,7 +22,11 @@ def read_batches(
     block_size: int,
     remote: bool,
 ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch | None]]:
-    """Yield batches of the named columns, each with its `old_times` again in microseconds."""
+    """Yield batches of the named columns.
+
+    `old_times` names the INT96 columns. Each batch comes with a second one that has those columns
+    in microseconds, or with None if there are no such columns.
+    """
     # With a buffer, the reader holds a page of each column and not the whole row group.
     buffer = 0 if remote else _BUFFER // 16
     parquet = pq.ParquetFile(
@@ -58,7 +62,7 @@ def read_batches(
 def _row_bytes(
     stream: Any, metadata: pq.FileMetaData, number: int, leaves: list[int], block_size: int
 ) -> float:
-    """Estimate from above what a row of a row group takes in memory."""
+    """Estimate the bytes that one row of a row group takes in memory, erring on the high side."""
     group, size = metadata.row_group(number), 0.0
     for leaf in leaves:
         chunk = group.column(leaf)
@@ -67,9 +71,11 @@ def _row_bytes(
         if kind == "FIXED_LEN_BYTE_ARRAY":
             width = metadata.schema.column(leaf).length
         elif kind == "BYTE_ARRAY" and "DELTA_BYTE_ARRAY" in chunk.encodings:
-            width = min(stored, block_size / _FEW_ROWS)  # Each value may repeat the one before.
+            # This encoding stores a shared prefix once, so each value may be as long as the column.
+            width = min(stored, block_size / _FEW_ROWS)
         elif kind == "BYTE_ARRAY" and any("DICTIONARY" in name for name in chunk.encodings):
-            # No value is longer than its column, which spares small files a second look.
+            # No value is longer than its column chunk. For a small chunk that bound is good enough,
+            # and saves reading the dictionary.
             small = stored * values <= block_size
             width += stored if small else _longest_entry(stream, metadata, number, leaf)
         size += max(stored, width * values)
@@ -77,7 +83,10 @@ def _row_bytes(
 
 
 def _longest_entry(stream: Any, metadata: pq.FileMetaData, number: int, leaf: int) -> float:
-    """Measure a column's dictionary, which comes whole with the first row."""
+    """Return the length of the longest value in a column chunk's dictionary.
+
+    Reading one row is enough, because Arrow returns the whole dictionary with it.
+    """
     parquet = pq.ParquetFile(
         stream, metadata=metadata, read_dictionary=[leaf], buffer_size=_BUFFER, pre_buffer=False
     )
@@ -88,5 +97,5 @@ def _longest_entry(stream: Any, metadata: pq.FileMetaData, number: int, leaf: in
         if pa.types.is_dictionary(values.type) and len(values.dictionary):
             return float(pc.max(pc.binary_length(values.dictionary)).as_py())
         break
-    # A first row without a value, or a type that Arrow does not hand over as a dictionary.
+    # The first row had no value, or Arrow does not return this type as a dictionary, so guess.
     return float(min(metadata.row_group(number).column(leaf).total_uncompressed_size, 2**16))

@@ -1,4 +1,8 @@
-"""Bring files that declare their own types under one schema, in blocks of one size."""
+"""Schema handling that the typed formats share.
+
+This merges the files' schemas, converts tables to the merged schema and joins them into blocks. It
+also replaces Arrow's view types, and turns a pandas RangeIndex into a column.
+"""
 
 from __future__ import annotations
 
@@ -14,12 +18,16 @@ from dasksplit._base.pooling import pool
 from dasksplit._sources.discovery.files import DataFile, hive_column, hive_fields
 from dasksplit._storage.schemas import SchemaUnion
 
-# These notes describe the columns, and may differ between files in harmless ways.
+# Metadata with these prefixes describes the columns. It may differ between files in harmless ways,
+# so it is kept even then. Other metadata is kept only if all files agree on it.
 _DESCRIPTIONS = (b"pandas", b"geo", b"org.apache.spark")
 
 
 def common_schema(files: list[DataFile], schemas: list[tuple[pa.Schema, bool]]) -> pa.Schema:
-    """Unite the files' schemas, each given with whether its file has rows, and add hive columns."""
+    """Merge the files' schemas, and add the hive columns.
+
+    `schemas` has a pair for each file: its schema, and whether it has any rows.
+    """
     union, notes = SchemaUnion(), {}
     distinct = {(id(s), rows): (s, rows, f) for f, (s, rows) in zip(files, schemas, strict=True)}
     for schema, has_rows, file in distinct.values():
@@ -44,6 +52,7 @@ def common_schema(files: list[DataFile], schemas: list[tuple[pa.Schema, bool]]) 
 
 
 def _refuse_mixed_coordinates(notes: dict[str, dict[bytes, bytes]]) -> None:
+    """Raise if a GeoParquet column has different coordinate systems in different files."""
     seen: dict[str, tuple[object, str]] = {}
     for owner, own in notes.items():
         for name, column in json.loads(own.get(b"geo", "{}")).get("columns", {}).items():
@@ -58,7 +67,7 @@ def _refuse_mixed_coordinates(notes: dict[str, dict[bytes, bytes]]) -> None:
 
 
 def conform(columns: dict[str, pa.Array], schema: pa.Schema, rows: int, file: DataFile) -> pa.Table:
-    """Return a file's columns in the common schema."""
+    """Cast a file's columns to the common schema. Missing ones come from its path, or are null."""
     arrays = []
     for field in schema:
         column = columns.get(field.name)
@@ -87,7 +96,10 @@ def in_blocks(tables: Iterable[pa.Table], block_size: int) -> Iterator[pa.Table]
 
 
 def without_views(schema: pa.Schema) -> pa.Schema:
-    """Return a schema with plain text and bytes in the place of views, at any depth."""
+    """Replace string and binary views by `large_string` and `large_binary`.
+
+    This includes views inside lists, structs and dictionaries.
+    """
     return pa.schema(map(_plain_field, schema), schema.metadata)
 
 
@@ -112,7 +124,10 @@ def _plain(kind: pa.DataType) -> pa.DataType:
 
 @dataclass(frozen=True)
 class RangeColumn:
-    """A named index that must become a column, since a fold has only some of its rows."""
+    """A named pandas RangeIndex, which a file stores only as metadata.
+
+    It must become a real column, because the rows of a fold no longer form a range.
+    """
 
     name: str
     start: int
@@ -124,9 +139,10 @@ class RangeColumn:
 
 
 def without_range(schema: pa.Schema, rows: int | None) -> tuple[pa.Schema, RangeColumn | None]:
-    """Turn a named range into a column, and forget an unnamed one, which only numbers the rows.
+    """Remove a RangeIndex from a schema's pandas metadata, and add a named one as a column.
 
-    `rows` is the length of the file, or None to take the range at its word.
+    An unnamed range only numbers the rows, so it is dropped. So is a range whose length differs
+    from `rows`, the file's row count. With `rows=None`, the length is not checked.
     """
     described = schema.pandas_metadata or {}
     index = next(iter(described.get("index_columns", ())), None)

@@ -1,1 +1,1 @@
-"""CSV and TSV files: finding their layout, reading them, and writing rows like theirs."""
+"""CSV and TSV files: detecting their layout, reading them, and formatting appended rows."""

@@ -1,4 +1,8 @@
-"""Tell a CSV file's header from the titles above it and from the data below it."""
+"""Find a CSV file's header among its first rows, and give its columns unique names.
+
+A file may have title rows above its header, or no header at all. The heuristics here compare a
+candidate row with the rows below it, and raise an error when they cannot decide.
+"""
 
 from __future__ import annotations
 
@@ -24,13 +28,13 @@ _YEAR = re.compile(r"(19|20)\d\d")
 
 
 def count_title_rows(rows: Rows, *, certain: bool = False) -> int:
-    """Count the rows above the table. With `certain`, only if the types of its columns show it."""
+    """Count the title rows above the table. With `certain`, only column types are evidence."""
     width = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
     top, fullest = 0, 0
     for at, row in enumerate(rows[: min(_MOST_TITLE_ROWS, len(rows) - 1)]):
         if at and len(row) == width and _filled(row) > fullest and _starts_table(rows, at, certain):
             top = at
-        # pandas leaves its index without a name.
+        # A full row ends the titles. Its first cell may be empty, as pandas' index has no name.
         if len(row) == width and all(cell.strip() for cell in row[1:]):
             break
         if len(row) == width or not row[0].startswith("#"):
@@ -39,7 +43,10 @@ def count_title_rows(rows: Rows, *, certain: bool = False) -> int:
 
 
 def judge_header(location: FsPath, rows: Rows, notes: list[str]) -> bool:
-    """Tell whether the first row is a header. Refuse one that could as well be data."""
+    """Tell whether the first row is a header, and raise if it could be either header or data.
+
+    Assumptions that the user should know about are appended to `notes`.
+    """
     first, below = rows[0], [row for row in rows[1:] if row != rows[0] and len(row) == len(rows[0])]
     comes_again = len(first) > 1 and first in rows[1:]
     is_header = _is_header(first, below, first in rows[1:])
@@ -47,7 +54,7 @@ def judge_header(location: FsPath, rows: Rows, notes: list[str]) -> bool:
         raise SplitError(
             f"The first line of {location}, {_shown(first)}, could be the header or a row of data. "
             "Pass skip_rows=0 (--skip-rows 0) if it is the header, or no_header=True (--no-header) "
-            "if it is data. Lines above it add to the number."
+            "if it is data. If there are lines above it, count them in skip_rows."
         )
     if not is_header:
         notes.append(
@@ -66,7 +73,7 @@ def judge_header(location: FsPath, rows: Rows, notes: list[str]) -> bool:
 
 
 def _is_header(first: list[str], below: Rows, comes_again: bool) -> bool | None:
-    """Weigh each cell of the first row against its column. None means that it could be either."""
+    """Compare each cell of the first row with its column. Return None if that is inconclusive."""
     if not below:
         return len(_numerals(first)) < max(_filled(first), 1) or _counts_up(first, 2)
     cells = zip(first, zip(*below, strict=True), strict=True)
@@ -77,7 +84,8 @@ def _is_header(first: list[str], below: Rows, comes_again: bool) -> bool | None:
     names = sum(_is_name_above_values(cell, column) for cell, column in values)
     numbers = [(c, column) for c, column in values if _NUMERAL.fullmatch(c) and _fits(c, column)]
     if numbers and _are_labels(first, below[0]):
-        # 0,1,2 is how pandas names columns, and 2024 is a year, but both may be data too.
+        # 0,1,2 are pandas' default column names and 2024 may name a year, but both can also be
+        # data.
         all_whole = all(cell.isdigit() for _, column in numbers for cell in column)
         years = len(numbers) > 1 and all(_YEAR.fullmatch(cell) for cell, _ in numbers)
         return True if names or years or not all_whole or not first[0] or len(numbers) > 4 else None
@@ -97,7 +105,10 @@ def _is_header(first: list[str], below: Rows, comes_again: bool) -> bool | None:
 
 
 def _are_bands(numbers: list[tuple[str, list[str]]]) -> bool:
-    """Tell rising numbers that are each far above their column, as wavelengths above readings."""
+    """Tell whether numeric cells look like names, as wavelengths above their readings do.
+
+    The numbers must increase, and each must be over 100 times the largest value below it.
+    """
     try:
         tops = [float(cell) for cell, _ in numbers]
         most = [max(abs(float(value)) for value in column) for _, column in numbers]
@@ -108,7 +119,10 @@ def _are_bands(numbers: list[tuple[str, list[str]]]) -> bool:
 
 
 def _counts_up(cells: list[str], fewest: int, start: int | None = 0) -> bool:
-    """Tell whole numbers that go up by one, from `start` if that is given."""
+    """Tell whether there are at least `fewest` cells, and they are consecutive integers.
+
+    They must begin at `start`, unless that is None.
+    """
     if len(cells) < fewest or not all(map(str.isdecimal, cells)):
         return False
     lowest = int(cells[0]) if start is None else start
@@ -116,7 +130,7 @@ def _counts_up(cells: list[str], fewest: int, start: int | None = 0) -> bool:
 
 
 def _is_name_above_values(cell: str, column: list[str]) -> bool:
-    """Tell a name above a column of numbers or times, or of codes that all have one pattern."""
+    """Tell whether a cell is a name above numbers, times, or codes that share one pattern."""
     if _fits(cell, column):
         return False
     if all(map(_NUMERAL.fullmatch, column)):
@@ -127,7 +141,11 @@ def _is_name_above_values(cell: str, column: list[str]) -> bool:
 
 
 def _fits(cell: str, column: list[str]) -> bool:
-    """Tell whether a cell is like those below it: a number, a code such as u17, or one of them."""
+    """Tell whether a cell resembles the values below it.
+
+    It does if both are numbers or both are times, if it equals one of the values, or if it is a
+    code such as u17 with the same pattern as one of them.
+    """
     if _NUMERAL.fullmatch(cell):
         is_time = bool(_TIME.search(cell))
         return any(_NUMERAL.fullmatch(c) and bool(_TIME.search(c)) == is_time for c in column)
@@ -135,12 +153,12 @@ def _fits(cell: str, column: list[str]) -> bool:
 
 
 def _pattern(cell: str) -> str:
-    """Return the form of a code: # for a number, a long id or an e-mail address, a for a word."""
+    """Reduce a cell to a pattern: "#" for a number, long id or e-mail address, "a" for a word."""
     return _LETTERS.sub("a", _VARYING.sub("#", cell))
 
 
 def column_names(cells: list[str]) -> list[str]:
-    """Give each column a name of its own, and keep those that have one."""
+    """Make the header's cells into unique column names. Those that are unique are kept."""
     counts, names = Counter(cells), []
     taken, seen = set(cells), Counter[str]()
     for number, name in enumerate(cells, 1):
@@ -155,6 +173,7 @@ def column_names(cells: list[str]) -> list[str]:
 
 
 def _starts_table(rows: Rows, at: int, certain: bool) -> bool:
+    """Tell whether row `at` is the table's header, so that the rows above it are titles."""
     row, above = rows[at], rows[:at]
     below = [other for other in rows[at + 1 :] if len(other) == len(row)]
     if not below or _is_upper_header(above[-1], row):
@@ -171,7 +190,10 @@ def _starts_table(rows: Rows, at: int, certain: bool) -> bool:
 
 
 def _is_upper_header(upper: list[str], lower: list[str]) -> bool:
-    """Tell a header of two rows whose first names a column that its second does not."""
+    """Tell whether two rows form a two-row header, so that the upper one is not a title.
+
+    They do if the lower row repeats a name, or lacks a name that the upper row has.
+    """
     if len(upper) != len(lower) or _filled(upper) < 2 or upper[0].startswith("#"):
         return False
     names = [name for name in lower if name.strip()]
@@ -180,7 +202,11 @@ def _is_upper_header(upper: list[str], lower: list[str]) -> bool:
 
 
 def _is_title(title: list[str], header: list[str]) -> bool:
-    """Tell a title from a header that lacks names, or one whose values have unquoted commas."""
+    """Tell whether a row is a title above `header`.
+
+    It might instead be the real header, which looks short if it lacks some names or if the values
+    below it have unquoted commas.
+    """
     if len(title) >= len(header):
         return not _filled(title[1:])
     if title[0].startswith("#"):
@@ -192,6 +218,7 @@ def _is_title(title: list[str], header: list[str]) -> bool:
 
 
 def _is_text_above_values(rows: Rows) -> bool:
+    """Tell whether the first row is text above typed columns, according to DuckDB's sniffer."""
     if _numerals(rows[0]) or not any(map(_numerals, rows[1:])):
         return False
     unlike_rest, typed = sniff_types(rows)
@@ -215,6 +242,7 @@ def _are_labels(first: list[str], second: list[str]) -> bool:
 
 
 def _recurring(row: list[str], below: Rows) -> int:
+    """Count the cells of a row whose value occurs again further down in the same column."""
     return sum(
         bool(cell.strip()) and any(other[at] == cell for other in below if other != row)
         for at, cell in enumerate(row)
@@ -222,10 +250,12 @@ def _recurring(row: list[str], below: Rows) -> int:
 
 
 def _numerals(row: list[str]) -> list[str]:
+    """Return the cells that look like numbers, dates or times."""
     return [cell.strip() for cell in row if _NUMERAL.fullmatch(cell)]
 
 
 def _filled(row: list[str]) -> int:
+    """Count the cells that are not blank."""
     return sum(bool(cell.strip()) for cell in row)
 
 

@@ -1,4 +1,4 @@
-"""Parse a span of a CSV file into cells, beside the records that are written back."""
+"""Parse a span of a CSV file into cells, and keep its original records for writing."""
 
 from __future__ import annotations
 
@@ -36,19 +36,23 @@ class CsvPiece(TextPiece):
 
 @dataclass(frozen=True)
 class CsvReader:
-    """Reads some columns of a piece."""
+    """Reads some columns of a CSV piece."""
 
     columns: list[str]
-    stored: str | None  # What is to be written: "records", "cells" or nothing.
-    types: ColumnTypes  # Of the cells that are written.
-    quotes_are_stated: bool
+    # What will be written: the original "records", the parsed "cells", or None if nothing.
+    stored: str | None
+    types: ColumnTypes  # The types in which cells are written.
+    quotes_are_stated: bool  # Whether the user chose the quoting style.
     block_size: int
-    form: CsvForm | None = None  # That of the output which records are appended to.
-    typed_keys: Collection[str] = ()  # Keys that a plan knows in the types that are written.
+    form: CsvForm | None = None  # In an append, the CSV format of the output.
+    # Key columns that the plan knows as typed values, so they are converted before the rule sees
+    # them.
+    typed_keys: Collection[str] = ()
 
     def __call__(self, piece: CsvPiece) -> Iterator[tuple[pa.Table, pa.Table | None]]:
         with piece.file.reading():
-            # Records are copied as they are, but cells are only as good as their quoting.
+            # Malformed quoting does no harm in a record that is copied unchanged. It would corrupt
+            # cells that are parsed and written, so it is an error there.
             strict = self.stored == "cells" or self._rewrites(piece)
             runs = piece.records(self.block_size, strict=strict)
             runs = (rows for run in runs if len(rows := _without_header(piece, run)))
@@ -58,7 +62,7 @@ class CsvReader:
                 del table, records
 
     def _rewrites(self, piece: CsvPiece) -> bool:
-        """Tell whether a piece's records would not fit the output as they are."""
+        """Tell whether a piece's records must be reformatted to match the output."""
         if self.form is None or self.stored != "records":
             return False
         hive = [name for name in piece.file.hive if name not in piece.names]
@@ -67,7 +71,7 @@ class CsvReader:
 
     def _parse(self, piece: CsvPiece, records: pa.Array) -> pa.Table:
         dialect, separator = piece.dialect, piece.dialect.separator
-        if len(separator) > 1:  # Arrow takes only one character.
+        if len(separator) > 1:  # Arrow supports only separators of one character.
             records, separator = _with_short_separator(piece, records), _UNIT_SEPARATOR
         text = joined(records)
         # Arrow is a quarter faster if it need not look for quotes.
@@ -119,6 +123,7 @@ class CsvReader:
     def _block(
         self, piece: CsvPiece, table: pa.Table, records: pa.ChunkedArray
     ) -> tuple[pa.Table, pa.Table | None]:
+        """Add the hive columns, and return the parsed table and the table to write, if any."""
         hive = {name: value for name, value in piece.file.hive.items() if name not in piece.names}
         for name in filter(hive.__contains__, self.columns):
             values = pa.repeat(pa.scalar(hive[name], pa.string()), len(table))
@@ -140,7 +145,7 @@ class CsvReader:
 
 
 def ragged(file: DataFile, record: str, width: int, advice: str) -> SplitError:
-    """Describe a row with too few or too many cells."""
+    """Return the error for a row with too few or too many cells."""
     return SplitError(
         f"{file.location} has {width} column{'s' * (width != 1)} in its header, but not in the row "
         f"{record.strip()[:60]!r}. {advice}"
@@ -148,6 +153,7 @@ def ragged(file: DataFile, record: str, width: int, advice: str) -> SplitError:
 
 
 def _line(piece: CsvPiece, cells: Iterable[str | None]) -> str:
+    """Format cells as one line, with the piece's separator."""
     if len(separator := piece.dialect.separator) > 1:
         return separator.join(cell or "" for cell in cells) + "\r\n"
     line = io.StringIO()
@@ -159,13 +165,16 @@ def _with_short_separator(piece: CsvPiece, records: pa.Array) -> pa.Array:
     if pc.match_substring(records, _UNIT_SEPARATOR).true_count:
         raise SplitError(
             f"{piece.file.location} has the control character 0x1f in a cell, which cannot be "
-            "read beside a separator of several characters. Save it with a separator of one."
+            "read with a separator of several characters. Save it with a one-character separator."
         )
     return pc.replace_substring(records, piece.dialect.separator, _UNIT_SEPARATOR)
 
 
 def _without_header(piece: CsvPiece, records: pa.Array) -> pa.Array:
-    """Drop the copies of the header that joining files leaves. A lone name may be a value."""
+    """Drop repeated header lines, which come from concatenating files.
+
+    A file with one column is left alone, because there the header could also be a value.
+    """
     if piece.header is None or len(piece.names) < 2:
         return records
     header = piece.header.rstrip("\r\n")
@@ -177,7 +186,10 @@ def _without_header(piece: CsvPiece, records: pa.Array) -> pa.Array:
 
 
 def _refuse_swallowed_rows(piece: CsvPiece, records: pa.Array) -> None:
-    """Refuse a quoted cell whose lines are all whole rows, as in TSV written without quoting."""
+    """Refuse a multi-line quoted cell whose lines all look like whole rows.
+
+    This happens when TSV was written without quoting and a cell starts with a quote.
+    """
     tabs = np.asarray(pc.count_substring(records, "\t"))
     width = len(piece.names) - 1
     for record in records.filter(tabs >= max(2 * width, 1)).to_pylist() if width else ():

@@ -1,4 +1,4 @@
-"""Ask DuckDB's sniffer about the first lines of a CSV file."""
+"""Run DuckDB's CSV sniffer on the first lines of a file."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ROWS = 100
 
 
 def sniff_separators(lines: list[str]) -> Iterator[str | None]:
-    """Yield the separator that fits all lines below any title, then the one that fits most."""
+    """Yield two guesses at the separator: one that fits all rows, then one that fits most."""
     for lenient in (False, True):
         yield _sniff(_plain(lines[:_ROWS]), ignore_errors=lenient).get("Delimiter")
 
@@ -31,7 +31,7 @@ def has_backslash_quotes(lines: list[str], separator: str) -> bool:
 
 
 def sniff_types(rows: list[list[str]]) -> tuple[bool, list[bool]]:
-    """Tell whether the first row is unlike the rest, and which columns are more than text."""
+    """Tell whether the first row looks like a header, and which columns have a non-text type."""
     width, text = len(rows[0]), io.StringIO()
     cells = ([cell.strip()[:100] for cell in row] for row in rows[:_ROWS] if len(row) == width)
     csv.writer(text, lineterminator="\n").writerows(cells)
@@ -41,7 +41,7 @@ def sniff_types(rows: list[list[str]]) -> tuple[bool, list[bool]]:
 
 
 def _plain(lines: list[str]) -> str:
-    # The sniffer is thrown by mixed line ends, and by lines of spaces.
+    # Mixed line endings and lines of only spaces confuse the sniffer.
     return "".join(line.rstrip("\r\n") + "\n" for line in lines if line.strip())
 
 
@@ -56,7 +56,7 @@ def _sniff(text: str, **options: Any) -> dict[str, Any]:
                 f"from sniff_csv($path, comment = ''{named})", {"path": str(path), **options}
             )
         except duckdb.InvalidInputException:
-            return {}  # The reader will name what is wrong with the file.
+            return {}  # The reader will report what is wrong with the file.
         names = [column[0] for column in cursor.description]
         return dict(zip(names, cursor.fetchone(), strict=True))
 

@@ -92,11 +92,12 @@ class CsvSource(TextSource):
         return True
 
     def _layouts(self) -> list[tuple[DataFile, Layout]]:
-        """Find the layout of each file that is not empty, and tell what was assumed."""
+        """Detect the layout of each non-empty file, and warn about what was assumed."""
         suffix = f".{self.options.format or ''}".rstrip(".") or format_suffix(
             self.files[0].location
         )
         usual = "\t" if suffix in (".tsv", ".tab") else ","
+        # The first file's header bytes and layout, which are reused for files that start the same.
         model: list[tuple[bytes, Layout]] = []
 
         def look(file: DataFile) -> Layout | None:
@@ -195,13 +196,14 @@ class CsvSource(TextSource):
 
 
 def _is_like(head: Head, start: bytes, layout: Layout) -> bool:
-    """Tell whether a file starts with the same header, so that it need not be sniffed."""
+    """Tell whether a file starts with a known header, so that its layout can be reused."""
     new_escapes = layout.dialect.quotes == "double" and b'\\"' in head.text
     same_start = head.text.startswith(start) and start.endswith(b"\n")
     return same_start and head.encoding == layout.dialect.encoding and not new_escapes
 
 
 def _check_width(file: DataFile, layout: Layout) -> None:
+    """Raise if the header has fewer cells than the rows, which suggests that it is a title."""
     if layout.below and len(layout.cells) < min(map(len, layout.below[-2:])):
         row = layout.dialect.separator.join(layout.below[-1])
         raise ragged(file, row, len(layout.cells), _title_advice(layout))
@@ -216,6 +218,7 @@ def _title_advice(layout: Layout) -> str:
 
 
 def _note_totals(file: DataFile, head: Head) -> list[str]:
+    """Return a warning if the file's last row looks like a row of totals."""
     tail = head.text if head.is_all else b""
     if not head.is_all and can_seek(file.location, head.encoding):
         tail = file.location.read(file.size - _TAIL, file.size)

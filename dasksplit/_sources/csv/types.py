@@ -17,7 +17,8 @@ _WHOLE = r"-?(0|[1-9]\d*)"
 _DAY = r"\d{4}-\d\d-\d\d"
 _MOMENT = rf"{_DAY}[T ]\d\d:\d\d(:\d\d(\.\d{{1,9}})?)?"
 _OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)"
-# A float holds any integer of 15 digits. Codes such as 007, +4930 and 12E345 are no numbers.
+# A float holds any integer of up to 15 digits exactly. Codes such as 007, +4930 and 12E345 are not
+# treated as numbers.
 _FLOAT = (
     r"-?((0|[1-9]\d{0,14})(\.\d{0,20})?|\.\d{1,20}|\d(\.\d{1,20})?[eE][-+]?[012]?\d?\d"
     r"|(?i:inf|infinity|nan))"
@@ -38,16 +39,21 @@ _SPELLINGS = {
 
 @dataclass(frozen=True)
 class ColumnTypes:
-    """The types of the columns that are more than text."""
+    """The types that CSV columns are converted to. Columns not in `types` stay text."""
 
     types: dict[str, pa.DataType]
     decimal_commas: set[str]
-    whole: Collection[str] = ()  # Columns that an output holds as integers, in which 7.0 is 7.
+    # Columns that the output stores as integers, so that "7.0" is read as 7.
+    whole: Collection[str] = ()
 
     def common(
         self, parts: list[dict[str, list[pa.DataType]]], held: Mapping[str, pa.DataType]
     ) -> ColumnTypes:
-        """Choose a type for each column that one fits in all parts, if possible the `held` one."""
+        """Choose a type for each column that fits its values in all partitions.
+
+        `parts` has the result of `fitting` for each partition. `held` has the types of the output
+        that is appended to, and those are preferred.
+        """
         chosen = {}
         for name in {name for part in parts for name in part} | set(held):
             if name in held and canonical(pa.nulls(0, held[name])).type == pa.large_string():
@@ -60,7 +66,7 @@ class ColumnTypes:
         return replace(self, types=chosen)
 
     def convert(self, table: pa.Table, only: Collection[str] | None = None) -> pa.Table:
-        """Give a table of text these types, in all columns or in some."""
+        """Cast a table's text columns to these types. `only` limits which columns are cast."""
         for at, name in enumerate(table.column_names):
             if name in self.types and (only is None or name in only):
                 values, kind = self._plain(table[name], name), self.types[name]
@@ -71,9 +77,10 @@ class ColumnTypes:
     def fitting(
         self, tables: Iterable[pa.Table], keys: Collection[str]
     ) -> dict[str, list[pa.DataType]]:
-        """List, for each column that has a value, the types that fit all its values.
+        """List the types that fit all values of each column. All-null columns are left out.
 
-        A key must keep its spelling, or groups such as 1.1 and 1.10 would become one in two folds.
+        For a column in `keys`, a type fits only if it preserves the text of every value. Otherwise
+        groups such as "1.1" and "1.10" would be written as one value, which could be in two folds.
         """
         fitting: dict[str, list[pa.DataType]] = {}
         for table in tables:
@@ -88,6 +95,7 @@ class ColumnTypes:
         return fitting
 
     def _plain(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+        """Prepare cells for casting: normalise numbers, trim spaces, and make blanks null."""
         column = with_decimal_points(column) if name in self.decimal_commas else column
         trimmed = pc.ascii_trim_whitespace(column)
         return self._whole(pc.if_else(pc.equal(trimmed, ""), None, trimmed), name)
@@ -97,6 +105,7 @@ class ColumnTypes:
 
 
 def _spells_alike(typed: pa.ChunkedArray, cells: pa.ChunkedArray) -> bool:
+    """Tell whether typed values give the original cells when they are cast back to text."""
     return bool(canonical(typed).cast(pa.large_string()).equals(canonical(cells)))
 
 

@@ -1,4 +1,4 @@
-"""Write cells as CSV records, for new rows that were saved otherwise than their output."""
+"""Format cells as CSV records, for appended rows whose CSV format differs from the output's."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from dasksplit._base.errors import SplitError
 
 @dataclass(frozen=True)
 class CsvForm:
-    """The order of the columns, the separator, and the way of quoting if that is known."""
+    """A CSV format: the column order, the separator, and the quoting style if it is known."""
 
     columns: list[str]
     separator: str
     quotes: str | None
 
     def records(self, table: pa.Table) -> pa.Table:
-        """Return a table whose one column holds the records, and is named by the header."""
+        """Format a table for `TextSink`: one column of records, whose name is the header."""
         header = self._lines([pa.array([name]) for name in self.columns])[0].as_py()
         return pa.table({header: self._lines([table[name] for name in self.columns])})
 
@@ -29,6 +29,7 @@ class CsvForm:
         return _joined(_joined(*cells, self.separator), "", "\n")
 
     def _cells(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Quote and escape the cells that need it."""
         marks = [self.separator, "\n", "\r"] + ['"'] * (self.quotes != "none")
         special = functools.reduce(pc.or_, (pc.match_substring(text, mark) for mark in marks))
         if not pc.any(special).as_py():
@@ -47,6 +48,6 @@ class CsvForm:
 
 
 def _joined(*parts: pa.ChunkedArray | str) -> pa.ChunkedArray:
-    """Join texts row by row, with the last one between them."""
+    """Concatenate strings row by row. The last argument is the separator."""
     typed = (pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in parts)
     return pc.binary_join_element_wise(*typed)

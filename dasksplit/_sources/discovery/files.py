@@ -1,4 +1,7 @@
-"""Find the files of a dataset, and the columns that their hive directories stand for."""
+"""List a dataset's files, detect changes to them, and read hive columns from their paths.
+
+This module also checks that a path to be written does not overlap the source.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._storage.layout import HIVE_NULL, refuse_incomplete
 from dasksplit._storage.paths import FsPath, version_of
 
-# What tools keep beside data: copies, unfinished files and summaries. None of it adds rows.
+# Files that tools keep beside the data: copies, unfinished files and summaries. They are ignored.
 _BOOKKEEPING = re.compile(
     r"(^|/)(\.[^/]*/|(_temporary|__MACOSX|_delta_log|_spark_metadata|_change_data)/|\._|\.[#~]"
     r"|_dasksplit|_(common_)?metadata$|_SUCCESS$)"
@@ -40,15 +43,15 @@ class DataFile:
     def listed(
         cls, location: FsPath, details: dict[str, Any], hive: dict[str, str | None]
     ) -> DataFile:
-        """Describe a file by what its filesystem says of it."""
+        """Build a `DataFile` from the details that fsspec returns for it."""
         return cls(location, version_of(details), hive, details.get("ETag") or details.get("etag"))
 
     def stamp(self) -> object:
-        """Return what changes whenever the content does, or None if the storage has no such thing.
+        """Return a value that changes whenever the content does, or None if there is none.
 
-        The modification time does not: archives and builds set it as they like.
+        The modification time alone is not enough, because archive and build tools set it freely.
         """
-        if self.location.local and os.name != "nt":  # Windows has no time of change.
+        if self.location.local and os.name != "nt":  # On Windows, ctime is the creation time.
             try:
                 found = os.stat(self.location.path)
             except FileNotFoundError:
@@ -63,7 +66,7 @@ class DataFile:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Guard a read: name the file in any error, and refuse it if it has changed."""
+        """Wrap a read, so that errors name the file and a change to the file raises an error."""
         try:
             yield
         except SplitError:
@@ -89,11 +92,11 @@ class DataFile:
 
 
 class SourceChangedError(SplitError):
-    """A file that was written to or removed during a run."""
+    """Raised when a source file is changed or removed during a run."""
 
 
 def source_changed(location: FsPath) -> SplitError:
-    """Describe a source that was written to during a run."""
+    """Return the error for a source that changed during a run."""
     return SourceChangedError(
         f"The source changed during the run, at {location}. Run again when nothing writes to it."
     )
@@ -109,7 +112,7 @@ def glob_root(location: FsPath) -> FsPath:
 
 
 def overlaps(source: FsPath, other: FsPath) -> bool:
-    """Tell whether a place is, holds or lies inside a source, or anything that its glob matches."""
+    """Tell whether `other` equals, contains or lies inside a source or a match of its glob."""
     root = glob_root(source)
     if root == source or not root.holds(other):
         return other.holds(root) or root.holds(other)
@@ -138,7 +141,7 @@ def refuse_inside_source(sources: list[str], other: FsPath, what: str) -> None:
 
 
 def find_files(source: FsPath) -> tuple[list[DataFile], list[DataFile]]:
-    """List a file, folder or glob in Dask's order, and apart from that, the hidden files in it."""
+    """List a file, folder or glob in Dask's order. Return the visible and the hidden files."""
     root = glob_root(source)
     if not root.exists():
         raise SplitError(f"{source} does not exist.")
@@ -151,7 +154,7 @@ def find_files(source: FsPath) -> tuple[list[DataFile], list[DataFile]]:
         matches = {path[len(root.path) :].strip("/") for path in source.fs.glob(pattern)}
         found = {name: info for name, info in found.items() if matches & set(_ancestry(name))}
     refuse_incomplete(root, list(found))
-    # A glob such as *.csv names its files as a path does, whatever they start with.
+    # A glob such as *.csv selects its files explicitly, so a leading underscore does not hide them.
     by_extension = root != source and bool(re.search(r"\.\w+$", source.name))
     files: list[DataFile] = []
     hidden: list[DataFile] = []
@@ -174,12 +177,13 @@ def find_files(source: FsPath) -> tuple[list[DataFile], list[DataFile]]:
 
 
 def _ancestry(name: str) -> list[str]:
+    """Return every prefix of a relative path: "a", "a/b" and "a/b/c" for "a/b/c"."""
     parts = name.split("/")
     return ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
 
 
 def _details(location: FsPath, listed_details: dict[str, Any]) -> dict[str, Any]:
-    # A listing describes a link and not its target, and that of a web server only gives names.
+    # A listing describes a symlink and not its target, and a web server's listing has only names.
     vague = listed_details.get("islink") or listed_details["size"] is None
     return location.fs.info(location.path) if vague else listed_details
 
@@ -202,7 +206,7 @@ def _hive_values(name: str) -> dict[str, str | None]:
 
 
 def hive_fields(files: list[DataFile]) -> list[pa.Field]:
-    """Type the hive columns: integers if that loses nothing, so `id=007` stays text."""
+    """Return the hive columns' fields. They are integers if that loses nothing, unlike `id=007`."""
     names = list(files[0].hive)
     for file in files:
         if set(file.hive) != set(names):
@@ -222,5 +226,5 @@ def hive_fields(files: list[DataFile]) -> list[pa.Field]:
 
 
 def hive_column(file: DataFile, field: pa.Field, rows: int) -> pa.Array:
-    """Return the column that a file's directory stands for."""
+    """Return a hive column for a file: the value in its path, repeated `rows` times."""
     return pa.repeat(pa.scalar(file.hive[field.name], pa.string()).cast(field.type), rows)

@@ -1,4 +1,4 @@
-"""Tell a dataset's files from their companions, and one format from another."""
+"""Separate a dataset's data files from companions such as a README, and detect their format."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._sources.discovery.files import DataFile, find_files, glob_root
 from dasksplit._storage.paths import FsPath
 
-# Hugging Face keeps the results of `map` and `filter` beside the data, as cache-*.arrow.
 _COMPANION = re.compile(r"(readme|license|notice).*|.*\.(md|json|ya?ml|plan|crc|png|svg|pdf)")
+# Hugging Face keeps the results of `map` and `filter` beside the data, as cache-*.arrow.
 _DERIVED = re.compile(r"cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 _SPARK_PART = re.compile(r"part-(\w-)?\d{5}[-\w]*|\d{6}_\d+(_copy_\d+)?")
@@ -56,7 +56,7 @@ def format_of(file: DataFile, formats: Sequence[type[F]]) -> type[F]:
 
 
 def refuse_unreadable(file: DataFile) -> None:
-    """Name a file of a format that is known, but not read."""
+    """Raise a helpful error if a file has a known but unsupported format, such as ORC."""
     start = _start(file)
     for signature, what in _UNREADABLE.items():
         if re.match(signature, start, re.DOTALL):
@@ -64,10 +64,10 @@ def refuse_unreadable(file: DataFile) -> None:
 
 
 class Listing(NamedTuple):
-    """The files of a source, by what their names say."""
+    """The files of a source, classified mainly by their names."""
 
     data: list[DataFile]
-    others: list[DataFile]
+    others: list[DataFile]  # Files of no known format, which are skipped with a warning.
     companions: list[DataFile]  # Hidden files, and those such as a README.
 
 
@@ -86,9 +86,10 @@ def list_source(location: FsPath, format: str | None, formats: Formats) -> Listi
 
 
 def _data_files(location: FsPath, files: list[DataFile], formats: Formats) -> list[DataFile]:
+    """Select the data files. Raise if a file that would be skipped looks like data."""
     data = [file for file in files if _known_format(file, formats)]
     if not data:
-        chosen = glob_root(location) != location  # A glob names its files as a path does.
+        chosen = glob_root(location) != location  # Files that a glob matches count as data.
         data = [f for f in files if chosen or f.location == location or _is_plain_part(f)]
         for file in [] if data else files[:10]:
             refuse_unreadable(file)
@@ -124,7 +125,7 @@ def _start(file: DataFile) -> bytes:
 
 
 def _known_format(file: DataFile, formats: Sequence[type[F]]) -> type[F] | None:
-    """Go by the extension, or else by the first bytes: Hive and Athena write no extension."""
+    """Detect a format by extension, or else by first bytes: Hive and Athena write no extension."""
     suffix = format_suffix(file.location)
     if named := [kind for kind in formats if suffix in kind.suffixes]:
         return named[0]
@@ -133,6 +134,7 @@ def _known_format(file: DataFile, formats: Sequence[type[F]]) -> type[F] | None:
 
 
 def _is_plain_part(file: DataFile) -> bool:
+    """Tell whether a file is a .txt file, or is named like a part file from Spark or Hive."""
     name = _uncompressed_name(file.location)
     return name.endswith(".txt") or bool(_SPARK_PART.fullmatch(name.removesuffix(".json")))
 

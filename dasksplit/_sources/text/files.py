@@ -30,11 +30,11 @@ class Head:
 
     text: bytes
     encoding: str
-    is_all: bool
+    is_all: bool  # Whether this is the whole file.
 
 
 def check_encoding(encoding: str | None) -> None:
-    """Refuse a name that is no text encoding."""
+    """Raise if the name is not that of a known text encoding."""
     try:
         io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
     except LookupError:
@@ -53,7 +53,8 @@ def read_head(location: FsPath, encoding: str | None, lines_above: int = 0) -> H
     """Read the start of a file. Without an encoding, its byte-order mark decides."""
     with open_bytes(location) as stream:
         start = b""
-        while more := stream.read(_HEAD_BYTES - len(start)):  # A stream may give less at a time.
+        # A read may return fewer bytes than requested.
+        while more := stream.read(_HEAD_BYTES - len(start)):
             start += more
         encoding = encoding or json.detect_encoding(start)
         text, is_all = b"", True
@@ -72,11 +73,16 @@ def read_head(location: FsPath, encoding: str | None, lines_above: int = 0) -> H
 def open_text(
     location: FsPath, encoding: str, start: int, size: int
 ) -> Iterator[Callable[[bytes], bytes]]:
-    """Open a file's UTF-8 text at an offset, as a function that adds a chunk to what was left."""
+    """Open a file as UTF-8 at offset `start`, and yield a function that reads it in chunks.
+
+    The function takes the unconsumed end of the previous chunk, and returns it followed by the next
+    chunk of about `size` bytes.
+    """
     with open_bytes(location) as stream:
 
         def read_again(left: bytes) -> bytes:
-            # This spares a copy of the whole chunk.
+            # Reading the leftover bytes again is cheaper than concatenating, which copies the
+            # chunk.
             stream.seek(stream.tell() - len(left))
             return bytes(stream.read(len(left) + size))
 
@@ -89,6 +95,7 @@ def open_text(
 
 
 def _skipping(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    """Yield the chunks without their first `count` bytes in total."""
     for chunk in chunks:
         if count < len(chunk):
             yield chunk[count:]
@@ -96,7 +103,7 @@ def _skipping(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
 
 
 def not_text(location: FsPath, encoding: str, reason: object) -> SplitError:
-    """Describe a file in another encoding."""
+    """Return the error for a file that is not valid text in the given encoding."""
     return SplitError(
         f"{location} is not {encoding} text ({reason}). Pass its encoding (--encoding), such "
         "as cp1252 or utf-16."
@@ -105,9 +112,10 @@ def not_text(location: FsPath, encoding: str, reason: object) -> SplitError:
 
 @contextmanager
 def open_bytes(location: FsPath) -> Iterator[Any]:
-    """Open a file, and undo the compression that its name tells."""
+    """Open a file for reading, and decompress it according to its extension."""
     if _is_on_the_web(location) and not location.name.lower().endswith(".zip"):
-        opened = location.fs.open(location.path, "rb", block_size=0)  # As one stream.
+        # Stream the file, without range requests.
+        opened = location.fs.open(location.path, "rb", block_size=0)
     else:
         opened = location.open("rb")
     with opened as file, _decompressed(location, file) as stream:
@@ -115,7 +123,7 @@ def open_bytes(location: FsPath) -> Iterator[Any]:
 
 
 def _is_on_the_web(location: FsPath) -> bool:
-    # Not every web server can send a part of a file.
+    # Not every web server supports range requests.
     return location.path.startswith(("http://", "https://"))
 
 

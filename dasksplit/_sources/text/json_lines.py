@@ -1,4 +1,4 @@
-"""JSON Lines files as a source. Values keep their JSON types, and lines are written back whole."""
+"""Read JSON Lines files. Values keep their JSON types, and the original lines are written."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from dasksplit._storage.paths import FsPath
 from dasksplit._storage.schemas import SchemaUnion
 from dasksplit._storage.sinks import TextSink, joined
 
-# None stands for values that no one type holds. They are read as JSON text.
+# A type of None marks a column whose values fit no single type. It is read as JSON text.
 Types: TypeAlias = dict[str, pa.DataType | None]
 
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
@@ -96,6 +96,8 @@ def _pieces(encoding: str | None, block_size: int, file: DataFile) -> list[TextP
 
 @dataclass(frozen=True)
 class _Reader:
+    """Reads a piece. With `keep`, it also returns the original lines, for writing."""
+
     schema: pa.Schema
     types: Types
     keep: bool
@@ -116,6 +118,7 @@ class _Reader:
 
 
 def _with_values(lines: pa.ChunkedArray, values: dict[str, Any]) -> pa.ChunkedArray:
+    """Add fields to the end of each line's JSON object."""
     ending = json.dumps(values)[1:].replace("\\", "\\\\")
     lines = pc.replace_substring_regex(lines, r"\}(\s*)$", rf", {ending}\1")
     return pc.replace_substring_regex(lines, r"^(\s*\{)\s*, ", r"\1")
@@ -126,7 +129,7 @@ def _schema(types: Types) -> pa.Schema:
 
 
 def _with_arrow(records: pa.Array, types: Types, other_fields: str) -> pa.Table | None:
-    """Parse lines quickly, or return None if they need a closer look."""
+    """Parse lines with Arrow's fast parser. Return None if they need Python's parser."""
     text = joined(records)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         table = pyarrow.json.read_json(
@@ -140,6 +143,7 @@ def _with_arrow(records: pa.Array, types: Types, other_fields: str) -> pa.Table 
 
 
 def _parse(file: DataFile, types: Types, records: pa.Array) -> pa.Table:
+    """Parse lines into the given types, with Arrow if possible and otherwise in Python."""
     table = _with_arrow(records, types, "ignore")
     if table is not None:
         return table
@@ -163,13 +167,14 @@ def _objects(file: DataFile, records: pa.Array) -> list[dict[str, Any]]:
         if not isinstance(row, dict):
             raise SplitError(
                 f"{file.location} is not JSON Lines: the line {line.strip()[:60]!r} is not one "
-                "whole JSON object. Mend it, or save the data with one object on each line."
+                "whole JSON object. Fix it, or save the data with one object on each line."
             )
         rows.append(row)
     return rows
 
 
 def _piece_types(types: Types, block_size: int, piece: TextPiece) -> Types:
+    """Widen `types` until they cover every line of a piece."""
     with piece.file.reading():
         for run in piece.records(block_size):
             if _with_arrow(run, types, "error") is None:
@@ -178,6 +183,7 @@ def _piece_types(types: Types, block_size: int, piece: TextPiece) -> Types:
 
 
 def _types_of(file: DataFile, records: pa.Array) -> Types:
+    """Infer the type of each field in some lines."""
     # Arrow's own inference would turn text into times, and round long integers.
     rows = _objects(file, records)
     types: Types = dict.fromkeys(name for row in rows for name in row)
@@ -185,13 +191,15 @@ def _types_of(file: DataFile, records: pa.Array) -> Types:
         values = [row.get(name) for row in rows]
         with suppress(pa.ArrowException, OverflowError):
             kind = pa.array(values).type
-            # Arrow takes true beside 0.5 for 1.0, and text beside a list for its letters.
+            # Arrow would turn true into 1.0 in a column of floats, and text into a list of letters
+            # in a column of lists. So check for mixed JSON types here.
             json_types = {float if type(v) is int else type(v) for v in values if v is not None}
             types[name] = kind if len(json_types) < 2 else None
     return types
 
 
 def _united(parts: Iterable[Types]) -> Types:
+    """Merge the types of several parts. A column whose types conflict gets None."""
     united: Types = {}
     for types in parts:
         for name, kind in types.items():

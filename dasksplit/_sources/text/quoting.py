@@ -1,9 +1,15 @@
-"""Find which line breaks end a record, for a whole buffer at once.
+"""Find the line breaks that end a record, with vectorised operations on a whole buffer.
 
-Only a run of an odd number of quotes matters, since a pair is an empty cell or an escaped quote.
-At a cell's start such a run opens a quoted cell, or closes one. Anywhere else it closes one or is
-text, as in 5", and either way what follows is unquoted. So a byte is quoted if an odd number of
-runs of the first kind lie between it and the last run of the second kind.
+A line break inside a quoted cell does not end a record, so this must find out which bytes are
+quoted. It looks at runs of consecutive quotes. Only runs of odd length matter, because a pair of
+quotes is an empty cell or an escaped quote. There are two kinds of odd run:
+
+A toggle follows a separator or a line break. It opens a quoted cell, or closes the open one.
+
+A reset is anywhere else. It closes a quoted cell or is ordinary text, as in 5" for inches. Either
+way, the bytes after it are unquoted.
+
+So a byte is quoted if an odd number of toggles lie between it and the last reset.
 """
 
 from __future__ import annotations
@@ -15,25 +21,29 @@ import numpy as np
 from dasksplit._base.arrays import Array, run_starts
 
 _QUOTE, _BACKSLASH, _LF, _CR = b'"\\\n\r'
-_STRETCH = 2**18
+_WINDOW_BYTES = 2**18
 _NONE: Array = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
 class Cuts:
-    """Where records end, and the numbers of those that need a second look."""
+    """The end offsets of the records, and the numbers of the multi-line and malformed ones."""
 
     ends: Array
     multiline: Array
-    malformed: Array  # They have text between a closing quote and the cell's end.
+    malformed: Array  # Records with text between a closing quote and the end of the cell.
 
 
 def cut(text: bytes, separator: str, quotes: str) -> Cuts:
-    """Cut text that starts with a record. What follows the last end is numbered as one more."""
+    """Find where the records end in text that begins at the start of a record.
+
+    An incomplete record after the last end gets the next number in `multiline` and `malformed`.
+    """
     data = np.frombuffer(text, np.uint8)
     breaks = _find(data, _LF)
     if b"\r" in text:
-        returns = np.flatnonzero(data[:-1] == _CR)  # A last one may yet be followed by \n.
+        # Skip the last byte, because a \r there may be followed by \n in the next chunk.
+        returns = np.flatnonzero(data[:-1] == _CR)
         if len(alone := returns[data[returns + 1] != _LF]):
             breaks = np.sort(np.concatenate([breaks, alone]))
     if quotes == "none" or b'"' not in text:
@@ -46,7 +56,7 @@ def cut(text: bytes, separator: str, quotes: str) -> Cuts:
 
 
 def without_backslashes(text: bytes, separator: str) -> bytes:
-    """Rewrite records whose quoted cells escape with backslashes, so that quotes are doubled."""
+    """Convert backslash escapes in quoted cells to standard CSV, which doubles quotes."""
     data = np.frombuffer(text, np.uint8).copy()
     starts, quoted, _ = _runs(data, separator, "backslash")
     escapes = _escapes(data)
@@ -57,21 +67,26 @@ def without_backslashes(text: bytes, separator: str) -> bytes:
 
 
 def _find(data: Array, byte: int) -> Array:
-    """Return where a byte stands, a stretch at a time, so that the mask stays in the cache."""
-    starts = range(0, len(data), _STRETCH)
-    found = (at + np.flatnonzero(data[at : at + _STRETCH] == byte) for at in starts)
+    """Return the positions of a byte. Searching in windows keeps the mask in the CPU cache."""
+    starts = range(0, len(data), _WINDOW_BYTES)
+    found = (at + np.flatnonzero(data[at : at + _WINDOW_BYTES] == byte) for at in starts)
     return np.concatenate([_NONE, *found])
 
 
 def _escapes(data: Array) -> Array:
-    """Return the backslashes that are not themselves escaped."""
+    """Return the positions of the backslashes that are not themselves escaped."""
     at = np.flatnonzero(data[:-1] == _BACKSLASH)
     first = run_starts(at - np.arange(len(at)))
     return np.asarray(at[(at - at[first].repeat(np.diff(first, append=len(at)))) % 2 == 0])
 
 
 def _runs(data: Array, separator: str, quotes: str) -> tuple[Array, Array, Array]:
-    """Return where runs of quotes start, which stretches between them are quoted, and strays."""
+    """Find the runs of quotes, and return three arrays.
+
+    The first has the start of each run. The second says whether the text before each run is quoted,
+    with one more entry for the text after the last. The third has the starts of the runs that close
+    a quote before the end of its cell.
+    """
     is_quote = data == _QUOTE
     if quotes == "backslash":
         is_quote[_escapes(data) + 1] = False

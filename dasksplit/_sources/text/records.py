@@ -24,7 +24,7 @@ _LOOK_BACK = 2**16
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a text file was saved."""
+    """The separator, encoding and quoting style of a text file."""
 
     separator: str
     encoding: str = "utf-8"
@@ -33,7 +33,10 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Span:
-    """The records that start from byte `start` and before `stop`; the file's start at `first`."""
+    """A byte range of a file. It owns the records that start at or after `start`, before `stop`.
+
+    `first` is the offset of the file's first record. A `stop` of None means the end of the file.
+    """
 
     first: int = 0
     start: int = 0
@@ -41,7 +44,7 @@ class Span:
 
 
 def spans(location: FsPath, size: int, encoding: str, first: int, block_size: int) -> list[Span]:
-    """Share a file out in equal spans of at most `block_size`, if it can be read from anywhere."""
+    """Divide a file into equal spans of at most `block_size`, or one span if it is not seekable."""
     count = max(-((first - size) // block_size), 1) if can_seek(location, encoding) else 1
     starts = [first + (size - first) * at // count for at in range(count)]
     return [Span(first, *ends) for ends in itertools.zip_longest(starts, starts[1:])]
@@ -50,10 +53,10 @@ def spans(location: FsPath, size: int, encoding: str, first: int, block_size: in
 def read_records(
     location: FsPath, dialect: Dialect, span: Span, chunk: int, *, strict: bool = False
 ) -> Iterator[pa.Array]:
-    """Yield runs of records with their line ends, and without blank ones.
+    """Yield arrays of a span's records, with their line endings. Blank records are skipped.
 
-    A stray quote can swallow the next rows, so a record of several lines must be properly quoted.
-    With `strict`, all must.
+    A stray quote can swallow the following rows, so a multi-line record with malformed quoting is
+    an error. With `strict`, malformed quoting is an error in any record.
     """
     at, rest, is_last = _record_before(location, dialect, span), b"", False
     with open_text(location, dialect.encoding, at, chunk) as extend:
@@ -76,7 +79,7 @@ def read_records(
 
 
 def unclosed_quote(location: FsPath, text: bytes) -> SplitError:
-    """Describe a record whose quotes make no sense."""
+    """Return the error for a record that has malformed quoting or is too long."""
     return SplitError(
         f"{location} has a quote that is not closed at its cell's end, or a record of over 16 MiB, "
         f"starting at {text[:60].decode(errors='replace')!r}. Close the quote and double any quote "
@@ -86,6 +89,7 @@ def unclosed_quote(location: FsPath, text: bytes) -> SplitError:
 
 
 def _faults(cuts: Cuts, size: int, strict: bool) -> Array:
+    """Return the numbers of the records that are malformed or too long."""
     faults = cuts.malformed if strict else np.intersect1d(cuts.malformed, cuts.multiline, True)
     if size <= _LONGEST_RECORD:
         return faults
@@ -94,6 +98,7 @@ def _faults(cuts: Cuts, size: int, strict: bool) -> Array:
 
 
 def _as_records(location: FsPath, dialect: Dialect, text: bytes, offsets: Array) -> pa.Array:
+    """Wrap text as an array of records without copying, check its UTF-8, and drop blanks."""
     records = pa.LargeStringArray.from_buffers(
         len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text)
     )
@@ -116,11 +121,12 @@ def _in_regex(character: str) -> str:
 
 
 def _record_before(location: FsPath, dialect: Dialect, span: Span) -> int:
-    """Return the start of a record at or before the span's.
+    """Return the offset of a record that starts at or before the span's start.
 
-    A line break may end a record or lie in a quoted cell, and the text after it may look like rows
-    either way. So the text before the span is read both ways, from ever further back, until the
-    two agree or one shows a fault. If that one is true, the task that owns the fault raises it.
+    In the middle of a file, a line break may end a record or lie inside a quoted cell, and the text
+    after it can look like rows in both cases. So the text before the span is parsed under both
+    assumptions, from further and further back, until the two agree or one finds malformed quoting.
+    If the file really is malformed there, the task that owns that record raises the error.
     """
     if span.start == span.first:
         return span.first
@@ -141,7 +147,12 @@ def _read(stream: Any, start: int, stop: int) -> bytes:
 
 
 def _last_starts(location: FsPath, dialect: Dialect, text: bytes) -> set[int | None]:
-    """Return where the last record starts in each sound reading; None is before `text`."""
+    """Return the possible offsets at which the last record in `text` starts.
+
+    The text is parsed as if its first line break were outside a quoted cell, and as if it were
+    inside one. Each valid parse gives an offset. None means that the record may start before
+    `text`.
+    """
     line = text.find(b"\n") + 1 or text.find(b"\r", 0, -1) + 1
     if not line:
         return {None}

@@ -1,4 +1,4 @@
-"""What CSV and JSON Lines have in common: rows that are parsed, but written back as text."""
+"""The base of the CSV and JSON Lines sources, which parse rows but write the original text."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class TextPiece:
     span: Span
 
     def records(self, block_size: int, *, strict: bool = False) -> Iterator[pa.Array]:
-        """Yield runs of records, small enough to be parsed in the processor's cache."""
+        """Yield arrays of records that are small enough to be parsed in the CPU cache."""
         chunk = max(min(block_size // 2, _CHUNK), 1)
         runs = read_records(self.file.location, self.dialect, self.span, chunk, strict=strict)
         return (run for run in runs if len(run))
@@ -69,8 +69,9 @@ class TextSource(FileSource):
 def parsed_blocks(
     runs: Iterable[pa.Array], parse: Callable[[pa.Array], Any], block_size: int, keep: bool
 ) -> Iterator[tuple[pa.Table, pa.ChunkedArray]]:
-    """Gather parsed runs into blocks, each with its records if they are to be kept."""
-    # Only half a block, because text is held as records, as cells, and again for each fold.
+    """Parse arrays of records and join them into blocks. With `keep`, also yield the records."""
+    # Aim for half a block, because the text is in memory as records, as cells, and again for the
+    # folds.
     return pool(
         (_parsed(run, parse, keep) for run in runs), _joined, attrgetter("size"), block_size // 2
     )
