@@ -1,4 +1,4 @@
-"""A model is the stages of one candidate in one split, as far as they are fitted."""
+"""Defines `Model`, the stages of one candidate in one split, and reports errors in them."""
 
 from __future__ import annotations
 
@@ -20,34 +20,39 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Stages, of which the last may still be learning. It is replaced, never changed."""
+    """The stages of a pipeline, of which the last may still be learning.
+
+    A model is immutable: each training task returns a new one.
+    """
 
     stages: tuple[Stage, ...] = ()
-    classes: Array | None = None  # Those of all splits, if the last stage is a classifier.
-    seconds: float = 0.0
+    classes: Array | None = None  # The classes of all splits, if the last stage is a classifier.
+    seconds: float = 0.0  # The time spent on fitting so far.
     failure: str | None = None
     fitted: bool = True
-    sample: Any = None  # Rows that the last stage was fitted on, for the next one.
-    epochs: int = 0  # The passes that the last stage has had.
-    # scikit-learn's settings belong to a thread, so the caller's travel with the model.
+    # The `TrainSample` of the last stage, kept so that the next stage can reuse it.
+    sample: Any = None
+    epochs: int = 0  # The number of passes that the last stage has completed.
+    # scikit-learn's configuration is thread-local, so the model carries the caller's to the
+    # workers.
     settings: dict[str, Any] = field(default_factory=lambda: _sklearn().get_config())
 
     @property
     def before_last(self) -> Model:
-        """The stages that prepare the rows for the last."""
+        """The model without its last stage: the transformers that prepare that stage's input."""
         return Model(self.stages[:-1], settings=self.settings)
 
     @property
     def wants_more(self) -> bool:
-        """Whether the last stage chooses its epochs, and would gain by another."""
+        """Whether the last stage decides its own number of epochs, and needs another one."""
         return not self.failure and self.stages[-1].wants_more
 
     def configured(self) -> Any:
-        """Return a context in which the caller's settings of scikit-learn hold."""
+        """Return a context manager that applies the caller's scikit-learn configuration."""
         return _sklearn().config_context(**self.settings)
 
     def transform(self, features: pd.DataFrame) -> Any:
-        """Send rows through all stages."""
+        """Transform the features with each stage in turn."""
         X = features
         for stage in self.stages:
             with self.configured(), naming_nulls(stage, features, X):
@@ -55,7 +60,11 @@ class Model:
         return X
 
     def predict(self, method: str, features: pd.DataFrame, X: Any = None) -> Array:
-        """Call the last stage, on `X` if its input is known. Answer in terms of all classes."""
+        """Call a prediction method of the last stage.
+
+        Pass `X` if the earlier stages have already transformed `features`. Probabilities get a
+        column for each class of any split, even if this split did not train on that class.
+        """
         last = self.stages[-1]
         X = self.before_last.transform(features) if X is None else X
         with self.configured(), naming_nulls(last, features, X):
@@ -63,7 +72,9 @@ class Model:
         if self.classes is None or method == "predict" or len(last.classes) == len(self.classes):
             return result
         if method == "decision_function":
-            raise SplitError(f"A train set lacks a class, so {method} is undefined. Stratify.")
+            raise SplitError(
+                f"A train set lacks a class, so {method} is undefined. Use a stratified splitter."
+            )
         absent = 0 if method == "predict_proba" else -np.inf
         padded = np.full((len(result), len(self.classes)), absent, result.dtype)
         padded[:, pd.Index(self.classes).get_indexer(last.classes)] = result
@@ -71,18 +82,21 @@ class Model:
 
 
 def _sklearn() -> Any:
-    import sklearn  # It is an extra, and slow to load.
+    import sklearn  # scikit-learn is an optional dependency, and slow to import.
 
     return sklearn
 
 
 def described(error: Exception) -> str:
-    """Say in one line why a candidate failed."""
+    """Return an error's type and message on one line, as the reason why a candidate failed."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
 def attempt(work: Callable[..., Model], tolerant: bool, model: Model, *arguments: Any) -> Model:
-    """Return ``work(model, ...)``. If `tolerant`, an error only marks this model as failed."""
+    """Return ``work(model, *arguments)``, or the model unchanged if it has already failed.
+
+    If `tolerant` is true, an error is recorded in the returned model instead of being raised.
+    """
     if model.failure:
         return model
     try:
@@ -96,19 +110,23 @@ def attempt(work: Callable[..., Model], tolerant: bool, model: Model, *arguments
 
 @contextmanager
 def naming_nulls(stage: Stage, features: pd.DataFrame, X: Any) -> Iterator[None]:
-    """If a stage refuses its input `X` for a null, name the features that the null came from."""
+    """If a stage rejects NaN or infinity in `X`, raise an error that names the features at fault.
+
+    `features` has the original columns, and `X` is what the earlier stages made of them.
+    """
     try:
         yield
     except (ValueError, TypeError) as error:
         about_nulls = any(word in str(error) for word in ("NaN", "NAType", "infinity"))
         if isinstance(error, SplitError) or not about_nulls:
             raise
-        gaps = _gaps(features)
+        gaps = _missing_mask(features)
         names = features.columns[gaps.any(axis=0)]
         if not len(names):
             raise
-        # An earlier step may have filled some columns: theirs are rows that are whole in X.
-        whole = ~_gap_rows(X)
+        # An earlier step may have imputed some columns. Do not blame a column that has a null in a
+        # row which is complete in X.
+        whole = ~_rows_with_missing(X)
         if len(whole) == len(gaps) and len(left := names[~gaps[whole][:, gaps.any(axis=0)].any(0)]):
             names = left
         raise SplitError(
@@ -118,7 +136,8 @@ def naming_nulls(stage: Stage, features: pd.DataFrame, X: Any) -> Iterator[None]
         ) from error
 
 
-def _gaps(table: pd.DataFrame) -> Array:
+def _missing_mask(table: pd.DataFrame) -> Array:
+    """Return a boolean array that is true where a value is null or infinite."""
     return np.column_stack(
         [
             ~np.isfinite(column.to_numpy(np.float64, na_value=np.nan))
@@ -129,7 +148,8 @@ def _gaps(table: pd.DataFrame) -> Array:
     )
 
 
-def _gap_rows(X: Any) -> Array:
+def _rows_with_missing(X: Any) -> Array:
+    """Return a boolean array that is true for each row with a null or infinite value."""
     if hasattr(X, "toarray"):
         return ~np.isfinite(np.asarray(X.sum(axis=1)).ravel())
-    return np.asarray(_gaps(pd.DataFrame(X)).any(axis=1))
+    return np.asarray(_missing_mask(pd.DataFrame(X)).any(axis=1))

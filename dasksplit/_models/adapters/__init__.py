@@ -1,7 +1,7 @@
-"""One adapter for each family of estimators: how it gets its rows, learns and is called.
+"""Adapters that say how each family of estimators gets its rows, learns, and is called.
 
-Nothing outside this package looks at an estimator's type. It may import scikit-learn, and so is
-itself imported only once a model is used.
+Code that depends on an estimator's type belongs in this package. It imports scikit-learn, so other
+packages import it only when a model is used.
 """
 
 try:

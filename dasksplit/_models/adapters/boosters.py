@@ -1,4 +1,4 @@
-"""How xgboost and LightGBM take an evaluation set, on Dask or in memory."""
+"""Sets up evaluation sets and early stopping for xgboost and LightGBM, on Dask or in memory."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def evaluation_arguments(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
         return {"eval_set": [(X, y)], "verbose": False}
     if not comes_from(estimator, "lightgbm"):
         return {}
-    renamed = "eval_X" in inspect.signature(estimator.fit).parameters  # In LightGBM 4.7.
+    renamed = "eval_X" in inspect.signature(estimator.fit).parameters  # Added in LightGBM 4.7.
     return {"eval_X": X, "eval_y": y} if renamed else {"eval_set": [(X, y)]}
 
 
@@ -24,9 +24,9 @@ def early_stopping(estimator: Any) -> dict[str, Any]:
     """Return the parameters that make a booster stop early, unless the user has set them."""
     if not comes_from(estimator, ("xgboost", "lightgbm")):
         return {}
-    if "RF" in type(estimator).__name__:  # A forest has only one round.
+    if "RF" in type(estimator).__name__:  # A random forest has only one boosting round.
         return {}
-    # Each of LightGBM's workers would decide for itself, and leave the others waiting.
+    # Each LightGBM worker would decide by itself when to stop, and leave the others waiting.
     if comes_from(estimator, "lightgbm.dask"):
         return {}
     given = estimator.get_params()

@@ -1,4 +1,4 @@
-"""Choose the adapter of each step."""
+"""Chooses the adapter for each step of an estimator."""
 
 from __future__ import annotations
 
@@ -34,41 +34,48 @@ _ON_DASK: dict[str, type[Stage]] = {
 
 
 def stages_of(estimator: Any) -> list[Stage]:
-    """Return a stage for each step of a pipeline, or the only one of another estimator."""
+    """Return a stage for each step of a pipeline, or a single stage for any other estimator."""
     steps = steps_of(estimator)
     if not steps or any(isinstance(step, type) or not hasattr(step, "fit") for step in steps):
         raise TypeError(
-            f"estimator must be an estimator, as SGDClassifier() is, not {estimator!r}."
+            f"estimator must be an estimator instance, such as SGDClassifier(), not {estimator!r}."
         )
     stages = [_stage(step) for step in steps]
     if isinstance(stages[-1], InMemory) or (_cross_fitter(stages) and _fits_in_memory(stages[-1])):
-        # From the first step that needs the sample, all are fitted on it, as one pipeline.
+        # Fit the first step that needs a sample, and all steps after it, on the same sample, as an
+        # ordinary pipeline would.
         first = next(at for at, stage in enumerate(stages) if isinstance(stage, InMemory))
         stages[first:] = map(InMemory, steps[first:])
     return stages
 
 
 def _cross_fitter(stages: list[Stage]) -> str | None:
-    """Name a transformer whose output can train the next step only on the rows that it saw."""
+    """Return the name of a transformer that may cross-fit, such as `TargetEncoder`, or None.
+
+    Such a transformer avoids leaking the label only in `fit_transform`. The later steps must
+    therefore be trained on that output, and so on the same rows.
+    """
     parts = (cross_fitter(each.estimator) for each in stages[:-1] if isinstance(each, InMemory))
     return next((type(part).__name__ for part in parts if part is not None), None)
 
 
 def _fits_in_memory(stage: Stage) -> bool:
+    """Return whether a stage could be fitted on a sample instead, with its plain `fit`."""
     return stage.strategy is not FitStrategy.DASK and not isinstance(stage, Incremental)
 
 
 def check_cross_fitting(stages: list[Stage]) -> None:
-    """Refuse a last stage that would learn from features which hold their own row's label."""
+    """Raise an error if the last stage would train on features that leak each row's label."""
     if (name := _cross_fitter(stages)) and not isinstance(stages[-1], InMemory):
         raise SplitError(
             f"{name} may leak the label unless the steps after it are fitted in memory on the same "
-            "rows, which an estimator for Dask cannot be. End the pipeline with a plain estimator, "
-            "and pass max_train_rows=N."
+            "rows, and a Dask estimator cannot be fitted that way. End the pipeline with a plain "
+            "estimator, and pass max_train_rows=N."
         )
 
 
 def _stage(step: Any) -> Stage:
+    """Wrap one step in the adapter for its family. The fallback is to fit it on a sample."""
     if isinstance(step, FrozenEstimator):
         return Frozen(step, _stage(steps_of(step.estimator)[0]).reads_values)
     if comes_from(step, "dask_ml.wrappers"):
@@ -77,7 +84,7 @@ def _stage(step: Any) -> Stage:
     for module, adapter in _ON_DASK.items():
         if comes_from(step, module):
             return adapter(step)
-    # A subclass may learn something else, so only the classes themselves count.
+    # A subclass may learn something different, so match the exact classes only.
     if type(step) in (OneHotEncoder, OrdinalEncoder):
         return Encoder(step)
     if type(step) is SimpleImputer and step.strategy in FILLERS:
@@ -87,7 +94,8 @@ def _stage(step: Any) -> Stage:
     if hasattr(step, "__sklearn_tags__"):
         if Stateless.suits(step):
             return Stateless(step)
-        # A wrapper's partial_fit would reach through a frozen estimator, and train it.
+        # A wrapper's `partial_fit` would be forwarded through a frozen estimator, and would train
+        # the estimator inside it.
         holds_frozen = any(isinstance(part, FrozenEstimator) for part in parts_of(step))
         if hasattr(step, "partial_fit") and not holds_frozen:
             return PartialFit(step)
@@ -95,6 +103,7 @@ def _stage(step: Any) -> Stage:
 
 
 def _by_column(transformer: Any) -> Stage:
+    """Adapt a `ColumnTransformer`. It needs a sample unless all its steps can learn in batches."""
     branches: dict[str, list[BatchStage]] = {}
     for name, branch in branches_of(transformer).items():
         stages = [_stage(step) for step in steps_of(branch)]
@@ -105,7 +114,7 @@ def _by_column(transformer: Any) -> Stage:
 
 
 def needs_sample(stage: Stage) -> SplitError:
-    """Describe a stage that cannot be fitted without `max_train_rows`."""
+    """Return the error for a stage that cannot be fitted without `max_train_rows`."""
     step, name = stage.estimator, stage.name
     while type(step) is ColumnTransformer:
         inner = [each for branch in branches_of(step).values() for each in steps_of(branch)]
@@ -126,7 +135,7 @@ def needs_sample(stage: Stage) -> SplitError:
 
 def fitted_stages(estimator: Any) -> list[Stage]:
     """Return the stages of an estimator that must be fitted already."""
-    # A search of scikit-learn's, like a wrapper that only parallelises, stands for what it holds.
+    # Unwrap a scikit-learn search, and a dask-ml wrapper that only parallelises prediction.
     estimator = getattr(estimator, "best_estimator_", estimator)
     if comes_from(estimator, "dask_ml.wrappers") and not hasattr(estimator, "shuffle_blocks"):
         estimator = estimator.estimator

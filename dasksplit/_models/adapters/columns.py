@@ -1,4 +1,4 @@
-"""scikit-learn's `ColumnTransformer`, whose branches learn side by side."""
+"""Fits scikit-learn's `ColumnTransformer` in batches. Its branches share each pass."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _EXAMPLE_ROWS = 1000
 
 @dataclass
 class _Branch:
-    """The stages that some columns go through, of which the first `fitted` have learned."""
+    """The stages that one selection of columns goes through. The first `fitted` are finished."""
 
     stages: list[BatchStage]
     columns: Any = None
@@ -36,7 +36,11 @@ class _Branch:
 
 
 class _Fitted(FrozenEstimator):
-    """Passes through a `ColumnTransformer`'s fit unchanged, even if it learned nothing."""
+    """Keeps a fitted branch unchanged while its `ColumnTransformer` is fitted.
+
+    Unlike `FrozenEstimator`, it does not check that the branch is fitted. A stateless branch could
+    fail that check.
+    """
 
     def fit(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> _Fitted:
         return self
@@ -50,7 +54,10 @@ def branches_of(transformer: Any) -> dict[str, Any]:
 
 
 def resolved(transformer: Any, X: Any) -> list[tuple[str, Any, Any]]:
-    """Return the branches with their selectors applied, before plain nulls change the types."""
+    """Return the transformers with each callable selector replaced by the columns it selects.
+
+    Call this before `with_plain_nulls`, which changes the dtypes that selectors look at.
+    """
     return [
         (name, step, columns(X) if callable(columns) else columns)
         for name, step, columns in transformer.transformers
@@ -58,7 +65,7 @@ def resolved(transformer: Any, X: Any) -> list[tuple[str, Any, Any]]:
 
 
 def warn_of_missed_text(step: Any, features: pd.DataFrame) -> None:
-    """Warn of a selector that finds no column while text columns are dropped."""
+    """Warn if a selector matches no column while some text columns are being dropped."""
     if not isinstance(step, ColumnTransformer) or step.remainder != "drop":
         return
     empty = [
@@ -74,7 +81,7 @@ def warn_of_missed_text(step: Any, features: pd.DataFrame) -> None:
             used = pd.DataFrame(_safe_indexing(features, columns, axis=1)).columns
             unused = [name for name in unused if name not in used]
     except (ValueError, LookupError):
-        return  # The fit says what is wrong with the columns.
+        return  # The fit will report what is wrong with the columns.
     if unused:
         warn(
             f"The selector of {listed(empty)} finds no column, and the text in {listed(unused)} "
@@ -142,6 +149,8 @@ class ByColumn(BatchStage):
             branch.fitted += branch.stages[branch.fitted].end_pass()
         if self._unfinished():
             return False
+        # All branches are fitted. Fit the `ColumnTransformer` on a few rows with its branches
+        # frozen, so that scikit-learn sets its other attributes. Then unwrap the branches.
         given = branches_of(self.estimator)
         fitted = {name: rebuilt(given[name], each.stages) for name, each in self._branches.items()}
         assert self._example is not None
@@ -155,6 +164,7 @@ class ByColumn(BatchStage):
         return True
 
     def _with(self, steps: dict[str, Any]) -> Any:
+        """Return an unfitted copy with resolved selectors, and with these branches replaced."""
         return clone(clone(self.estimator).set_params(transformers=self._resolved)).set_params(
             **steps
         )

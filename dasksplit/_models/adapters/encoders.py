@@ -1,4 +1,4 @@
-"""scikit-learn's `OneHotEncoder` and `OrdinalEncoder`, fitted from counts of values."""
+"""Fits scikit-learn's `OneHotEncoder` and `OrdinalEncoder` from counts of each column's values."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from dasksplit._base.errors import SplitError
 from dasksplit._models.adapters.stage import BatchStage, FitContext, FitStrategy, with_plain_nulls
 from dasksplit._models.adapters.values import TableForm, ValueCounts
 
-# The one place where an encoder looks at how often its categories occur.
+# This private method is the only place where an encoder uses the frequencies of its categories.
 _POOLS_RARE = "_fit_infrequent_category_mapping"
 
 
 class Encoder(BatchStage):
-    """An encoder of categories."""
+    """Counts the values in each batch, and then fits the encoder on the distinct values."""
 
     strategy = FitStrategy.ANY_ORDER
     reads_values = True
@@ -30,6 +30,7 @@ class Encoder(BatchStage):
 
     @property
     def _pools_rare(self) -> bool:
+        """Whether the encoder combines infrequent categories into one."""
         return bool(self.estimator.min_frequency or self.estimator.max_categories)
 
     def _start(self, context: FitContext) -> None:
@@ -49,6 +50,8 @@ class Encoder(BatchStage):
     def end_pass(self) -> bool:
         encoder = self.estimator
 
+        # The encoder is fitted on a table of distinct values, whose frequencies mean nothing.
+        # Override its method for this one fit, so that it gets the real counts.
         def pool_by_true_counts(_rows: int, _counts: Any, *rest: Any) -> None:
             counts = list(map(ValueCounts.of, self._counts, encoder.categories_))
             getattr(type(encoder), _POOLS_RARE)(encoder, self._rows, counts, *rest)

@@ -1,4 +1,8 @@
-"""scikit-learn's `FrozenEstimator`, which shows the `partial_fit` of what it holds."""
+"""Adapts scikit-learn's `FrozenEstimator`.
+
+A frozen estimator exposes the `partial_fit` of the estimator inside it. Without this adapter it
+would be mistaken for one that should be trained.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""scikit-learn's `SimpleImputer`, fitted from a summary of each column."""
+"""Fits scikit-learn's `SimpleImputer` from a summary of each column."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from dasksplit._models.data.features import is_number
 
 
 class _Filler(ABC):
-    """Finds what fills a column's gaps, from the values that are there."""
+    """Computes a column's fill value from its non-missing values, one batch at a time."""
 
     found: Any = None  # Stays None while no value has been seen.
 
@@ -25,11 +25,12 @@ class _Filler(ABC):
     def add(self, values: pd.Series) -> None: ...
 
     def end_pass(self) -> bool:
+        """Finish a pass, and return whether the fill value is final."""
         return True
 
 
 class _Any(_Filler):
-    """For a constant, which depends only on whether the column has a value."""
+    """For ``strategy="constant"``, which only needs to know whether the column has any value."""
 
     def add(self, values: pd.Series) -> None:
         self.found = values.iloc[0]
@@ -57,10 +58,10 @@ class _Mode(_Filler):
 
 
 class _Median(_Filler):
-    """Narrows the range of the two middle values, by a histogram in each pass, until it is exact.
+    """Finds the exact median, using a histogram in each pass to narrow the range that it is in.
 
-    Of 1, 2, 4, 7, 8 and 9 in the cells (1, 2), (4, 7) and (8, 9), the next pass counts only what is
-    above 2 and up to 7, and knows that two values lie below.
+    For example, suppose that 1, 2, 4, 7, 8 and 9 fall into the cells (1, 2), (4, 7) and (8, 9). The
+    next pass counts only the values above 2 and up to 7, and remembers that two values lie below.
     """
 
     def __init__(self) -> None:
@@ -97,7 +98,7 @@ def _numbers(values: pd.Series) -> Array:
         if is_number(values.dtype):
             raise
         raise SplitError(
-            f"The feature {values.name!r} is not numbers, so it has no mean or median. Give it "
+            f"The feature {values.name!r} is not numeric, so it has no mean or median. Give it "
             'a SimpleImputer with strategy="most_frequent" or "constant".'
         ) from None
     if np.isinf(numbers).any():
@@ -122,8 +123,9 @@ class Imputer(BatchStage):
     def _start(self, context: FitContext) -> None:
         self._form = TableForm()
         self._fillers: list[_Filler] = []
-        self._open: list[int] = []  # The columns that need this pass.
-        self._gaps: dict[int, Any] = {}  # A missing value of each column that has one.
+        self._open: list[int] = []  # The columns that still need another pass.
+        # The missing-value marker for each column that has missing values.
+        self._gaps: dict[int, Any] = {}
 
     def prepare(self, X: Any) -> Any:
         return with_plain_nulls(X)
@@ -146,6 +148,8 @@ class Imputer(BatchStage):
         self._open = [at for at in self._open if not self._fillers[at].end_pass()]
         if self._open:
             return False
+        # Fit the imputer on a small table. Each column has its fill value, and a missing value if
+        # the real column had one.
         values = [
             [filler.found] * (filler.found is not None) + [self._gaps.get(at)] * (at in self._gaps)
             for at, filler in enumerate(self._fillers)

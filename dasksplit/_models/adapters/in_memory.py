@@ -1,4 +1,4 @@
-"""Any other estimator: it is fitted on rows in memory, in one call."""
+"""Adapts any other estimator, by fitting it in one call on a sample in memory."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ class InMemory(Stage):
         return squeezed_if_text(self.estimator, with_plain_nulls(X))
 
     def keep_whole(self, groups: Array | None, X: Any, y: Array) -> None:
-        """Have any cross-validation inside the estimator split these rows by their groups."""
+        """Make any cross-validation inside the estimator keep these groups whole."""
         if groups is not None and (splits := group_splits(self.estimator, X, y, groups)):
             self._replace(**splits)
 
     def fit(
         self, X: Any, y: Array, weights: Array | None, held_out: tuple[Any, Any] | None
     ) -> None:
-        """Fit the last stage. A booster stops early by the rows that are held out."""
+        """Fit the last stage. A booster uses the held-out rows for early stopping."""
         arguments = weight_argument(weights)
         if held_out is not None:
             self._replace(**early_stopping(self.estimator))
@@ -39,7 +39,7 @@ class InMemory(Stage):
         self.estimator.fit(self.prepare(X), y, **arguments)
 
     def fit_transform(self, X: Any, y: Array) -> Any:
-        """Fit an earlier stage as a pipeline does, which lets `TargetEncoder` cross-fit."""
+        """Fit an earlier stage with `fit_transform`, as `Pipeline` does, so it can cross-fit."""
         if type(self.estimator) is ColumnTransformer:
             self._replace(transformers=resolved(self.estimator, X))
         X = self.prepare(X)

@@ -1,4 +1,4 @@
-"""Estimators with `partial_fit`, and transformers that learn nothing."""
+"""Adapts estimators with `partial_fit`, and stateless transformers."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ from dasksplit._models.adapters.stage import (
     weight_argument,
 )
 
-_COOLING, _LOWEST_RATE = 5, 1e-6  # As scikit-learn documents its adaptive learning rate.
+# scikit-learn's "adaptive" schedule divides the learning rate by 5 each time, and stops below 1e-6.
+_COOLING, _LOWEST_RATE = 5, 1e-6
 
 
 class Stateless(BatchStage):
@@ -36,10 +37,10 @@ class Stateless(BatchStage):
 
     @staticmethod
     def suits(estimator: Any) -> bool:
-        """Tell whether an estimator is of this family."""
+        """Return whether an estimator is a stateless transformer."""
         if not hasattr(estimator, "transform"):
             return False
-        # scikit-learn 1.6 does not tag its hashers.
+        # scikit-learn 1.6 does not tag its hashers as stateless.
         known = isinstance(estimator, FeatureHasher | HashingVectorizer | PolynomialFeatures)
         return known or not get_tags(estimator).requires_fit
 
@@ -51,7 +52,10 @@ class Stateless(BatchStage):
 
 
 class _Smoothing:
-    """Smooths a `GaussianNB` by the variance of all rows, where it would take one batch's."""
+    """Applies the `var_smoothing` of a `GaussianNB` using the variance of all rows.
+
+    Its own `partial_fit` would use the variance of a single batch, and so would differ from `fit`.
+    """
 
     def __init__(self, share: float) -> None:
         self._share, self._spread = share, StandardScaler()
@@ -89,7 +93,7 @@ class PartialFit(BatchStage):
         self._smoothing: _Smoothing | None = None
         self._skipped = self._learned = False
         self._convergence: Convergence | None = None
-        self._is_cooling = False
+        self._is_cooling = False  # Whether an adaptive learning rate is being lowered.
 
     @property
     def wants_more(self) -> bool:
@@ -103,7 +107,8 @@ class PartialFit(BatchStage):
         if context.open_ended_rows and self.strategy is FitStrategy.SHUFFLED:
             self._convergence = Convergence(self.estimator, context.open_ended_rows)
             if comes_from(self.estimator, "sklearn.neural_network"):
-                # A seed would cut a batch into the same small steps in every epoch.
+                # With an integer seed, a batch would be cut into the same minibatches in every
+                # epoch. A RandomState advances from call to call.
                 seed = copy.deepcopy(self.estimator.random_state)
                 self._replace(random_state=None if seed is None else check_random_state(seed))
         self._balance_classes(context)
@@ -112,11 +117,16 @@ class PartialFit(BatchStage):
             self._smoothing = _Smoothing(float(share))
             self._replace(var_smoothing=0.0)
         if context.shuffled and comes_from(self.estimator, "sklearn.linear_model"):
-            # Shuffling a batch once more would take as long as learning from it.
+            # The batches are already shuffled, and shuffling one again would take as long as
+            # training on it.
             self._replace(shuffle=False)
 
     def _classes_to_learn(self, context: FitContext) -> Any:
-        """Keep a class without train rows from naive Bayes, which may find it the likeliest."""
+        """Return the `classes` argument for the first call of `partial_fit`.
+
+        Naive Bayes could predict a class that has no train rows as the most likely one. Such
+        classes are therefore left out, unless the user has set priors.
+        """
         assert context.classes is not None and context.class_rows is not None
         has_priors = any(
             getattr(self.estimator, n, None) is not None for n in ("priors", "class_prior")
@@ -131,7 +141,7 @@ class PartialFit(BatchStage):
         if self._smoothing:
             self._smoothing.remove(self.estimator)
         if weights is not None and not weights.any():
-            self._skipped = True  # It teaches nothing, and scikit-learn refuses it.
+            self._skipped = True  # The batch has no effect, and scikit-learn would reject it.
         else:
             self.estimator.partial_fit(X, y, **self._first_call, **weight_argument(weights))
             self._first_call, self._learned = {}, True
@@ -140,7 +150,9 @@ class PartialFit(BatchStage):
 
     def end_pass(self) -> bool:
         if self._skipped and not self._learned:
-            raise SplitError("The sample_weight of every train row is 0. Give some rows more.")
+            raise SplitError(
+                "The sample_weight of every train row is 0. Give some rows a positive weight."
+            )
         if self._smoothing and self._learned:
             self._smoothing.apply(self.estimator)
         if self._convergence:
@@ -149,7 +161,10 @@ class PartialFit(BatchStage):
         return True
 
     def _cool_down(self, convergence: Convergence) -> None:
-        """Lower an adaptive learning rate once it gains no more, which only `fit` does itself."""
+        """Lower an adaptive learning rate once the score stops improving.
+
+        scikit-learn does this in `fit`, but not in `partial_fit`.
+        """
         model = self.estimator
         is_adaptive = hasattr(model, "eta0") and getattr(model, "learning_rate", "") == "adaptive"
         if is_adaptive and (self._is_cooling or not convergence.wants_more):
@@ -161,7 +176,7 @@ class PartialFit(BatchStage):
 
 
 class Incremental(PartialFit):
-    """The estimator inside dask-ml's `Incremental`."""
+    """Trains the estimator inside dask-ml's `Incremental`, following the wrapper's settings."""
 
     def __init__(self, wrapper: Any) -> None:
         super().__init__(getattr(wrapper, "estimator_", wrapper.estimator))

@@ -1,4 +1,4 @@
-"""Make an estimator that cross-validates by itself, such as a search, keep groups whole."""
+"""Makes an estimator that runs its own cross-validation, such as a search, keep groups whole."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from dasksplit._base.errors import SplitError
 from dasksplit._models.adapters.nesting import parts_of
 
 _DEFAULT_FOLDS = 5
-# These hand all their rows, in order, to the estimators that they hold.
+# These meta-estimators pass all their rows, in order, to the estimators inside them.
 _PASS_ROWS_ON = (
     *(Pipeline, ColumnTransformer, FeatureUnion, TransformedTargetRegressor, SelectFromModel),
     *(VotingClassifier, VotingRegressor, OneVsRestClassifier),
@@ -30,7 +30,11 @@ _PASS_ROWS_ON = (
 
 
 def inner_searches(estimator: Any) -> Iterator[tuple[str, Any, bool]]:
-    """Yield the name of each `cv` parameter, its owner, and whether that gets the same rows."""
+    """Yield each `cv` parameter that should follow the groups, at any depth in an estimator.
+
+    Each item has the parameter's name, the estimator that owns it, and whether that estimator gets
+    the same rows as the outer one.
+    """
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
     for name, cv in parameters.items():
         *path, last = name.split("__")
@@ -38,13 +42,13 @@ def inner_searches(estimator: Any) -> Iterator[tuple[str, Any, bool]]:
             estimator,
             *(parameters.get("__".join(path[: at + 1])) for at in range(len(path))),
         ]
-        # TargetEncoder's folds only hide a row's own label.
+        # TargetEncoder uses its folds only to hide each row's own label, so leave them alone.
         if last == "cv" and _splits_by_group(cv) and not isinstance(owners[-1], TargetEncoder):
             yield name, owners[-1], all(isinstance(each, _PASS_ROWS_ON) for each in owners[:-1])
 
 
 def _splits_by_group(cv: Any) -> bool:
-    """Tell a number of folds, which we may choose, or a splitter that takes groups."""
+    """Return whether `cv` is None, a number of folds, or a splitter that takes groups."""
     if cv is None or isinstance(cv, Integral):
         return True
     routing = cv.get_metadata_routing() if hasattr(cv, "get_metadata_routing") else None
@@ -52,23 +56,23 @@ def _splits_by_group(cv: Any) -> bool:
 
 
 def check_inner_searches(estimator: Any) -> None:
-    """Refuse an inner search whose rows, and so whose groups, we cannot know."""
+    """Raise an error if an inner search cannot be given splits by group."""
     for name, owner, same_rows in inner_searches(estimator):
         if getattr(owner, "store_cv_results", False):
             raise SplitError(
                 f"{type(owner).__name__} stores its results only if it leaves out single rows, "
-                "which would part the groups. Leave out store_cv_results."
+                "which would divide the groups. Leave out store_cv_results."
             )
         if not same_rows:
             raise SplitError(
                 f"The {type(owner).__name__} at {name!r} gets only some of the rows, so it cannot "
-                "be told their groups. Take it out of the estimator around it or, if it may part "
-                "groups, give it cv=KFold()."
+                "be told their groups. Take it out of the estimator around it. Or give it "
+                "cv=KFold(), if a group may be in both train and test."
             )
 
 
 def group_splits(estimator: Any, X: Any, y: Array, groups: Array) -> dict[str, Any]:
-    """Return, as parameters, the splits by group of each inner search."""
+    """Return parameters that set the `cv` of each inner search to a list of splits by group."""
     found = {}
     for name, owner, _ in inner_searches(estimator):
         cv = owner.cv
@@ -82,5 +86,5 @@ def group_splits(estimator: Any, X: Any, y: Array, groups: Array) -> dict[str, A
 
 
 def _numbered(groups: Array) -> Array:
-    """Number keys in their sorted order."""
+    """Replace the group keys with integers that follow their sorted order."""
     return np.asarray(pd.factorize(groups, sort=True, use_na_sentinel=False)[0])

@@ -1,4 +1,4 @@
-"""What an estimator does because of the estimators that it holds."""
+"""Inspects nested estimators, to find what input they take and what their `score` measures."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import get_tags
 
-# The classes of scikit-learn that define `score` anew, by what it then measures.
+# The scikit-learn classes that override `score`, and the metric that each one computes.
 _FIXED_SCORES = {
     "DummyClassifier": "accuracy",
     "DummyRegressor": "r2",
@@ -20,12 +20,14 @@ _FIXED_SCORES = {
     "RadiusNeighborsClassifier": "accuracy",
     "_BaseKMeans": "neg_inertia",
 }
+# The classes whose `score` follows their `scoring` argument.
 _SCORED_BY_ARGUMENT = ("BaseSearchCV", "LogisticRegressionCV", "RFECV")
+# The classes whose `score` calls that of the estimator inside them.
 _SCORED_BY_INNER = ("BaseSearchCV", "RANSACRegressor", "RFE", "RFECV", "SelfTrainingClassifier")
 
 
 def parts_of(value: Any) -> Iterator[Any]:
-    """Yield an estimator and all that it holds, but not the inside of a frozen one."""
+    """Yield an estimator and all estimators nested in it, without looking inside frozen ones."""
     if isinstance(value, list | tuple):
         for each in value:
             yield from parts_of(each)
@@ -36,9 +38,12 @@ def parts_of(value: Any) -> Iterator[Any]:
 
 
 def cross_fitter(step: Any) -> Any:
-    """Return a part whose `fit_transform` may hide each row's label from it, or None."""
+    """Return a nested estimator whose `fit_transform` may cross-fit, or None.
+
+    Cross-fitting means that each row is transformed without the use of its own label.
+    """
     for part in parts_of(step):
-        # Of other libraries' own `fit_transform` nothing is known.
+        # Another library's own `fit_transform` might cross-fit, so assume that it does.
         own = getattr(type(part), "fit_transform", None)
         foreign = own is not None and not own.__module__.startswith(("sklearn.", "dask_ml."))
         if foreign or isinstance(part, TargetEncoder):
@@ -47,7 +52,7 @@ def cross_fitter(step: Any) -> Any:
 
 
 def squeezed_if_text(estimator: Any, X: Any) -> Any:
-    """Give a vectorizer its one column as a series."""
+    """Turn a one-column frame into a series if the estimator takes text, as a vectorizer does."""
     return X.squeeze("columns") if isinstance(X, pd.DataFrame) and _takes_text(estimator) else X
 
 
@@ -63,19 +68,19 @@ def _takes_text(estimator: Any) -> bool:
 
 
 def _score_owner(estimator: Any) -> str | None:
-    """Name the class that defines `score`, if it is one of scikit-learn's."""
+    """Return the name of the class that defines `score`, if it is one of scikit-learn's."""
     owner = next((kind for kind in type(estimator).__mro__ if "score" in vars(kind)), object)
     return owner.__name__ if owner.__module__.startswith("sklearn.") else None
 
 
 def named_scoring(estimator: Any) -> Any:
-    """Return an estimator's `scoring` argument; of several, the one that decides its refit."""
+    """Return an estimator's `scoring` argument. If it has several, return the one `refit` names."""
     scoring, refit = getattr(estimator, "scoring", None), getattr(estimator, "refit", None)
     if isinstance(scoring, list | tuple | set):
         scoring = {name: name for name in scoring}
     if isinstance(scoring, Mapping):
         return scoring.get(refit, scoring)
-    # LogisticRegressionCV marks its default in this way while that is deprecated.
+    # LogisticRegressionCV uses "warn" as a placeholder while its default is deprecated.
     return None if scoring == "warn" else scoring
 
 

@@ -1,4 +1,4 @@
-"""Estimators that take Dask collections: those of dask-ml, xgboost and LightGBM."""
+"""Adapts the estimators that take Dask collections: those of dask-ml, xgboost and LightGBM."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _NEED_FRAMES = ("Categorizer", "DummyEncoder", "OrdinalEncoder", "OneHotEncoder"
 
 
 class OnDask(Stage):
-    """A transformer of dask-ml, and the base of the other estimators that take collections."""
+    """Adapts a dask-ml transformer. It is also the base class of the other Dask adapters."""
 
     strategy = FitStrategy.DASK
     needs_numbers = True
@@ -51,14 +51,15 @@ class OnDask(Stage):
             self._replace(**early_stopping(self.estimator))
             arguments |= evaluation_arguments(self.estimator, *held_out[:2])
         self.estimator.fit(X, y, **arguments)
-        # dask-ml leaves some of what it learns lazy, such as PCA's mean. Each task would redo it.
+        # dask-ml leaves some fitted attributes lazy, such as the mean of PCA. Compute them now, or
+        # every task that uses the estimator would recompute them.
         learned = vars(self.estimator)
         lazy = {name: value for name, value in learned.items() if is_dask_collection(value)}
         learned.update(dask.compute(lazy)[0])
 
 
 def _matrix(X: Any) -> Array:
-    """Return a copy, since dask-ml scales in place."""
+    """Return the features as a new array. It is a copy because dask-ml scales in place."""
     return np.array(X.astype(matrix_type(X)) if isinstance(X, pd.DataFrame) else X)
 
 
@@ -83,7 +84,7 @@ class DaskLinear(OnDask):
 
     def prepare(self, X: Any) -> Any:
         matrix = _matrix(dense(X))
-        if not np.isfinite(matrix).all():  # It would answer with NaN.
+        if not np.isfinite(matrix).all():  # dask-ml would silently predict NaN.
             raise ValueError("Input X contains NaN or infinity.")
         return matrix
 
@@ -93,7 +94,7 @@ class DaskLinear(OnDask):
 
 
 class DaskBooster(OnDask):
-    """A booster that is fitted on a cluster, and predicts with a twin in a single process."""
+    """A booster that is fitted on a cluster, and predicts with a single-process copy, its twin."""
 
     needs_numbers = False
     _twin: Any = None
@@ -137,14 +138,14 @@ class DaskLightGBM(DaskBooster):
         self._balance_classes(context)
 
     def prepare(self, X: Any) -> Any:
-        # A frame, unlike a Dask array, can take on more rows.
+        # Use a frame, because `partition` may add rows and a Dask array has fixed chunk sizes.
         return pd.DataFrame(dense(X)) if self.is_classifier else X
 
     def partition(self, X: Any, y: Array, weights: Array | None, trains: bool) -> list[Any]:
         if self._all_classes is None or not trains:
             return super().partition(X, y, weights, trains)
-        # Each worker numbers its own classes, and goes wrong or hangs if it lacks one. So every
-        # absent class gets a row of no weight.
+        # Each LightGBM worker numbers the classes that it sees, so the fit goes wrong or hangs if a
+        # worker lacks one. Add a row of weight zero for every absent class.
         X, absent = self.prepare(X), np.setdiff1d(self._all_classes, pd.unique(y)).astype(y.dtype)
         if len(absent):
             X = pd.concat([X, X.iloc[np.arange(len(absent)) % len(X)]], ignore_index=True)

@@ -1,4 +1,4 @@
-"""Take a pipeline apart into steps, and put fitted stages back together."""
+"""Takes a pipeline apart into steps, and rebuilds it from the fitted stages."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from dasksplit._models.adapters.stage import Stage, with_plain_nulls
 
 
 def _with_plain_nulls(name: str) -> Any:
-    """Return a method of `Pipeline` that first writes the nulls of its rows as NaN."""
+    """Wrap a method of `Pipeline` so that it first converts the nulls in `X` to NaN."""
 
     def method(self: Pipeline, X: Any, *arguments: Any, **options: Any) -> Any:
         inherited = getattr(super(PlainNullsPipeline, self), name)
@@ -24,9 +24,9 @@ def _with_plain_nulls(name: str) -> Any:
 
 
 class PlainNullsPipeline(Pipeline):
-    """A pipeline that gives its steps NaN for the nulls of text, as they got when they were fitted.
+    """A pipeline that converts nulls in text and boolean columns to NaN, as was done in its fit.
 
-    Users' pickles name this class, so it must stay importable from here.
+    Users' pickles refer to this class by name, so it must stay importable from this module.
     """
 
     predict = _with_plain_nulls("predict")
@@ -39,7 +39,7 @@ class PlainNullsPipeline(Pipeline):
 
 
 def _can_be_taken_apart(estimator: Any) -> bool:
-    # A step that resamples, as imbalanced-learn's do, works only inside its own pipeline.
+    # A resampling step, such as imbalanced-learn's, works only inside its own pipeline.
     return isinstance(estimator, Pipeline) and not any(
         hasattr(step, "fit_resample") for _, step in estimator.steps
     )
@@ -50,7 +50,7 @@ def _is_skipped(step: Any) -> bool:
 
 
 def steps_of(estimator: Any) -> list[Any]:
-    """Flatten a pipeline."""
+    """Return the steps of a pipeline, flattening nested ones and omitting skipped steps."""
     if not _can_be_taken_apart(estimator):
         return [estimator]
     return [each for _, step in estimator.steps if not _is_skipped(step) for each in steps_of(step)]
@@ -62,6 +62,7 @@ def rebuilt(template: Any, stages: Sequence[Stage]) -> Any:
 
 
 def _filled(template: Any, fitted: Iterator[Any]) -> Any:
+    """Copy the structure of `template`, replacing each step with the next fitted estimator."""
     if _is_skipped(template):
         return template
     if not _can_be_taken_apart(template):
@@ -71,11 +72,11 @@ def _filled(template: Any, fitted: Iterator[Any]) -> Any:
 
 
 def configured(estimator: Any, parameters: dict[str, Any]) -> Any:
-    """Return a copy with other parameters, which may themselves be estimators."""
+    """Return a clone with these parameters set. Parameters that are estimators are cloned too."""
     return clone(estimator).set_params(**clone(parameters, safe=False))
 
 
 def read_nulls_as_learned(fitted: Any) -> None:
-    """Turn a plain pipeline into one that hands its steps NaN for the nulls of text."""
+    """Change a plain `Pipeline` into a `PlainNullsPipeline`, in place."""
     if type(fitted) is Pipeline:
         fitted.__class__ = PlainNullsPipeline

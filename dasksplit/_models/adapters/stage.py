@@ -1,4 +1,4 @@
-"""What all adapters share."""
+"""The base classes of the adapters, and the helpers that they share."""
 
 from __future__ import annotations
 
@@ -23,36 +23,42 @@ from dasksplit._models.adapters.nesting import own_scoring
 class FitStrategy(Enum):
     """How a stage gets its train rows."""
 
-    ANY_ROWS = auto()  # It learns only their form, so a few will do.
-    ANY_ORDER = auto()  # All of them in batches; their order makes no difference.
-    SHUFFLED = auto()  # All of them in batches; it favours the last, so each must be a fair sample.
-    SAMPLE = auto()  # As many as may be held in memory, at once.
-    DASK = auto()  # All of them, as Dask collections.
+    ANY_ROWS = auto()  # A few rows are enough, because it learns only the shape of its input.
+    ANY_ORDER = auto()  # All rows, in batches. Their order does not matter.
+    # All rows, in batches. Recent batches count most, so each must be a random sample.
+    SHUFFLED = auto()
+    SAMPLE = auto()  # A sample that fits in memory, in one call.
+    DASK = auto()  # All rows, as Dask collections.
 
 
 @dataclass(frozen=True)
 class FitContext:
-    """What a stage is told before it sees a row."""
+    """The facts about the data and the pipeline that a stage gets before training starts."""
 
-    classes: Array | None  # Those of all splits.
-    class_rows: Array | None  # The train rows of each class in this split.
-    shuffled: bool
-    last: bool
-    open_ended_rows: int | None = None  # The train rows, if the stage is to choose its epochs.
+    classes: Array | None  # The classes of all splits.
+    class_rows: Array | None  # The number of train rows of each class in this split.
+    shuffled: bool  # Whether the batches arrive shuffled.
+    last: bool  # Whether the stage ends the pipeline.
+    # The number of train rows, set only if the stage decides its own number of epochs.
+    open_ended_rows: int | None = None
 
 
 def comes_from(estimator: Any, modules: str | tuple[str, ...]) -> bool:
-    """Tell an estimator's library without importing it."""
+    """Return whether an estimator's class, or a base class, is from one of these modules.
+
+    It compares module names, so the library need not be imported.
+    """
     return any(kind.__module__.startswith(modules) for kind in type(estimator).__mro__)
 
 
 class Stage:
-    """One step of a pipeline, or a lone estimator."""
+    """The base adapter. It wraps one step of a pipeline, or a standalone estimator."""
 
     strategy: FitStrategy
     takes_epochs = False
-    walks_rows = False  # Whether it steps through a batch, so that larger ones teach the same.
-    needs_numbers = False  # Whether it is known to take nothing but numbers.
+    # Whether it makes many updates within a batch, so that larger batches train it just as well.
+    walks_rows = False
+    needs_numbers = False  # Whether it is known to accept only numeric features.
     reads_values = False  # Whether it reads a categorical column's values, and never its codes.
 
     def __init__(self, estimator: Any) -> None:
@@ -71,7 +77,7 @@ class Stage:
 
     @property
     def needs_label(self) -> bool:
-        """Whether the estimator cannot do without `y`."""
+        """Whether the estimator requires `y`."""
         supervised = self.is_classifier or self._is_regressor
         return supervised or comes_from(self.estimator, "dask_ml.linear_model")
 
@@ -91,7 +97,7 @@ class Stage:
 
     @property
     def wants_more(self) -> bool:
-        """Whether a stage that chooses its epochs would gain by another."""
+        """Whether the stage decides its own number of epochs, and needs another one."""
         return False
 
     def default_scoring(self) -> Any:
@@ -104,22 +110,22 @@ class Stage:
             if hasattr(self.estimator, name):
                 return name
         raise SplitError(
-            f"{self.name} has no {' or '.join(choices)}, as it is set up. "
+            f"{self.name} has no {' or '.join(choices)} with its current parameters. "
             "Choose another score or method, or another loss."
         )
 
     def check_ready(self) -> None:
-        """Refuse to start without something that the estimator needs."""
+        """Raise an error if something that the estimator needs, such as a cluster, is missing."""
 
     def check_weights(self) -> None:
-        """Refuse weights that the estimator would not take."""
+        """Raise an error if the estimator does not accept `sample_weight`."""
         fit = self.estimator.partial_fit if self.takes_epochs else self.estimator.fit
         parameters = inspect.signature(fit).parameters.values()
         if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
             raise SplitError(f"{self.name} takes no sample_weight. Leave it out.")
 
     def check_classes(self, classes: Array) -> None:
-        """Refuse classes that the estimator would misread."""
+        """Raise an error if the estimator does not support these classes."""
         if comes_from(self.estimator, "xgboost"):
             self._require_numbered(classes, len(classes))
 
@@ -142,13 +148,16 @@ class Stage:
         pass
 
     def _replace(self, **parameters: Any) -> None:
-        """Set parameters for as long as we fit the estimator."""
+        """Override parameters during the fit. `as_given` restores the user's values."""
         given = self.estimator.get_params(deep=any("__" in name for name in parameters))
         self._replaced = {name: given.get(name) for name in parameters} | self._replaced
         self.estimator.set_params(**parameters)
 
     def _balance_classes(self, context: FitContext) -> None:
-        """Work out ``class_weight="balanced"`` from all train rows, which no batch could."""
+        """Replace ``class_weight="balanced"`` with weights computed from all train rows.
+
+        A single batch does not show the overall frequencies of the classes.
+        """
         asked = getattr(self.estimator, "class_weight", None)
         if not isinstance(asked, str) or asked != "balanced" or context.class_rows is None:
             return
@@ -158,17 +167,17 @@ class Stage:
         self._replace(class_weight=dict(zip(context.classes.tolist(), weights, strict=True)))
 
     def prepare(self, X: Any) -> Any:
-        """Give rows the form that the estimator was, or will be, fitted on."""
+        """Convert the input to the form that the estimator takes, for both fit and prediction."""
         return X
 
     def call(self, method: str, X: Any) -> Any:
         """Call a method of the fitted estimator on rows in memory."""
         result = getattr(self.estimator, method)(self.prepare(X))
-        # Some of dask-ml answers lazily even for data in memory.
+        # Some dask-ml estimators return a lazy result even for data in memory.
         return result.compute(scheduler="sync") if is_dask_collection(result) else result
 
     def as_given(self) -> Any:
-        """Return the fitted estimator, of the class and with the parameters that it came with."""
+        """Return the fitted estimator, with the class and parameters that the user passed."""
         if not self._replaced:
             return self.estimator
         return copy.deepcopy(self.estimator).set_params(**self._replaced)
@@ -178,21 +187,21 @@ class BatchStage(Stage):
     """A stage that learns from one batch after another, in one or more passes."""
 
     def strategy_with(self, shuffle: bool) -> FitStrategy:
-        """Return `strategy`, unless the rows are to come in the frame's order."""
+        """Return `strategy`, with `SHUFFLED` changed to `ANY_ORDER` if `shuffle` is false."""
         if self.strategy is FitStrategy.SHUFFLED and not shuffle:
             return FitStrategy.ANY_ORDER
         return self.strategy
 
     def partition_order(self, npartitions: int, epoch: int) -> list[int]:
-        """Return the order of the partitions, where their rows are not mixed."""
+        """Return the order in which to read the partitions when the rows are not shuffled."""
         return list(range(npartitions))
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
-        """Take in a batch."""
+        """Train on one batch."""
         raise NotImplementedError
 
     def end_pass(self) -> bool:
-        """Conclude from the batches so far, and tell whether the stage is fitted."""
+        """Finish a pass, and return True if the stage is fitted or False if it needs another."""
         return True
 
 
@@ -202,16 +211,18 @@ def weight_argument(weights: Any) -> dict[str, Any]:
 
 
 def as_pandas(X: Any) -> Any:
-    """Convert a Polars or Arrow table, and return anything else as it is."""
+    """Convert a Polars or Arrow table to pandas, and return anything else unchanged."""
     table = X if isinstance(X, pd.DataFrame) else nw.from_native(X, pass_through=True)
     table = table.collect() if isinstance(table, nw.LazyFrame) else table
     return table.to_pandas() if isinstance(table, nw.DataFrame) else X
 
 
 def with_plain_nulls(X: Any, *, also_none: bool = False) -> Any:
-    """Write nulls in text and booleans as NaN, since scikit-learn trips over `pandas.NA`.
+    """Convert nulls in text and boolean columns to NaN, as scikit-learn fails on `pandas.NA`.
 
-    Dask holds objects as text, so with `also_none` a frame in memory is read as its Dask twin is.
+    With `also_none`, None in object columns is converted too, and Polars and Arrow tables are
+    accepted. Dask stores object columns as strings, so this makes a table in memory look the same
+    as it would after going through Dask.
     """
     if not isinstance(X := as_pandas(X) if also_none else X, pd.DataFrame):
         return X

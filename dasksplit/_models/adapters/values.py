@@ -1,7 +1,7 @@
-"""Count the values of a column, and make a small table that holds given values.
+"""Counts the values of a column, and builds a small table from given values.
 
-Encoders and imputers learn only a summary of each column. Fitting them on a small table with the
-same summary leaves all their attributes to scikit-learn's own code.
+Encoders and imputers learn only a summary of each column. They are fitted on a small table that has
+the same summary as the full data, so that scikit-learn's own code sets all their attributes.
 """
 
 from __future__ import annotations
@@ -25,10 +25,10 @@ class ValueCounts:
     def __init__(self, name: Hashable) -> None:
         self._name = name
         self.counts = pd.Series([], dtype=np.int64)
-        self.nones = self.nans = 0  # scikit-learn tells the two apart.
+        self.nones = self.nans = 0  # scikit-learn treats None and NaN as different categories.
 
     def add(self, column: pd.Series) -> None:
-        """Count more values."""
+        """Add a batch of values to the counts."""
         null = column.isna().to_numpy()
         if null.any():
             nones = sum(value is None for value in column[null]) if column.dtype == object else 0
@@ -62,14 +62,14 @@ class ValueCounts:
 
 
 class TableForm:
-    """The kind of table that a step is given: a frame or an array, and its columns' types."""
+    """Records whether a step's input is a frame or an array, and the dtypes of its columns."""
 
     def __init__(self) -> None:
         self._names: pd.Index | None = None
         self._dtypes: list[Any] = []
 
     def columns(self, X: Any, step: str) -> list[pd.Series]:
-        """Note the form of a batch, and return its columns."""
+        """Record the form of a batch, and return its columns."""
         if isinstance(X, pd.DataFrame):
             self._names = X.columns
         elif np.ndim(X := dense(X)) == 2:
@@ -81,7 +81,7 @@ class TableForm:
         return [column for _, column in X.items()]
 
     def table(self, values: Sequence[Sequence[Any]]) -> Any:
-        """Return a table of this form. Short columns repeat their values."""
+        """Build a table of this form from the values of each column. Short columns repeat."""
         length = max(map(len, values))
         columns = [
             _column(given, dtype).iloc[np.arange(length) % len(given)].reset_index(drop=True)
@@ -92,6 +92,7 @@ class TableForm:
 
 
 def _plain_type(dtype: Any) -> np.dtype[Any]:
+    """Return the NumPy dtype that corresponds to a pandas dtype, or `object` if there is none."""
     if isinstance(dtype, pd.CategoricalDtype):
         dtype = dtype.categories.dtype
     plain = getattr(dtype, "numpy_dtype", dtype)
@@ -103,6 +104,7 @@ def _common_type(one: np.dtype[Any], other: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _column(values: Sequence[Any], dtype: np.dtype[Any]) -> pd.Series:
+    """Return the values as a series of `dtype`, or of floats if that dtype cannot hold them."""
     column = pd.Series(values, dtype=object)
     if dtype.kind in "biu" and (column.hasnans or (column != column.astype(dtype)).any()):
         dtype = np.dtype(np.float64)

@@ -1,1 +1,1 @@
-"""The public functions and searches. They check their arguments and run the packages below."""
+"""The public functions and searches, which check their arguments and call the other packages."""

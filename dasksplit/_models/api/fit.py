@@ -1,4 +1,4 @@
-"""Fit one model on a whole frame."""
+"""Fits one estimator on a whole table, with optional early stopping on held-out rows."""
 
 from __future__ import annotations
 
@@ -47,33 +47,56 @@ def fit(
 
     Parameters
     ----------
-    estimator, df, y, features, sample_weight, epochs
-        As in `cross_validate`.
+    estimator : estimator
+        The estimator to clone and fit. `cross_validate` lists the kinds that are supported.
+    df : table
+        A Dask frame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars LazyFrame,
+        or an Arrow table.
+    y : str, dask.dataframe.Series, array-like or None
+        The label, as in `cross_validate`.
+    features : list of str, optional
+        The feature columns. By default, all columns except those that the label, the weights and
+        the groups come from.
+    sample_weight : str, dask.dataframe.Series or array-like, optional
+        The weight of each row, which is passed to the fit of the last step.
+    epochs : int, optional
+        The number of passes over the data, as in `cross_validate`.
     validation_size : float, optional
-        The share of rows to hold out. They are scored after each epoch, and the model of the best
-        epoch is returned, with all scores as ``validation_scores_``. xgboost and LightGBM get them
-        as their evaluation set.
-    groups : str, list of str, dask.dataframe.Series or linked columns, optional
-        Hold out whole groups.
+        The share of rows to hold out for early stopping. They are scored after each epoch, and the
+        model of the best epoch is returned. Without `epochs`, they are scored less and less often
+        after the fifth epoch. xgboost and LightGBM get these rows as their evaluation set.
+    groups : str, list of str, key, dask.dataframe.Series or array-like, optional
+        The group key, as in `cross_validate`. Whole groups are held out for validation.
+    missing : {"error", "drop", "group"}, default "error"
+        What to do with rows that have a null key or label, as in `cross_validate`.
     scoring : str or Metric, optional
-        How the held-out rows are scored. By default as the estimator's ``score`` does.
+        The score of the held-out rows. By default, what the estimator's ``score`` method measures.
     n_iter_no_change : int, default 3
-        With `epochs`, stop after this many in a row that do not improve on the best score.
+        With `epochs` and `validation_size`, stop after this many epochs in a row that do not
+        improve on the best score.
     tol : float, default 1e-4
-        The least gain that counts as improving.
-    shuffle, max_train_rows, random_state
-        As in `cross_validate`. `random_state` also chooses the held-out rows.
+        The score must rise by more than this to count as an improvement.
+    shuffle : bool, default True
+        Whether ``partial_fit`` gets shuffled batches, as in `cross_validate`.
+    max_train_rows : int, optional
+        Fit steps that have no ``partial_fit`` on a random sample of this many train rows.
+    random_state : int, RandomState or None, default 0
+        Seeds the batches, the sample and the choice of held-out rows.
 
     Returns
     -------
     estimator
+        The fitted clone. With `validation_size`, its ``validation_scores_`` attribute lists the
+        scores of the held-out rows.
 
     Examples
     --------
     >>> import dask.dataframe as dd
     >>> from sklearn.naive_bayes import GaussianNB
+    >>> import dasksplit as ds
     >>> df = dd.from_dict({"a": [1.0, 2.0, 8.0, 9.0], "y": [0, 0, 1, 1]}, npartitions=2)
-    >>> fit(GaussianNB(), df, "y").theta_.tolist()
+    >>> model = ds.fit(GaussianNB(), df, "y")
+    >>> model.theta_.tolist()  # The mean of each class.
     [[1.5], [8.5]]
     """
     from dasksplit._models.adapters.convergence import most_epochs
@@ -119,7 +142,7 @@ def fit_whole(
     options: FitOptions,
     readers: list[SplitReader] | None = None,
 ) -> Any:
-    """Fit on all rows, or on the train rows of some readers, and return the estimator."""
+    """Fit on all rows, or on the train rows of `readers` if given, and return the estimator."""
     from dasksplit._models.training.candidates import count_folds
     from dasksplit._models.training.trainer import Trainer
 
@@ -134,7 +157,7 @@ def _check_validation(size: Any, scoring: Any, tol: Any) -> None:
     if size is not None and not (isinstance(size, Real) and 0 < float(size) < 1):
         raise SplitError(f"validation_size must be a share between 0 and 1, not {size!r}.")
     if is_several(scoring):
-        raise SplitError("fit stops by one score, so scoring must be one name or Metric.")
+        raise SplitError("fit uses one score to stop early, so scoring must be one name or Metric.")
     if not isinstance(tol, Real) or not float(tol) >= 0:
         raise SplitError(f"tol must be a number of 0 or more, not {tol!r}.")
 
@@ -142,12 +165,14 @@ def _check_validation(size: Any, scoring: Any, tol: Any) -> None:
 def _stop_early(
     trainer: Trainer, candidate: Candidate, epochs: int, patience: int, tol: float
 ) -> tuple[Persisted, list[float]]:
+    """Train until the stopping rule is met, and return the best model and all validation scores."""
     from dasksplit._models.training.candidates import score_candidates
 
     best, highest, idle, scores = None, -math.inf, 0, []
     epoch = 0
     while epoch < epochs:
-        # Scoring takes far longer than an epoch of small data, of which there may be thousands.
+        # On small data, scoring takes far longer than an epoch, and there may be thousands of
+        # epochs. So if the user set no `epochs`, score at growing intervals.
         epoch = min(epoch + 1 + epoch // 5 * trainer.is_open_ended, epochs)
         trainer.train(epoch)
         (outcome,) = score_candidates(trainer, {0: candidate}, [TESTING], ScoreOptions())[
@@ -157,7 +182,8 @@ def _stop_early(
         idle = 0 if scores[-1] > highest + tol else idle + 1
         if scores[-1] > highest or highest == -math.inf:
             best, highest = trainer.models(0)[0], max(highest, scores[-1])
-        # A score may stand still while the loss falls, so without `epochs` the stage decides.
+        # The score can stay flat while the loss still falls. So if the user set no `epochs`, the
+        # stage's own convergence test decides when to stop.
         if not trainer.wants_more(0) if trainer.is_open_ended else idle == patience:
             break
     return best, scores

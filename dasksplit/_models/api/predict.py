@@ -1,4 +1,4 @@
-"""Predictions as a lazy column of the frame that they are made from."""
+"""Builds lazy predictions that are aligned with the rows of the input frame."""
 
 from __future__ import annotations
 
@@ -24,10 +24,11 @@ _ROWS_AT_ONCE = 100_000
 
 
 def out_of_fold(folds: Folds, models: list[Model], method: str) -> Any:
-    """Return each row's prediction by the model of the split in which it tests."""
+    """Return lazy predictions, each made by the model of the split that tests on that row."""
     reader, shared = folds.readers[0], Broadcast(models)
     rule = reader.rule.value
-    # Only k folds promise a prediction for every row, whatever the data.
+    # Only a k-fold scheme guarantees a prediction for every row. With any other, the result needs a
+    # dtype that can hold nulls.
     whole = isinstance(rule.scheme.folds, range) and len(rule.conditions) == 1
     gaps = rule.drops_rows or not whole or bool(reader.columns.dropped_if_null)
     view = PredictionView(
@@ -37,21 +38,21 @@ def out_of_fold(folds: Folds, models: list[Model], method: str) -> Any:
 
 
 def predict_lazily(source: FrameSource, features: list[Hashable], model: Model, method: str) -> Any:
-    """Return one model's predictions of all rows."""
+    """Return one model's lazy predictions for all rows."""
     shared = Broadcast([model])
     view = PredictionView(shared.token, method, features, False, shared, model.classes)
     return lazy_view(source, Broadcast(Rule([], [_Always(_AllTest(), [])])), view, "error")
 
 
 class _Always(Condition):
-    """The condition of a rule without locators, which has no units to read."""
+    """A placeholder condition for a rule that has no locators, and so has no units to select."""
 
     def select(self, units: Units) -> Array:
         return np.zeros(0, np.intp)
 
 
 class _AllTest(Scheme):
-    """One split, which tests every row."""
+    """A scheme with one split, in which every row is a test row."""
 
     n_splits = 1
 
@@ -60,23 +61,26 @@ class _AllTest(Scheme):
 
 
 def tested_twice() -> SplitError:
-    """Describe splits that give a row several predictions."""
+    """Return the error for splits that would give a row more than one prediction."""
     return SplitError(
-        "cross_val_predict needs each row to test exactly once, or never, and in these splits "
-        "some test more often. Use k folds, a hold-out, or time windows that do not overlap."
+        "cross_val_predict needs each row to be tested exactly once, or never, but these splits "
+        "test some rows more often. Use k folds, a hold-out, or time windows that do not overlap."
     )
 
 
 @dataclass(frozen=True)
 class PredictionView(View):
-    """The answers of each split's model on its test rows or, without splits, on all rows."""
+    """A view in which each split's model predicts that split's test rows.
+
+    If the rule has no locators, there is one model and it predicts all rows.
+    """
 
     row_wise = fills_dropped = True
 
     token: str
     method: str
     features: list[Hashable]
-    has_gaps: bool
+    has_gaps: bool  # Whether some rows may get no prediction.
     models: Broadcast = field(repr=False)
     classes: Array | None = field(repr=False)
 
@@ -113,6 +117,7 @@ class PredictionView(View):
         return result if result.ndim == 1 else result[columns]
 
     def _blank(self, rows: int) -> Array:
+        """Return an uninitialised array with the shape and dtype of the predictions."""
         if self.classes is None:
             return np.empty(rows)
         if self.method == "predict":
@@ -123,6 +128,7 @@ class PredictionView(View):
     def _labelled(
         self, predictions: Array, index: pd.Index, filled: Array
     ) -> pd.DataFrame | pd.Series:
+        """Wrap predictions in a series or frame with this index. Rows not `filled` are null."""
         rows = np.flatnonzero(filled)
         if predictions.ndim == 2:
             result = pd.DataFrame(predictions[rows], rows, self.classes)

@@ -1,8 +1,8 @@
-"""Score fitted models, with bootstrap intervals, in one pass.
+"""Scores fitted models, with bootstrap confidence intervals, in one pass over the data.
 
-Rows, or whole groups, fall at random into a few hundred buckets, and each bucket is summarised.
-The buckets are independent samples, as the groups are, so drawing buckets with replacement is a
-bootstrap that needs no second look at the rows.
+Each row, or each whole group, is assigned at random to one of a few hundred buckets, and each
+bucket is summarised. The groups are independent samples, so the buckets are too. Resampling the
+buckets with replacement is therefore a valid bootstrap, and it does not read the rows again.
 """
 
 from __future__ import annotations
@@ -44,37 +44,49 @@ def score(
     confidence: float = 0.95,
     random_state: RandomState = 0,
 ) -> pd.DataFrame:
-    """Score fitted models on a frame, with confidence intervals. Needs the ``ml`` extra.
+    """Score fitted models on a table, with confidence intervals. Needs the ``ml`` extra.
 
     Parameters
     ----------
-    model : fitted estimator or search, or a dict of them by name
-    df : dask.dataframe.DataFrame or Dataset
-    y : str or dask.dataframe.Series
+    model : fitted estimator or search, or dict of them
+        The model to score. To compare several models, pass a dict that maps names to models.
+    df : table
+        A Dask frame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars LazyFrame,
+        or an Arrow table.
+    y : str, dask.dataframe.Series, array-like or None
+        The label, as in `cross_validate`.
     features : list of str, optional
-        By default those that each model was fitted on, or else as in `cross_validate`.
-    scoring : str, Metric, or a list or dict of them, optional
-        By default what the estimator's ``score`` measures.
-    groups : str, list of str, dask.dataframe.Series or linked columns, optional
-        The bootstrap draws these groups, and without them rows.
+        The feature columns. By default, those that each model was fitted on. If a model has not
+        recorded them, the default is as in `cross_validate`.
+    scoring : str, Metric, or list or dict of them, optional
+        The metrics to compute. By default, what the estimator's ``score`` method measures.
+    groups : str, list of str, key, dask.dataframe.Series or array-like, optional
+        The group key, as in `cross_validate`. The bootstrap resamples these groups. By default it
+        resamples rows.
+    missing : {"error", "drop", "group"}, default "error"
+        What to do with rows that have a null key or label, as in `cross_validate`.
     confidence : float, default 0.95
+        The confidence level of the intervals.
     random_state : int, RandomState or None, default 0
         Seeds the bootstrap.
 
     Returns
     -------
     pandas.DataFrame
-        The columns ``model``, ``metric``, ``score``, ``low`` and ``high``, and a row for each model
-        and metric. Then, for each model of a dict but the first, a row named ``"other - first"``
-        for each metric has their paired difference. Bounds are NaN, with a warning that gives the
-        reason, if a score rests on too few groups.
+        One row for each model and metric, with the columns ``model``, ``metric``, ``score``,
+        ``low`` and ``high``. For a dict of models, further rows named ``"other - first"`` give the
+        paired difference between each later model and the first. If a score depends on too few
+        groups, its bounds are NaN and a warning gives the reason.
 
     Examples
     --------
-    >>> import dask.dataframe as dd
+    >>> import pandas as pd
     >>> from sklearn.naive_bayes import GaussianNB
-    >>> df = dd.from_dict({"a": range(100), "y": [0] * 50 + [1] * 50}, npartitions=2)
-    >>> score(GaussianNB().fit(df[["a"]].compute(), df.y.compute()), df, "y").round(2)
+    >>> import dasksplit as ds
+    >>> train = pd.DataFrame({"a": [10, 20, 79, 89], "y": [0, 0, 1, 1]})
+    >>> test = pd.DataFrame({"a": range(100), "y": [0] * 50 + [1] * 50})
+    >>> model = ds.fit(GaussianNB(), train, "y")
+    >>> ds.score(model, test, "y").round(2)
             model    metric  score   low  high
     0  GaussianNB  accuracy    1.0  0.96   1.0
     """
@@ -88,7 +100,9 @@ def score(
     fitted = [Fitted.of(each) for each in named.values()]
     scorers = [_by_metric(scoring, each.model.stages[-1], each.scoring) for each in fitted]
     if any(list(each) != list(scorers[0]) for each in scorers):
-        raise SplitError("The models' own scores differ, so they cannot be compared. Pass scoring.")
+        raise SplitError(
+            "The models have different default scores, so they cannot be compared. Pass scoring."
+        )
 
     df = df if is_in_memory(df) else as_frame(df)
     columns = memory_source(df).stored_columns if is_in_memory(df) else list(df.columns)
@@ -114,12 +128,13 @@ def score(
 
 
 def _by_metric(scoring: Any, last: Any, default: Any) -> dict[str, Scorer]:
+    """Return the scorers, keyed by the name that the result's ``metric`` column shows."""
     scorers = chosen_scorers(scoring, last, default)
     return scorers if is_several(scoring) else {each.name: each for each in scorers.values()}
 
 
 def _reader(model_inputs: list[ModelInputs]) -> SplitReader:
-    """Return the reader with the features of all models, and each row's group."""
+    """Return a reader that loads the features of all models, and each row's group."""
     inputs = model_inputs[0]
     features = list(dict.fromkeys(name for each in model_inputs for name in each.columns.features))
     reader, columns = whole_reader(inputs, TEST), replace(inputs.columns, features=features)
@@ -134,6 +149,7 @@ def _table(
     outcomes: list[Outcome],
     resampler: Resampler,
 ) -> pd.DataFrame:
+    """Build the result: each model's scores, and then its differences from the first model."""
     first, *others = fitted
     found = {
         (name, metric): resampler.spread(scorer, outcome)
@@ -144,7 +160,8 @@ def _table(
     for name in others:
         for metric in scorers[0]:
             difference = found[name, metric] - found[first, metric]
-            # Two models may agree on every test row and still differ. A model and its copy cannot.
+            # Two different models may agree on every test row by chance, so their interval keeps
+            # some width. Only identical models get an interval of exactly zero.
             if not difference.pulls.any() and tokenize(fitted[name]) == tokenize(fitted[first]):
                 difference = replace(difference, limits=(0, 0))
             bounds = resampler.interval(difference, metric)

@@ -1,4 +1,4 @@
-"""Searches over parameters, with scikit-learn's arguments and results."""
+"""Hyperparameter searches that take scikit-learn's arguments and give its results."""
 
 from __future__ import annotations
 
@@ -33,7 +33,10 @@ if TYPE_CHECKING:
 
 
 class Search(ABC):
-    """What the searches share. It is no `BaseEstimator`, so importing it needs no scikit-learn."""
+    """The base class of the searches.
+
+    It does not inherit from `BaseEstimator`, so that it can be imported without scikit-learn.
+    """
 
     estimator: Any
     cv: Any
@@ -60,27 +63,39 @@ class Search(ABC):
         sample_weight: Any = None,
         missing: str = "error",
     ) -> Self:
-        """Cross-validate every candidate, and fit the best on all rows.
+        """Cross-validate every candidate, and then refit the best one on all rows.
 
-        With a hold-out of three parts as `cv`, the validation part decides, and the test part is
-        left out of the final fit too.
+        If `cv` is a hold-out with three parts, the candidates are scored on the validation part.
+        The test part is left out of both the search and the refit.
 
         Parameters
         ----------
-        df, y, features, groups
-            As in `cross_validate`.
-        sample_weight : str or dask.dataframe.Series, optional
-            Weights for the fit of the last step, and for the scores.
+        df : table
+            A Dask frame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars
+            LazyFrame, or an Arrow table.
+        y : str, dask.dataframe.Series, array-like or None
+            The label, as in `cross_validate`.
+        features : list of str, optional
+            The feature columns, as in `cross_validate`.
+        groups : str, list of str, key, dask.dataframe.Series or array-like, optional
+            The group key, as in `cross_validate`.
+        sample_weight : str, dask.dataframe.Series or array-like, optional
+            The weight of each row. It is passed to the fit of the last step, and it also weights
+            the scores.
+        missing : {"error", "drop", "group"}, default "error"
+            What to do with rows that have a null key or label, as in `cross_validate`.
 
         Returns
         -------
         self
+            The fitted search.
         """
         from dasksplit._models.adapters.pipelines import configured
         from dasksplit._models.training.candidates import with_inner_groups
         from dasksplit._models.training.halving import CandidateSearch
 
-        # A copy, so that a RandomState draws the candidates that it would in scikit-learn.
+        # Drawing the seed advances a RandomState. Draw from a copy, so that the original still
+        # gives the same candidates as in scikit-learn.
         seed = 0 if self.random_state is None else copy.deepcopy(self.random_state)
         options = FitOptions.of(self.epochs, self.shuffle, seed, self.max_train_rows)
         halving = None if self.halving is None else whole_number("halving", self.halving, 2)
@@ -99,6 +114,7 @@ class Search(ABC):
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+        # The first four columns are the timings, which scikit-learn puts before the parameters.
         times = {name: results.pop(name) for name in list(results)[:4]}
         self.cv_results_ = times | _parameter_columns(settings) | {"params": settings} | results
         self.n_splits_, self.multimetric_ = search.n_splits, is_several(self.scoring)
@@ -117,7 +133,7 @@ class Search(ABC):
         return self
 
     def _deciding_key(self) -> str | None:
-        """Return the score that picks the best, if one does."""
+        """Return the name of the score that selects the best candidate, or None if none does."""
         keys = list(named_scorings(self.scoring))
         if not is_several(self.scoring):
             return "score"
@@ -132,6 +148,7 @@ class Search(ABC):
         return None
 
     def _choose(self, key: str | None) -> None:
+        """Set ``best_index_`` and ``best_params_``, and ``best_score_`` if a score decides."""
         results = self.cv_results_
         if callable(self.refit):
             index = self.refit(results)
@@ -166,60 +183,69 @@ class Search(ABC):
 
         Parameters
         ----------
-        df : Dataset, or a Dask, pandas, Polars or Arrow table
-            Columns go by name, and it may have more than the features.
+        df : table or array-like
+            Any table that `fit` takes. The features are selected by name, so the table may have
+            other columns too. A plain array must have just the features, in their order.
 
         Returns
         -------
-        dask.dataframe.Series
-            Lazy, with the rows, index and divisions of `df`. For rows in memory, an array.
+        numpy.ndarray or dask.dataframe.Series
+            An array for data in memory. Otherwise a lazy series with the rows, index and divisions
+            of `df`.
         """
         return self._predict("predict", df)
 
     def predict_proba(self, df: Any) -> Any:
-        """Return the probability of each class, as a column each.
+        """Predict the probability of each class with the best estimator.
 
         Parameters
         ----------
-        df
-            As in `predict`.
+        df : table or array-like
+            The rows to predict, as in `predict`.
 
         Returns
         -------
-        dask.dataframe.DataFrame
+        numpy.ndarray or dask.dataframe.DataFrame
+            One column for each class. It is an array for data in memory, and otherwise a lazy
+            frame.
         """
         return self._predict("predict_proba", df)
 
     def decision_function(self, df: Any) -> Any:
-        """Return the best estimator's scores of the classes.
+        """Compute the decision function of the best estimator.
 
         Parameters
         ----------
-        df
-            As in `predict`.
+        df : table or array-like
+            The rows to predict, as in `predict`.
 
         Returns
         -------
-        dask.dataframe.Series or DataFrame
+        numpy.ndarray, dask.dataframe.Series or dask.dataframe.DataFrame
+            One value for each row if there are two classes, and one column for each class if there
+            are more. It is an array for data in memory, and otherwise lazy.
         """
         return self._predict("decision_function", df)
 
     def score(self, df: Table, y: Any) -> float:
-        """Score the best estimator as the search scored its candidates.
+        """Score the best estimator with the metric that the search used to select it.
 
         Parameters
         ----------
-        df : dask.dataframe.DataFrame or Dataset
-        y : str or dask.dataframe.Series
+        df : table
+            Any table that `fit` takes.
+        y : str, dask.dataframe.Series, array-like or None
+            The label, as in `fit`.
 
         Returns
         -------
         float
+            The score. Use `dasksplit.score` to get a confidence interval too.
         """
         return float(score(self, df, y)["score"].iloc[0])
 
     def _fitted(self) -> Fitted:
-        """Return the best estimator, with the features and the deciding score of the search."""
+        """Return the best estimator, with the search's features and the score that selected it."""
         from dasksplit._models.training.fitted import Fitted
 
         best, scorings = Fitted.of(self._best()), named_scorings(self.scoring)
@@ -241,7 +267,7 @@ class Search(ABC):
         return predict_lazily(source, self._features, model, method)
 
     def _in_pandas(self, table: Any) -> pd.DataFrame:
-        """Return the features of rows in memory: by name, unless they are a plain array."""
+        """Select in-memory features: by name from a table, and by position from an array."""
         if not is_in_memory(table):
             return pd.DataFrame(table, columns=self._features)
         source = memory_source(table)
@@ -249,38 +275,40 @@ class Search(ABC):
         return in_pandas(source, self._features)
 
     def __sklearn_tags__(self) -> Any:
-        """Tell scikit-learn that this is a classifier, or a regressor, if its estimator is."""
+        """Return the estimator's tags, which tell scikit-learn if it classifies or regresses."""
         from sklearn.utils import get_tags
 
         return get_tags(self.estimator)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the arguments, as scikit-learn's estimators do.
+        """Return the parameters of the search, as scikit-learn's estimators do.
 
         Parameters
         ----------
         deep : bool, default True
-            Also give those of the estimator, as ``estimator__<name>``.
+            Also return the estimator's parameters, as ``estimator__<name>``.
 
         Returns
         -------
         dict
+            The value of each parameter, by name.
         """
         own = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
         inner = self.estimator.get_params() if deep else {}
         return own | {f"estimator__{name}": value for name, value in inner.items()}
 
     def set_params(self, **params: Any) -> Self:
-        """Change arguments, as scikit-learn's estimators do.
+        """Set parameters of the search, as scikit-learn's estimators do.
 
         Parameters
         ----------
         **params
-            Any that `get_params` returns.
+            New values for any of the parameters that `get_params` returns.
 
         Returns
         -------
         self
+            This search.
         """
         for name, value in sorted(params.items()):
             if name.startswith("estimator__"):
@@ -302,7 +330,7 @@ class Search(ABC):
 
 
 def _parameter_columns(settings: list[dict[str, Any]]) -> dict[str, Any]:
-    """Return a column for each parameter, masked for the candidates that lack it."""
+    """Return the ``param_<name>`` columns, each masked for candidates without that parameter."""
     columns = {}
     for name in dict.fromkeys(name for each in settings for name in each):
         values = {at: each[name] for at, each in enumerate(settings) if name in each}
@@ -317,48 +345,72 @@ def _parameter_columns(settings: list[dict[str, Any]]) -> dict[str, Any]:
 class GridSearchCV(Search):
     """Try every combination of parameters, without collecting the data. Needs the ``ml`` extra.
 
-    Candidates and splits share each read of the data, and equal steps at the start of a pipeline
-    are fitted once in each split.
+    All candidates and splits share each read of the data. If the candidates' pipelines begin with
+    the same steps, those steps are fitted only once in each split.
 
     Parameters
     ----------
     estimator : estimator
-        As in `cross_validate`.
+        The estimator to tune. `cross_validate` lists the kinds that are supported.
     param_grid : dict of lists, or list of such dicts
         The values to try for each parameter.
-    cv, scoring
-        As in `cross_validate`.
+    cv : int, splitter, Plan or list of (train, test) tables, default 5
+        The splits, as in `cross_validate`.
+    scoring : str, Metric, or list or dict of them, optional
+        The metrics to compute, as in `cross_validate`.
     refit : bool, str or callable, default True
-        Fit the best candidate on all rows. With several scorers, the name of the one that decides.
-        A function gets ``cv_results_``, and returns the index of the best.
+        Whether to refit the best candidate on all rows. With several scorers, pass the name of the
+        one that selects the best candidate. A callable gets ``cv_results_`` and returns the index
+        of the best candidate.
     epochs : int, optional
-        As in `cross_validate`. With `halving`, those of the last survivors.
+        The number of passes over the data, as in `cross_validate`. With `halving`, only the
+        candidates in the last round reach this number.
     halving : int, optional
-        Train in rounds. After each, one in this many candidates goes on, to this many times the
-        epochs.
-    return_train_score, shuffle, max_train_rows, random_state
-        As in `cross_validate`.
+        The factor for successive halving, which trains the candidates in rounds. With
+        ``halving=3``, the best third go on after each round, and are trained until they have had
+        three times as many epochs.
+    return_train_score : bool, default False
+        Also score the train rows.
+    shuffle : bool, default True
+        Whether ``partial_fit`` gets shuffled batches, as in `cross_validate`.
+    max_train_rows : int, optional
+        Fit steps that have no ``partial_fit`` on a random sample of this many train rows.
+    random_state : int, RandomState or None, default 0
+        Seeds the batches and the sample. None is the same as 0.
 
     Attributes
     ----------
     cv_results_ : dict
-        scikit-learn's columns, with a row for each candidate. With `halving`, its scores are from
-        its last round, ``iter``, by when it had had ``n_resources`` epochs.
+        The same columns as in scikit-learn, with one row for each candidate. With `halving`, a
+        candidate's scores come from the last round that it reached. The column ``iter`` gives that
+        round, and ``n_resources`` gives the number of epochs by then.
     best_params_ : dict
+        The parameters of the best candidate.
     best_score_ : float
+        The mean test score of the best candidate. It is not set if `refit` is a callable.
     best_index_ : int
+        The row of the best candidate in ``cv_results_``.
     best_estimator_ : estimator
+        The best candidate after the refit. It is not set if `refit` is False.
     n_splits_ : int
+        The number of splits.
     refit_time_ : float
+        The seconds that the refit took.
+    multimetric_ : bool
+        Whether `scoring` is a list or dict of scorers.
 
     Examples
     --------
     >>> import dask.dataframe as dd
     >>> from sklearn.naive_bayes import GaussianNB
+    >>> import dasksplit as ds
     >>> df = dd.from_dict({"a": [1.0, 2, 3, 7, 8, 9], "y": [0, 0, 0, 1, 1, 1]}, npartitions=2)
-    >>> search = GridSearchCV(GaussianNB(), {"priors": [[0.5, 0.5]]}, cv=3).fit(df, "y")
-    >>> search.best_score_, search.predict(df).compute().tolist()
-    (1.0, [0, 0, 0, 1, 1, 1])
+    >>> grid = {"priors": [[0.5, 0.5], [0.1, 0.9]], "var_smoothing": [1.0]}
+    >>> search = ds.GridSearchCV(GaussianNB(), grid, cv=3).fit(df, "y")
+    >>> search.best_params_["priors"], search.best_score_
+    ([0.5, 0.5], 1.0)
+    >>> search.predict(df).compute().tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
     def __init__(
@@ -388,22 +440,39 @@ class GridSearchCV(Search):
 
 
 class RandomizedSearchCV(Search):
-    """Try parameters that are drawn at random, without collecting the data.
+    """Try randomly drawn parameters, without collecting the data. Needs the ``ml`` extra.
 
-    Its methods and attributes are those of `GridSearchCV`.
+    It has the same methods and attributes as `GridSearchCV`.
 
     Parameters
     ----------
     estimator : estimator
-        As in `cross_validate`.
+        The estimator to tune. `cross_validate` lists the kinds that are supported.
     param_distributions : dict, or list of dicts
-        For each parameter a list, or a distribution with ``rvs``, such as SciPy's.
+        For each parameter, a list of values or a distribution with an ``rvs`` method, such as those
+        of ``scipy.stats``.
     n_iter : int, default 10
-        The number of candidates.
+        The number of candidates to draw.
     cv, scoring, refit, epochs, halving, return_train_score, shuffle, max_train_rows
         As in `GridSearchCV`.
     random_state : int or RandomState, optional
-        Draws the candidates as scikit-learn does, and seeds the batches and the sample.
+        Seeds the draw of the candidates, which are the same as scikit-learn would draw. It also
+        seeds the batches and the sample.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from scipy.stats import loguniform
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> import dasksplit as ds
+    >>> df = pd.DataFrame({"a": [1.0, 2, 3, 7, 8, 9], "y": [0, 0, 0, 1, 1, 1]})
+    >>> space = {"var_smoothing": loguniform(1e-9, 1e-3)}
+    >>> search = ds.RandomizedSearchCV(GaussianNB(), space, n_iter=4, cv=3, random_state=0)
+    >>> search = search.fit(df, "y")
+    >>> len(search.cv_results_["params"]), search.best_score_
+    (4, 1.0)
+    >>> search.predict(df).tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Dask arrays that estimators accept as they are."""
+"""Converts a table into Dask arrays that estimators can take without further preparation."""
 
 from __future__ import annotations
 
@@ -27,28 +27,32 @@ def to_arrays(
 ) -> da.Array | tuple[da.Array, da.Array]:
     """Return aligned Dask arrays with known chunk sizes and no empty block.
 
-    Finding the chunk sizes takes one narrow pass; the arrays themselves are lazy.
+    Finding the chunk sizes takes one pass that counts the rows. The arrays themselves are lazy.
 
     Parameters
     ----------
-    frame : dask.dataframe.DataFrame
-        Any frame, such as one side of a split.
+    frame : table
+        A Dask frame, such as one side of a split. It may also be a `Dataset`, a path or URL, a
+        pandas or Polars DataFrame, a Polars LazyFrame, or an Arrow table.
     features : list of str
-        Numeric columns. Nulls become NaN.
+        The feature columns, which must be numeric. Nulls become NaN. A name may refer to a field of
+        a struct or JSON object, such as ``"meta.size"``.
     y : str, optional
-        The label column.
+        The name of the label column or field.
 
     Returns
     -------
     X : dask.array.Array
+        The features, as a two-dimensional array of floats.
     y : dask.array.Array
-        Only if `y` is given.
+        The labels, with the same row chunks as `X`. It is returned only if `y` is given.
 
     Examples
     --------
     >>> import dask.dataframe as dd
+    >>> import dasksplit as ds
     >>> df = dd.from_dict({"a": range(6), "y": [0, 1] * 3}, npartitions=3)
-    >>> X, y = to_arrays(df[df.a > 1], ["a"], "y")
+    >>> X, y = ds.to_arrays(df[df.a > 1], ["a"], "y")
     >>> X.chunks, y.chunks
     (((2, 2), (1,)), ((2, 2),))
     """
@@ -58,7 +62,8 @@ def to_arrays(
         raise TypeError("In to_arrays, y must be the name of a column.")
     labels = [] if y is None else feature_names([y], frame)
     source = FrameSource(frame[stored_names([*names, *labels], frame.columns)])
-    # X and y may be computed apart, so they get the guards of a split by position.
+    # X and y may be computed separately, and must still line up. A rule with a position locator
+    # gives them the same checks as a split by row position.
     locator = count_rows(DataToSplit(source, [], [], "error")).locator
     broadcast = Broadcast(Rule([locator], []))
 
@@ -85,6 +90,7 @@ def _values(
     partition: int,
     rule: Rule,
 ) -> Array:
+    """Return one partition as an array: 2-D if `columns` is a list, and 1-D if it is one name."""
     (located,) = rule.walk(blocks, partition, inputs)
     assert isinstance(located.block, PandasBlock)
     values = located.block.select(columns if isinstance(columns, list) else [columns])[columns]

@@ -51,34 +51,50 @@ def cross_validate(
     Parameters
     ----------
     estimator : estimator
-        One with ``partial_fit``, dask-ml's ``Incremental`` or a linear model of it, a Dask
-        estimator of xgboost or LightGBM, or a ``Pipeline`` that ends in one of these. With
-        `max_train_rows`, any estimator.
-    df : dask.dataframe.DataFrame or Dataset
-    y : str or dask.dataframe.Series
-        The label. None for an estimator that needs none.
+        An estimator with ``partial_fit``, dask-ml's ``Incremental``, one of dask-ml's linear
+        models, a Dask estimator of xgboost or LightGBM, or a ``Pipeline`` that ends in one of
+        these. With `max_train_rows`, any estimator works.
+    df : table
+        A Dask frame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars LazyFrame,
+        or an Arrow table. A LazyFrame is streamed once to a temporary file. Any column name in the
+        other arguments may refer to a field of a struct or JSON object, such as ``"meta.site"``.
+    y : str, dask.dataframe.Series, array-like or None
+        The label: a column name, or a Dask series computed from `df`. If `df` is in memory, it may
+        be an array or series with a value for each row. Pass None for an estimator that needs no
+        label.
     features : list of str, optional
-        By default all columns but those that the label, the weights, the groups and the folds come
-        from.
-    groups : str, list of str, dask.dataframe.Series or linked columns, optional
-        The group key. A `cv` that puts a group in both train and test is refused.
-    cv : int, splitter, Plan or list of (train, test) frames, default 5
-        A number means `GroupKFold` with `groups`, else `StratifiedKFold` for a classifier, and
-        else `KFold`.
-    scoring : str, Metric, or a list or dict of them, optional
-        scikit-learn's scorer names. By default what the estimator's ``score`` measures.
-    sample_weight : str or dask.dataframe.Series, optional
-        Weights for the fit of the last step. The scores are not weighted.
+        The feature columns. By default, all columns except those that the label, the weights, the
+        groups and the folds come from.
+    groups : str, list of str, key, dask.dataframe.Series or array-like, optional
+        The group key: one or more column names, a key such as `linked`, or a Dask series. If `df`
+        is in memory, it may be an array or series. A plan or a list of tables that puts a group in
+        both train and test is refused as `cv`.
+    cv : int, splitter, Plan or list of (train, test) tables, default 5
+        The splits. An integer is a number of folds. It means `GroupKFold` if there are `groups`,
+        otherwise `StratifiedKFold` for a classifier, and otherwise `KFold`. A scikit-learn splitter
+        is accepted if dasksplit has one of the same name.
+    scoring : str, Metric, or list or dict of them, optional
+        The metrics to compute, as scikit-learn's scorer names or `Metric` objects. By default, what
+        the estimator's ``score`` method measures.
+    sample_weight : str, dask.dataframe.Series or array-like, optional
+        The weight of each row, in any form that `y` takes. It is passed to the fit of the last
+        step. The scores are not weighted.
+    missing : {"error", "drop", "group"}, default "error"
+        What to do with nulls in the group key or the label. ``"error"`` raises an error. ``"drop"``
+        leaves out the rows that have a null key or label. ``"group"`` treats a null key as one more
+        group, and a null label is still an error.
+        If `cv` is a plan, ``"error"`` leaves the plan's own setting for null keys in force.
     return_estimator : bool, default False
         Also return the fitted estimators.
     return_train_score : bool, default False
         Also score the train rows.
     epochs : int, optional
-        The passes over the data of an estimator with ``partial_fit``. By default it gets as many as
-        it needs, up to its ``max_iter``: many for small data, and mostly one for large data.
+        The number of passes over the data for an estimator with ``partial_fit``. By default it gets
+        as many as it needs to converge, up to its ``max_iter``. Small data gets many passes, and
+        large data usually gets one.
     shuffle : bool, default True
-        Give ``partial_fit`` shuffled batches that are drawn across partitions. If False it gets
-        whole partitions, in order. The folds are the same either way.
+        If True, ``partial_fit`` gets shuffled batches that are drawn across partitions. If False,
+        it gets whole partitions in order. This does not affect the folds.
     max_train_rows : int, optional
         Fit steps that have no ``partial_fit`` on a random sample of this many train rows.
     random_state : int, RandomState or None, default 0
@@ -87,8 +103,25 @@ def cross_validate(
     Returns
     -------
     dict
-        ``fit_time``, ``score_time`` and ``test_score`` or each ``test_<name>``, with a value per
-        split, and ``estimator`` and each ``train_<name>`` if asked for.
+        Each entry has one value for each split. The keys are ``fit_time``, ``score_time`` and
+        ``test_score``. With several scorers, there is a ``test_<name>`` for each instead of
+        ``test_score``. `return_train_score` adds the matching ``train_`` keys, and
+        `return_estimator` adds ``estimator``.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> import dasksplit as ds
+    >>> rows = {"a": [1.0, 7, 2, 8, 3, 9], "y": [0, 1] * 3, "user": [1, 1, 2, 2, 3, 3]}
+    >>> df = dd.from_dict(rows, npartitions=2)
+    >>> result = ds.cross_validate(
+    ...     GaussianNB(), df, "y", groups="user", cv=3, scoring=["accuracy", "f1"]
+    ... )
+    >>> list(result)
+    ['fit_time', 'score_time', 'test_accuracy', 'test_f1']
+    >>> result["test_f1"].tolist()
+    [1.0, 1.0, 1.0]
     """
     from dasksplit._models.training import candidates
     from dasksplit._models.training.trainer import Trainer
@@ -136,20 +169,35 @@ def cross_val_score(
     max_train_rows: int | None = None,
     random_state: RandomState = 0,
 ) -> Array:
-    """Return one score for each split.
+    """Cross-validate a model, and return its test score in each split. Needs the ``ml`` extra.
 
     Parameters
     ----------
-    estimator, df, y, features, groups, cv, sample_weight
+    estimator : estimator
+        The estimator to fit. `cross_validate` lists the kinds that are supported.
+    df : table
+        A Dask frame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars LazyFrame,
+        or an Arrow table.
+    y, features, groups, cv
         As in `cross_validate`.
     scoring : str or Metric, optional
-        One scorer.
-    epochs, shuffle, max_train_rows, random_state
+        A single metric. By default, what the estimator's ``score`` method measures.
+    sample_weight, missing, epochs, shuffle, max_train_rows, random_state
         As in `cross_validate`.
 
     Returns
     -------
     numpy.ndarray
+        One score for each split.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> import dasksplit as ds
+    >>> df = pd.DataFrame({"a": [1.0, 2, 3, 7, 8, 9], "y": [0, 0, 0, 1, 1, 1]})
+    >>> ds.cross_val_score(GaussianNB(), df, "y", cv=3).tolist()
+    [1.0, 1.0, 1.0]
     """
     if is_several(scoring):
         raise SplitError("cross_val_score takes one scorer. For several, use cross_validate.")
@@ -187,24 +235,45 @@ def cross_val_predict(
     max_train_rows: int | None = None,
     random_state: RandomState = 0,
 ) -> Any:
-    """Fit a model on each split now, and return lazy predictions by the model that left a row out.
+    """Predict each row with the model of the split that tests on it. Needs the ``ml`` extra.
+
+    The models are fitted during the call. The predictions are lazy, unless `df` is in memory.
 
     Parameters
     ----------
-    estimator, df, y, features, groups
+    estimator : estimator
+        The estimator to fit. `cross_validate` lists the kinds that are supported.
+    df : table
+        A Dask frame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars LazyFrame,
+        or an Arrow table.
+    y, features, groups
         As in `cross_validate`.
     cv : int, splitter or Plan, default 5
-        As in `cross_validate`. No row may test more than once.
+        The splits, as in `cross_validate`, except that a list of tables is not accepted. No row may
+        be in more than one test set.
     method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
-        The estimator's method to call.
-    sample_weight, epochs, shuffle, max_train_rows, random_state
+        The estimator's method to call. The default is ``"predict"``.
+    sample_weight, missing, epochs, shuffle, max_train_rows, random_state
         As in `cross_validate`.
 
     Returns
     -------
-    dask.dataframe.Series or DataFrame
-        The rows, index and divisions of `df`, with a column per class if the method gives one.
-        Rows that never test are null.
+    Series or DataFrame
+        A pandas object if `df` is in memory, and otherwise a lazy Dask object with the divisions of
+        `df`. It has the rows and index of `df`. It is a DataFrame if the method gives a column for
+        each class. Rows that are in no test set are null, and so are rows that ``missing="drop"``
+        leaves out.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> import dasksplit as ds
+    >>> df = pd.DataFrame({"a": [1.0, 2, 3, 7, 8, 9], "y": [0, 0, 0, 1, 1, 1]})
+    >>> ds.cross_val_predict(GaussianNB(), df, "y", cv=3).tolist()
+    [0, 0, 0, 1, 1, 1]
+    >>> ds.cross_val_predict(GaussianNB(), df, "y", cv=3, method="predict_proba").shape
+    (6, 2)
     """
     from dasksplit._models.training import candidates
     from dasksplit._models.training.trainer import Trainer

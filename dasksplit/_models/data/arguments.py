@@ -1,4 +1,4 @@
-"""Resolve the arguments that name columns, and keep the label out of the features."""
+"""Checks the arguments that the model functions share, and resolves those that name columns."""
 
 from __future__ import annotations
 
@@ -30,14 +30,14 @@ from dasksplit._splitters.arguments import draw_seed, generator, whole_number
 
 @dataclass(frozen=True)
 class ModelInputs:
-    """The data of a call as a Dask frame, and the arguments that name its columns."""
+    """The data of a call as a Dask frame, with the columns that its arguments refer to."""
 
     df: dd.DataFrame
-    y: Any  # This and `groups` may still be Dask series, as a splitter takes them.
+    y: Any  # `y` and `groups` are in the form that a splitter takes, so they may be Dask series.
     groups: Any
     columns: Columns
-    keys: list[Hashable]  # The columns or keys of the groups.
-    attached: Attached
+    keys: list[Hashable]  # `groups`, resolved to column names or keys.
+    attached: Attached  # The Dask series among the arguments that are not columns of `df`.
     missing: str
 
     @classmethod
@@ -53,7 +53,11 @@ class ModelInputs:
         rule: Rule | None = None,
         no_features: Sequence[Hashable] = (),
     ) -> ModelInputs:
-        """Check the arguments. `no_features` are further columns to leave out by default."""
+        """Check the arguments, and make sure that the label is not a feature.
+
+        `no_features` names further columns to leave out of the default features. `rule` is the rule
+        of a plan that will be applied to `df`.
+        """
         check_missing(missing)
         if is_in_memory(df):
             df, (y, groups, sample_weight), sources = _as_columns(df, [y, groups, sample_weight])
@@ -66,9 +70,12 @@ class ModelInputs:
         source = FrameSource(frame, attached)
         source.require(taken)
         if features is None:
-            left_out = {*source.stored_names([*taken, *no_features]), *_behind(frame, y, "y")}
-            left_out |= _behind(frame, groups, "groups")
-            left_out |= _behind(frame, sample_weight, "sample_weight")
+            left_out = {
+                *source.stored_names([*taken, *no_features]),
+                *_source_columns(frame, y, "y"),
+            }
+            left_out |= _source_columns(frame, groups, "groups")
+            left_out |= _source_columns(frame, sample_weight, "sample_weight")
             features = [name for name in frame.columns if name not in left_out]
         features = feature_names(features, frame)
         if label is not None and {label, *source.stored_names([label])} & set(features):
@@ -79,14 +86,16 @@ class ModelInputs:
 
     @cached_property
     def feature_types(self) -> pd.DataFrame:
-        """The features, with no rows."""
+        """An empty frame with the names and dtypes of the features."""
         return FrameSource(self.df).meta_of(self.columns.features)
 
 
 def _as_columns(table: Any, arguments: list[Any]) -> tuple[Any, list[Any], list[Hashable]]:
-    """Turn the arguments that are arrays or series into columns of a table in memory.
+    """Turn the arguments that are arrays or series into columns of an in-memory table.
 
-    Also return the columns that they were computed from, as far as their names show it.
+    Return the table, the arguments as column names, and the original names of the series that were
+    added. A series is probably computed from the column whose name it has, so the caller leaves
+    that column out of the default features.
     """
     names, sources = [], []
     for role, given in zip(("y", "groups", "sample_weight"), arguments, strict=True):
@@ -112,8 +121,8 @@ def _one_column(frame: dd.DataFrame, given: Any, role: str, attached: Attached) 
     return names[0] if names else None
 
 
-def _behind(frame: dd.DataFrame, given: Any, role: str) -> set[Hashable]:
-    """Name the columns that an argument was computed from."""
+def _source_columns(frame: dd.DataFrame, given: Any, role: str) -> set[Hashable]:
+    """Return the columns that the Dask series in an argument were computed from."""
     from dasksplit._frames.internals.derivation import columns_behind
 
     found: set[Hashable] = set()
@@ -123,8 +132,8 @@ def _behind(frame: dd.DataFrame, given: Any, role: str) -> set[Hashable]:
         names = columns_behind(frame, item)
         if names is None and role == "y":
             raise SplitError(
-                "y is computed from the whole frame, as by eval or apply, so any column may give "
-                "it away. Name the features, with features=[...]."
+                "y is computed from the whole frame, for example by eval or apply, so any column "
+                "may leak the label. Name the features, with features=[...]."
             )
         found |= names or set()
     return found
@@ -132,9 +141,9 @@ def _behind(frame: dd.DataFrame, given: Any, role: str) -> set[Hashable]:
 
 @dataclass(frozen=True)
 class FitOptions:
-    """Checked arguments."""
+    """The checked arguments that control how models are fitted."""
 
-    epochs: int | None  # None lets each estimator have as many as it needs.
+    epochs: int | None  # None lets each estimator train until it converges.
     shuffle: bool
     seed: int
     max_train_rows: int | None

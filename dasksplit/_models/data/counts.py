@@ -1,4 +1,4 @@
-"""The readers of all splits, and what one narrow pass finds out about their rows."""
+"""Counts the rows and labels of all splits, in one pass that does not read the features."""
 
 from __future__ import annotations
 
@@ -23,21 +23,26 @@ from dasksplit._rules.schemes import TEST
 
 @dataclass(frozen=True, eq=False)
 class ReaderCounts:
-    """The sizes of a reader's partitions, and how its label is spread over them."""
+    """The sizes of a reader's partitions, and the distribution of the label across them."""
 
-    rows: Array  # For each partition, the rows that some split uses.
-    uses: Array  # Partitions by splits by (train, test).
-    class_rows: pd.DataFrame | None  # Classes by splits: the train rows.
-    # With the label as numbers, or as a column of 0 and 1 for each class, these give its variance:
-    sums: pd.Series  # The sum of each column,
-    squares: float  # of all their squares,
-    partition_squares: float  # and of those squares if each row had its partition's mean.
-    most_tests: int  # The most splits in which one row tests.
-    by_partition: list[pd.DataFrame]  # `class_rows` of each partition, if samples need them.
+    rows: Array  # The number of rows in each partition that at least one split uses.
+    uses: Array  # The numbers of train and test rows, with shape (partitions, splits, 2).
+    # The number of train rows for each class (index) and split (columns).
+    class_rows: pd.DataFrame | None
+    # The next three fields give the label's variance. A numeric label counts as one column, and a
+    # class label as one 0/1 column for each class.
+    sums: pd.Series  # The sum of each column.
+    squares: float  # The sum of the squares of all values.
+    partition_squares: float  # The same sum, with each value replaced by its partition's mean.
+    most_tests: int  # The largest number of splits that test on the same row.
+    by_partition: list[pd.DataFrame]  # Each partition's `class_rows`, kept only for sampling.
 
     @property
     def sortedness(self) -> float:
-        """The share of the label's variance that lies between partitions, beyond chance."""
+        """The share of the label's variance that lies between partitions, beyond chance.
+
+        It is near 0 for shuffled data, and high for data that is sorted by the label.
+        """
         total = int(self.rows.sum())
         level = float(np.square(self.sums).sum()) / total
         if self.squares - level <= 1e-12 * self.squares:
@@ -47,7 +52,7 @@ class ReaderCounts:
 
 
 class Folds:
-    """The rows of all splits. Making it counts them."""
+    """The readers of all splits, and their row counts. The constructor runs the counting pass."""
 
     def __init__(self, readers: list[SplitReader], classify: bool, samples: bool = False) -> None:
         self.readers = readers
@@ -67,30 +72,33 @@ class Folds:
             self.classes, self._class_rows = np.asarray(table.index), table
 
     def using(self, use: int) -> list[SplitReader]:
-        """Return the readers that have rows for `TRAINING`, or for `TESTING`."""
+        """Return the readers that have rows for `use`, which is `TRAINING` or `TESTING`."""
         return [reader for reader in self.readers if self.counts[reader].uses[:, :, use].any()]
 
     def reader_of(self, split: int, use: int) -> SplitReader:
-        """Return the reader with one split's rows for `TRAINING`, or for `TESTING`."""
+        """Return the reader that has a split's train rows or test rows."""
         return next(reader for reader in self.using(use) if split in reader.splits)
 
     def lengths(self, split: int, use: int) -> Array:
-        """Return how many of those rows each partition of that reader has."""
+        """Return the number of a split's train rows or test rows in each partition."""
         reader = self.reader_of(split, use)
         return self.counts[reader].uses[:, split - reader.splits.start, use]
 
     def class_rows(self, split: int) -> Array | None:
-        """Return the train rows of each class."""
+        """Return the number of a split's train rows in each class, or None without classes."""
         return None if self.classes is None else self._class_rows[split].to_numpy(np.int64)
 
     def class_lengths(self, split: int) -> Array:
-        """Return classes by partitions: the train rows, for a split that is sampled."""
+        """Return a split's train row counts, with shape (classes, partitions).
+
+        This works only if the folds were counted with ``samples=True``.
+        """
         tables = self.counts[self.reader_of(split, TRAINING)].by_partition
         index = self._class_rows.index
         return np.array([t[split].reindex(index, fill_value=0) for t in tables], np.int64).T
 
     def require_test_rows(self) -> None:
-        """Refuse splits that cannot be scored."""
+        """Raise an error if a split has no test rows."""
         for split in np.flatnonzero(self.sizes[:, TESTING] == 0):
             raise SplitError(f"Split {split} has no rows to test on. Use fewer splits.")
 
@@ -161,6 +169,6 @@ def _merge(parts: Sequence[ReaderCounts], limit: int) -> ReaderCounts:
 
 
 def _added(tables: list[pd.DataFrame | pd.Series]) -> pd.DataFrame | pd.Series:
-    """Add by label. Empty tables are left out, since their labels may have any type."""
+    """Add tables by their index. Empty ones are skipped, as their index may have any dtype."""
     filled = [table for table in tables if len(table)] or tables[:1]
     return pd.concat(filled).groupby(level=0, sort=False).sum()

@@ -1,4 +1,4 @@
-"""Turn the `cv` argument into readers."""
+"""Turns the `cv` argument into readers."""
 
 from __future__ import annotations
 
@@ -29,7 +29,8 @@ from dasksplit._splitters.kfold import KFold, StratifiedKFold
 from dasksplit._splitters.last_out import LeaveLastOut
 from dasksplit._splitters.time_holdout import TimeHoldout
 
-# A reader gives each row a role in each of its splits, and their models learn at the same time.
+# A reader stores each row's role in each of its splits, and the models of those splits are trained
+# at the same time. This limit bounds both.
 _MOST_SPLITS_PER_READER = 64
 
 
@@ -38,7 +39,7 @@ Pair: TypeAlias = tuple[FrameSource, FrameSource]
 
 @dataclass(frozen=True)
 class Cv:
-    """The `cv` argument: either something that splits the data, or pairs of train and test."""
+    """The `cv` argument: a fold count, splitter or plan, or else a list of (train, test) pairs."""
 
     planner: int | Splitter | Plan | None = None
     pairs: Sequence[Pair] = ()
@@ -46,7 +47,7 @@ class Cv:
 
     @classmethod
     def of(cls, cv: Any) -> Cv:
-        """Check the argument."""
+        """Check the argument, and convert a scikit-learn splitter to dasksplit's."""
         if isinstance(cv, Integral):
             return cls(int(cv))
         if isinstance(cv := from_sklearn(cv), Splitter | Plan):
@@ -66,33 +67,38 @@ class Cv:
 
     @property
     def plan(self) -> Plan | None:
-        """The plan that was given, or whose splits were."""
+        """The plan that was passed as `cv`, or the plan whose splits were passed."""
         if self.splits is not None:
             return cast(Plan, self.splits._plan)
         return self.planner if isinstance(self.planner, Plan) else None
 
     @property
     def rule_for_data(self) -> Rule | None:
-        """The rule of a plan that is still to be applied to the data."""
+        """The rule to apply to the data, if `cv` is a plan. Pairs are already split."""
         return self._rule if self.planner is not None else None
 
     @property
     def _rule(self) -> Rule | None:
-        """The rule of the plan, or else the one that made the first frame."""
+        """The plan's rule. Without a plan, the rule that selected the first train frame, if any."""
         if self.plan:
             return self.plan._solution.rule
         return next(iter(self.pairs[0][0].earlier_rules()), None) if self.pairs else None
 
     @property
     def parting_rules(self) -> list[Rule | None]:
-        """The rule of the plan or, for each pair, the rule of which it has two sides or parts."""
-        return [self._rule] if self.plan else list(map(_parted_by, self.pairs))
+        """The rules that separate train from test.
+
+        A plan has one. Otherwise there is an entry for each pair: the rule that produced both of
+        its frames, or None.
+        """
+        return [self._rule] if self.plan else list(map(_common_rule, self.pairs))
 
     @property
     def group_key(self) -> list[Hashable]:
-        """The groups that the plan behind the splits keeps whole."""
+        """The group key that the plan behind the splits keeps whole, or an empty list."""
         first = self._rule.locators[0] if self._rule else None
-        # A plan that has a table but no groups goes by a fold column.
+        # If a plan has a group table but no `groups`, that table holds the values of a fold column,
+        # which are not groups.
         if (
             first is None
             or not first.keeps_groups_whole
@@ -103,7 +109,7 @@ class Cv:
 
     @property
     def fold_columns(self) -> list[Hashable]:
-        """The columns that the folds come from, which are no features by default."""
+        """The columns that determine the folds. They are left out of the default features."""
         if rule := self._rule:
             return [
                 n for each in rule.locators if each is not rule.by_position for n in each.required
@@ -115,7 +121,8 @@ def _source(table: Table) -> FrameSource:
     return FrameSource(as_frame(table))
 
 
-def _parted_by(pair: Pair) -> Rule | None:
+def _common_rule(pair: Pair) -> Rule | None:
+    """Return the rule of which the pair's frames are two different sides or parts, if any."""
     train, test = (source.last_selection() for source in pair)
     if train and test and train[1] != test[1] and train[0].scheme is test[0].scheme:
         return train[0]
@@ -139,7 +146,7 @@ def inputs_for(
 
 
 def plan_of(cv: int | Splitter | Plan, inputs: ModelInputs, classify: bool) -> Plan:
-    """Plan the splits of a number or a splitter."""
+    """Return the plan for a fold count or a splitter. An existing plan only takes on `missing`."""
     if isinstance(cv, Plan):
         return cv if inputs.missing == "error" else cv._handling(inputs.missing, "error")
     if isinstance(cv, int):
@@ -150,12 +157,13 @@ def plan_of(cv: int | Splitter | Plan, inputs: ModelInputs, classify: bool) -> P
 
 
 def _of_three_parts(rule: Rule | None) -> Parts | None:
+    """Return the parts of a hold-out that has three or more, and otherwise None."""
     parts = rule.scheme.parts if rule else None
     return parts if parts and len(parts.names) > 2 else None
 
 
 def warn_of_spare_parts(plan: Plan) -> None:
-    """Warn where a hold-out has parts that cross-validation will not use."""
+    """Warn if a hold-out has parts that cross-validation will not use."""
     if (parts := _of_three_parts(plan._rule.value)) and not parts.uses:
         train, test = (parts.names[at] for at in parts.train_and_test)
         spare = [name for name in parts.names if name not in (train, test)]
@@ -167,9 +175,10 @@ def warn_of_spare_parts(plan: Plan) -> None:
 
 
 def for_search(cv: Cv, inputs: ModelInputs, classify: bool) -> tuple[Cv, list[SplitReader] | None]:
-    """Return the `cv` that a search selects by, and the readers of its refit unless that takes all.
+    """Return the `cv` on which a search compares candidates, and the readers for its refit.
 
-    With three or more parts, it selects on the validation part and never sees the test part.
+    The readers are None if the refit uses all rows. With a hold-out of three or more parts, the
+    search scores on the validation part and never sees the test part.
     """
     if isinstance(cv.planner, Holdout | TimeHoldout | LeaveLastOut | Plan):
         cv = Cv(plan_of(cv.planner, inputs, classify))
@@ -189,9 +198,10 @@ def for_search(cv: Cv, inputs: ModelInputs, classify: bool) -> tuple[Cv, list[Sp
             "This pair holds the test part of a hold-out, and the search would select on it. Pass "
             "the plan itself as cv, and it selects on the validation part."
         )
-    if _parted_by(pair) and not parts:
+    if _common_rule(pair) and not parts:
         return cv, None
-    # The rows that one pair leaves out may be kept for a final test.
+    # The user may be keeping the rows outside the pair for a final test, so refit on the pair's
+    # rows only.
     both = dd.concat(
         [each.frame for each in pair], ignore_unknown_divisions=True, interleave_partitions=False
     )
@@ -199,6 +209,7 @@ def for_search(cv: Cv, inputs: ModelInputs, classify: bool) -> tuple[Cv, list[Sp
 
 
 def _with_uses(plan: Plan, train: list[int], test: list[int]) -> Plan:
+    """Return a copy of a hold-out plan that trains and tests on the parts at these positions."""
     rule = plan._rule.value
     first, *others = rule.conditions
     first = replace(first, scheme=replace(first.scheme, uses=(train, test)))
@@ -221,12 +232,12 @@ def planned_readers(plan: Plan, inputs: ModelInputs) -> list[SplitReader]:
 
 
 def whole_reader(inputs: ModelInputs, role: int) -> SplitReader:
-    """Return the reader of one split, in which all rows train or all test."""
+    """Return a reader with a single split, in which every row has the same `role`."""
     return SplitReader(FrameSource(inputs.df, inputs.attached), inputs.columns, range(1), role=role)
 
 
 def listed_readers(pairs: Sequence[Pair], inputs: ModelInputs) -> list[SplitReader]:
-    """Return the readers of pairs of train and test."""
+    """Return two readers for each (train, test) pair, one for each frame."""
     if any(
         str(name).endswith(DERIVED) or name in inputs.attached
         for name in [*inputs.columns.names, *inputs.keys]
@@ -243,6 +254,6 @@ def listed_readers(pairs: Sequence[Pair], inputs: ModelInputs) -> list[SplitRead
 def _not_a_cv(cv: Any) -> TypeError:
     return TypeError(
         "cv must be a number, a splitter, a plan, or a list of (train, test) tables, not this "
-        f"{type(cv).__name__}. Of other libraries' splitters, only those of scikit-learn work that "
-        "dasksplit has under the same name."
+        f"{type(cv).__name__}. A splitter from another library works only if it is scikit-learn's "
+        "and dasksplit has one of the same name."
     )

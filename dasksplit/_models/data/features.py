@@ -18,7 +18,7 @@ from dasksplit._frames.collections import graph_array
 
 
 def feature_names(features: Sequence[Hashable], frame: dd.DataFrame) -> list[Hashable]:
-    """Check a list of columns."""
+    """Check that the features are columns or fields of the frame, and remove duplicates."""
     names = [features] if isinstance(features, str) else list(features)
     if not names:
         raise SplitError("There are no features. Name some with features=[...].")
@@ -34,12 +34,12 @@ def dense(X: Any) -> Any:
 
 
 def is_number(dtype: Any) -> bool:
-    """Tell whether a pandas type holds numbers or booleans."""
+    """Return whether a pandas dtype is numeric or boolean."""
     return bool(dtype.kind in "biuf")
 
 
 def matrix_type(features: pd.DataFrame) -> np.dtype[Any]:
-    """Return the float type that holds all features, or refuse those that are not numbers."""
+    """Return the float dtype for the feature matrix. Raise an error for non-numeric features."""
     if others := [name for name, dtype in features.dtypes.items() if not is_number(dtype)]:
         raise SplitError(
             f"The features {listed(others)} are not numbers. Leave them out with features=[...], "
@@ -51,7 +51,10 @@ def matrix_type(features: pd.DataFrame) -> np.dtype[Any]:
 def stack_blocks(
     graph: Graph, lengths: dict[Any, int], dtype: np.dtype[Any], width: int | None
 ) -> da.Array:
-    """Make an array of those tasks that have rows."""
+    """Build a Dask array from the tasks in `lengths`, skipping those that have no rows.
+
+    `lengths` maps each task's key to its number of rows. `width` is None for a 1-D array.
+    """
     name = unique_name("array")
     chunks: list[int] = []
     for key, length in lengths.items():

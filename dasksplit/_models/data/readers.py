@@ -1,4 +1,4 @@
-"""A reader reads a frame's features and label, once per pass for several splits."""
+"""Defines `SplitReader`, which loads a frame once in each pass on behalf of several splits."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from dasksplit._models.data.rows import Rows
 from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import LocatedRows, Rule
 
-_TEXT_BYTES = 200  # A guess of the size of a text or an object.
+_TEXT_BYTES = 200  # The assumed size of one string or other Python object.
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Columns:
     features: list[Hashable]
     label: Hashable | None
     weight: Hashable | None = None
-    groups: list[Hashable] = field(default_factory=list)  # Read only if needed.
-    keeps_keys: bool = False  # Whether `groups` is for an inner search, and not for intervals.
-    missing: str = "error"  # What a null in `groups` means for an interval.
+    groups: list[Hashable] = field(default_factory=list)  # Empty unless the groups must be read.
+    keeps_keys: bool = False  # True if `groups` is for an inner search, False if for intervals.
+    missing: str = "error"  # How confidence intervals treat a null in `groups`.
     dropped_if_null: list[Hashable] = field(default_factory=list)
 
     @property
@@ -47,7 +47,10 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class SplitReader:
-    """A frame, and the role of its rows in some splits: by a rule, or the same for all rows."""
+    """Loads the rows of a frame, together with their role in each of `splits`.
+
+    The roles come from `rule`, unless `role` is set. Then every row has that role.
+    """
 
     source: FrameSource
     columns: Columns
@@ -57,11 +60,11 @@ class SplitReader:
 
     @cached_property
     def _shared_columns(self) -> Broadcast:
-        return Broadcast(self.columns)  # A key among them may hold a large table.
+        return Broadcast(self.columns)  # A key in `groups` may contain a large table.
 
     @cached_property
     def row_bytes(self) -> int:
-        """About how much memory a row takes."""
+        """The approximate memory that one loaded row takes, in bytes."""
         types = self.source.meta_of(self.columns.features).dtypes
         compact = [t.kind in "biufmM" or t.name == "category" for t in types]
         sizes = [
@@ -71,8 +74,9 @@ class SplitReader:
         return int(sum(sizes)) + 8 + len(self.splits)
 
     def tasks(self) -> tuple[Graph, list[Any]]:
-        """Return a graph that makes `Rows` of each partition, and its keys."""
-        self.source.file_versions.check()  # Train and test rows are read in different passes.
+        """Return a graph that loads each partition as `Rows`, and the keys of those tasks."""
+        # Train and test rows are read in different passes, so the files must not have changed.
+        self.source.file_versions.check()
         wanted = self.columns.names
         inputs = self.source.inputs(self.rule.value, wanted, "error")
         step = partial(_load, inputs, self.splits, self.role)
@@ -81,7 +85,7 @@ class SplitReader:
         )
 
     def without_features(self) -> SplitReader:
-        """Return a reader that reads less, for counting."""
+        """Return a reader for counting, which skips the features, the weights and the groups."""
         return replace(self, columns=replace(self.columns, features=[], weight=None, groups=[]))
 
 
@@ -94,12 +98,14 @@ def _load(
     rule: Rule,
     columns: Columns,
 ) -> Rows:
+    """Load one partition, keeping only the rows that at least one split uses."""
     (located,) = rule.walk(blocks, partition, inputs)
     block = located.block
     assert isinstance(block, PandasBlock)
     roles = roles_of(located, rule, splits, role)
 
-    # A row that no split uses may lack its label, as one in a gap or the future may.
+    # Drop unused rows before checking the label. A row in a time gap or in the future may have no
+    # label.
     is_used = _any_role(roles)
     for name in columns.dropped_if_null:
         is_used &= _has_value(block, name)[located.rows(np.arange(len(located)))]
@@ -114,7 +120,7 @@ def _load(
 
 
 def roles_of(located: LocatedRows, rule: Rule, splits: range, role: int | None) -> Array:
-    """Return rows by splits: each row's role by the rule, unless all have the given one."""
+    """Return the roles with shape (rows, splits): `role` if it is set, or else from the rule."""
     roles = np.full((len(located), len(splits)), role or 0, np.int8)
     if role is None:
         for at, split in enumerate(splits):
@@ -123,6 +129,7 @@ def roles_of(located: LocatedRows, rule: Rule, splits: range, role: int | None) 
 
 
 def _any_role(roles: Array) -> Array:
+    """Return a mask of the rows that at least one split uses."""
     found = np.zeros(len(roles), bool)
     for column in roles.T:
         found |= column != 0
@@ -160,6 +167,10 @@ def _weights(block: PandasBlock, name: Hashable | None, chosen: Array | None) ->
 
 
 def _has_value(block: Block, name: Hashable) -> Array:
+    """Return a mask of the rows where a column is not null.
+
+    For a key that links rows by several columns, one value that is not null is enough.
+    """
     columns = block.keys(list(identifiers_of([name]).values()) or [name])
     return np.asarray(np.any([np.asarray(column.is_valid()) for column in columns], axis=0))
 
@@ -167,7 +178,8 @@ def _has_value(block: Block, name: Hashable) -> Array:
 def _groups(block: Block, columns: Columns, rows: Array) -> Array:
     """Return a hash of each row's group.
 
-    An inner search gets a single key as it is, so that its splitter gives scikit-learn's folds.
+    For an inner search with a single key column, return the values instead. Its splitter then gives
+    the same folds as it would in scikit-learn.
     """
     keys = take_keys(block.keys(columns.groups), rows)
     if columns.keeps_keys and len(keys) == 1:

@@ -1,4 +1,4 @@
-"""Rows as models get them: features, label, weight, and a role in each split."""
+"""Defines `Rows`, the in-memory form in which models get their data."""
 
 from __future__ import annotations
 
@@ -19,19 +19,21 @@ TRAINING, TESTING = 0, 1
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Some rows in memory."""
+    """A batch of rows in memory: features, labels, weights, and each row's role in each split."""
 
     names: pd.Index
-    values: Array | pd.DataFrame  # Floats of one type lie row by row, as estimators want them.
+    # The features. If all have the same float dtype, this is a row-major array, which is the layout
+    # that estimators want.
+    values: Array | pd.DataFrame
     y: Array
     weights: Array | None
-    roles: Array  # Rows by splits, from `first_split` on.
+    roles: Array  # Shape (rows, splits). The first column is for `first_split`.
     first_split: int
     groups: Array | None = None  # Each row's group, for intervals or for an inner search.
 
     @staticmethod
     def values_of(features: pd.DataFrame) -> Array | pd.DataFrame:
-        """Return features in the form of `values`."""
+        """Convert a frame of features to the form that `values` stores."""
         types = set(features.dtypes)
         if types in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
             return np.ascontiguousarray(features)
@@ -41,7 +43,7 @@ class Rows:
         return len(self.y)
 
     def __sizeof__(self) -> int:
-        """Tell Dask, which places and spills data by its size."""
+        """Report the size of the data, which Dask uses to place and spill it."""
         return int(sizeof([self.values, self.y, self.weights, self.roles]))
 
     @property
@@ -52,7 +54,10 @@ class Rows:
         return pd.DataFrame(self.values, columns=self.names, copy=False)
 
     def positions(self, split: int, use: int) -> Array:
-        """Return the rows for `TRAINING`, each as often as it trains, or for `TESTING`."""
+        """Return the positions of a split's train rows or test rows.
+
+        A row that the split trains on several times, as in a bootstrap, is repeated.
+        """
         roles = np.ascontiguousarray(self.roles[:, split - self.first_split])
         return train_test_positions(roles)[use]
 
@@ -70,7 +75,7 @@ class Rows:
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
-    """Put rows one after another."""
+    """Concatenate batches of rows."""
     parts = [part for part in parts if len(part)] or parts[:1]
     first = parts[0]
     if len(parts) == 1:
@@ -89,9 +94,11 @@ def joined(parts: Sequence[Rows]) -> Rows:
 
 
 def _joined_frames(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Concatenate frames, and keep categorical columns categorical."""
     whole = pd.concat(frames, ignore_index=True)
     for at, dtype in enumerate(frames[0].dtypes):
-        # Where files have other categories, pandas has just dropped the type.
+        # If the frames have different categories, `concat` drops the categorical dtype. Restore it
+        # with the union of the categories.
         if isinstance(dtype, pd.CategoricalDtype) and whole.dtypes.iloc[at] != dtype:
             columns = [frame.iloc[:, at] for frame in frames]
             filled = [column for column in columns if column.count()] or columns[:1]

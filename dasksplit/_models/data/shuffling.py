@@ -1,13 +1,15 @@
-"""Deliver a reader's rows a few at a time: in order, or mixed across partitions.
+"""Delivers a reader's rows a window at a time, either in order or shuffled across partitions.
 
-To mix, each partition is read once and dealt at random into pieces, which wait in a file on its
-worker. A round joins one piece of every partition, and so is a fair sample of them all::
+To shuffle, each partition is read once and its rows are divided at random into pieces. The pieces
+are stored in a temporary file on the worker. A *round* joins one piece from every partition, so it
+is a random sample of all of them::
 
     partition 0: a a a a a a  ->  [a a] [a] [a a a]        round 0: b a b a b
     partition 1: b b b b b b  ->  [b b b] [b b] [b]        round 1: b a b ...
 
-Memory holds a few rounds. A large frame is mixed in several stretches, to bound the disk and the
-number of tasks; each stretch takes partitions from all over the frame.
+Only a few rounds are in memory at a time. To limit the disk space and the number of tasks, the
+partitions of a large frame are divided into *shuffle groups*, which are shuffled one after another.
+Each shuffle group takes partitions from all over the frame.
 """
 
 from __future__ import annotations
@@ -40,17 +42,17 @@ from dasksplit._models.data.rows import Rows, joined
 
 _ROUND_BYTES = 32 * 2**20
 _ROUNDS_AT_ONCE = 3
-_MOST_PIECES = 20_000  # In one stretch.
-_FEWEST_PARTITIONS = 32  # In one stretch.
+_MOST_PIECES = 20_000  # In one shuffle group.
+_FEWEST_PARTITIONS = 32  # In one shuffle group.
 _MOST_PARTITIONS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
 class Window:
-    """Rows that are computed together.
+    """The tasks that load one portion of the rows, and that are submitted together.
 
-    Reading is faster than learning, and a scheduler would read everything ahead. So it is given
-    one window at a time.
+    Reading is faster than training, so a scheduler that had the whole graph would read all the data
+    ahead of time. It is therefore given one window at a time.
     """
 
     graph: Graph
@@ -68,15 +70,16 @@ def thread_count() -> int:
 
 
 def fits_in_one_round(reader: SplitReader, lengths: Array) -> bool:
-    """Tell whether a reader's rows are so few that a task can hold them all."""
+    """Return whether all of a reader's rows are small enough for one task to keep in memory."""
     return int(lengths.sum()) * reader.row_bytes <= _ROUND_BYTES
 
 
 def in_order(reader: SplitReader, lengths: Array, order: Sequence[int]) -> Iterator[Window]:
-    """Yield whole partitions."""
+    """Yield windows of whole partitions, in the given order."""
     graph, keys = reader.tasks()
     at_once = min(max(thread_count(), 2), _MOST_PARTITIONS_AT_ONCE)
-    # Partitions that share their tasks, as after a shuffle, would repeat them in every window.
+    # If the partitions share most of their tasks, as they do after a Dask shuffle, every window
+    # would recompute those tasks. Use a single window instead.
     if len(cull(graph, keys[:1])[0]) > max(len(graph) // 2, 8):
         at_once = len(order)
     for start in range(0, len(order), at_once):
@@ -112,7 +115,8 @@ def shuffled_rounds(
         files = persist(reads, dealt)
         for start in range(0, rounds, _ROUNDS_AT_ONCE):
             window: Graph = {}
-            # Under this name, Dask leaves a task with the worker that has its input.
+            # Dask's work stealing skips tasks named "split-shuffle", so each read stays on the
+            # worker that has the file.
             take, shuffle, parts = unique_name("split-shuffle"), unique_name("mix"), []
             for at in range(start, min(start + _ROUNDS_AT_ONCE, rounds)):
                 pieces = List(*(add_task(window, take, PieceFile.read, file, at) for file in files))
@@ -123,7 +127,11 @@ def shuffled_rounds(
 def _shuffle_groups(
     lengths: Array, row_bytes: int, n_classes: int, seed: list[int]
 ) -> list[list[int]]:
-    """Share out the partitions: each run of neighbours gives one to every stretch."""
+    """Divide the non-empty partitions into shuffle groups.
+
+    With n groups, each run of n consecutive partitions gives one partition to every group. Each
+    group therefore covers the whole frame, even if the data is sorted.
+    """
     filled, size = np.flatnonzero(lengths), int(lengths.sum()) * row_bytes
     by_disk = size / setting("mix-size")
     by_tasks = math.sqrt(len(filled) * size / _ROUND_BYTES / _MOST_PIECES)
@@ -135,6 +143,7 @@ def _shuffle_groups(
 
 
 def _deal(rows: Rows, rounds: int, seed: list[int]) -> PieceFile:
+    """Divide a partition's rows at random into one piece per round, and write them to a file."""
     chosen = dict(rows_by_code(np.random.default_rng(seed).integers(rounds, size=len(rows))))
     pieces = (rows.take(chosen.get(at, np.zeros(0, np.intp))) for at in range(rounds))
     return PieceFile(pickle.dumps(piece, protocol=5) for piece in pieces)
@@ -146,7 +155,11 @@ def _shuffle(pieces: list[Rows], seed: list[int]) -> Rows:
 
 
 class PieceFile:
-    """Pickled pieces in a temporary file, which lasts as long as this object and moves with it."""
+    """A temporary file of pickled pieces.
+
+    The file is deleted when this object is garbage-collected. Pickling the object includes the
+    file's contents, so Dask can move it to another worker.
+    """
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
         folder, self._starts = _temporary_folder(), [0]
@@ -158,7 +171,7 @@ class PieceFile:
                     self._starts.append(self._starts[-1] + file.write(piece))
         except OSError as error:
             raise SplitError(
-                f"Mixing the rows needs room in {folder} ({error.strerror}). Set Dask's "
+                f"Shuffling the rows needs disk space in {folder} ({error.strerror}). Set Dask's "
                 "temporary-directory, lower dasksplit.mix-size, or pass shuffle=False."
             ) from None
 
@@ -179,7 +192,8 @@ class PieceFile:
 def _temporary_folder() -> str:
     from distributed import get_worker
 
-    with suppress(ValueError):  # Dask clears a worker's folder even if the worker is killed.
+    # Prefer the worker's folder, which Dask cleans up even if the worker is killed.
+    with suppress(ValueError):
         return str(get_worker().local_directory)
     return str(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
 

@@ -1,4 +1,4 @@
-"""Check that the splits of any `cv` keep the given groups whole."""
+"""Checks that no split of a `cv` puts one of the user's groups in both train and test."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _PARTITIONS_PER_BUCKET = 4
 
 
 class _Uses(NamedTuple):
-    """Each group's hash, with a bit for each split in which it trains, and in which it tests."""
+    """Each group's hash, with bit masks of the splits that train on it and that test on it."""
 
     groups: Array
     trains: Array
@@ -39,17 +39,19 @@ class _Uses(NamedTuple):
 
 
 def require_whole_groups(cv: Cv, readers: list[SplitReader], inputs: ModelInputs) -> None:
-    """Refuse a plan or a list of frames that has a given group in both train and test."""
-    # A splitter was handed the groups, and has kept them whole or said that it does not.
+    """Raise an error if a plan or a list of frames has a group in both train and test."""
+    # A splitter receives the groups itself. It keeps them whole, or tells the user that it does
+    # not.
     if not inputs.keys or isinstance(cv.planner, int | Splitter):
         return
     rules = cv.parting_rules
-    if all(rule and _parts_each_group(rule, inputs) for rule in rules):
+    if all(rule and _divides_each_group(rule, inputs) for rule in rules):
         return
-    if rules[0] and readers[0].role is None and _by_them(rules[0], inputs):
+    if rules[0] and readers[0].role is None and _keeps_groups_whole(rules[0], inputs):
         return
     identifiers = list(identifiers_of(inputs.keys).values())
-    # Groups that are joined by several values are whole if each such value is on one side.
+    # If rows are linked by several columns, the groups are whole exactly when no value of any of
+    # those columns is on both sides. So check each column by itself.
     keys = [[each] for each in identifiers] or [
         learned(inputs.keys, FrameSource(inputs.df, inputs.attached))
     ]
@@ -57,35 +59,39 @@ def require_whole_groups(cv: Cv, readers: list[SplitReader], inputs: ModelInputs
     with named_pass("checking groups"):
         for splits in dict.fromkeys(reader.splits for reader in readers):
             same = [reader for reader in readers if reader.splits == splits]
-            if parted := _count_parted(same, keys, counts_nulls):
+            if leaked := _count_leaked(same, keys, counts_nulls):
                 raise SplitError(
-                    f"cv puts {parted:,} of the groups by {listed(inputs.keys)} in both train and "
+                    f"cv puts {leaked:,} of the groups by {listed(inputs.keys)} in both train and "
                     "test, so the scores would be too good. Pass a number or a group splitter as "
-                    "cv, or make the plan with these groups. If they may be parted, leave out "
-                    "groups and name the features."
+                    "cv, or make the plan with these groups. If a group may be on both sides, "
+                    "leave out groups and name the features."
                 )
 
 
-def _parts_each_group(rule: Rule, inputs: ModelInputs) -> bool:
-    """Tell a split of each group's last rows, whose job it is to part these groups."""
+def _divides_each_group(rule: Rule, inputs: ModelInputs) -> bool:
+    """Return whether the rule divides these groups on purpose, as `LeaveLastOut` does."""
     first = rule.locators[0]
     return not first.keeps_groups_whole and set(first.key_columns) == set(
         input_columns(inputs.keys)
     )
 
 
-def _by_them(rule: Rule, inputs: ModelInputs) -> bool:
-    """Tell whether a rule keeps the groups whole by the way it was made."""
+def _keeps_groups_whole(rule: Rule, inputs: ModelInputs) -> bool:
+    """Return whether the rule keeps these groups whole by construction, so no pass is needed."""
     first, *others = rule.locators
-    # Series that are not columns go by the same name, whatever they hold.
+    # A series that is not a column gets the same placeholder name whatever its values are, so a
+    # matching name proves nothing.
     named = set(inputs.keys) - set(inputs.attached)
     return not others and first.keeps_groups_whole and set(first.group_key) <= named
 
 
-def _count_parted(
+def _count_leaked(
     readers: list[SplitReader], keys: list[list[Hashable]], counts_nulls: bool
 ) -> int:
-    """Count the groups that both train and test. They meet in buckets, on the workers."""
+    """Count the groups that are in both the train set and the test set of some split.
+
+    The workers exchange the group hashes by bucket, so the client never collects them.
+    """
     n_buckets = -(-sum(reader.source.npartitions for reader in readers) // _PARTITIONS_PER_BUCKET)
     columns, shared = input_columns(name for key in keys for name in key), Broadcast(keys)
     graph, counted = Graph(), []
@@ -100,17 +106,20 @@ def _count_parted(
         )
         graph |= tasks
         counted += own
-    return int(run_merged(graph, by_bucket(graph, counted, n_buckets, _parted, _merge), sum))
+    return int(
+        run_merged(graph, by_bucket(graph, counted, n_buckets, _count_in_bucket, _merge), sum)
+    )
 
 
 def _in_buckets(count: int, find: Callable[..., _Uses], *arguments: Any) -> list[list[_Uses]]:
+    """Call `find`, and divide its sorted groups into `count` buckets by ranges of the hash."""
     uses = find(*arguments)
     edges = np.array([at * 2**64 // count for at in range(1, count)], np.uint64)
     cuts = uses.groups.searchsorted(edges)
     return [[_Uses(*piece)] for piece in zip(*(np.split(c, cuts) for c in uses), strict=True)]
 
 
-def _parted(parts: list[_Uses]) -> int:
+def _count_in_bucket(parts: list[_Uses]) -> int:
     uses = _merge(parts)
     return int(np.count_nonzero(uses.trains & uses.tests))
 
@@ -125,6 +134,7 @@ def _uses(
     rule: Rule,
     keys: list[list[Hashable]],
 ) -> _Uses:
+    """Find the splits that train on, and that test on, each group in one partition."""
     (located,) = rule.walk(blocks, partition, reads)
     roles, bits = (
         roles_of(located, rule, splits, role),
@@ -141,6 +151,7 @@ def _uses(
 
 
 def _merge(parts: Sequence[_Uses]) -> _Uses:
+    """Combine the bit masks of equal groups, and sort the result by hash."""
     groups, trains, tests = map(np.concatenate, zip(*parts, strict=True))
     order = groups.argsort()
     starts = run_starts(groups[order])

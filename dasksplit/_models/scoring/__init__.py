@@ -1,1 +1,1 @@
-"""Scores fitted models from small summaries, which merge across partitions."""
+"""Scores fitted models from small summaries of each partition, which are then merged."""

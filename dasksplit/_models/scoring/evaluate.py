@@ -1,4 +1,4 @@
-"""Summarise the predictions of many models in one pass."""
+"""Summarises the predictions of many models in one pass over the data."""
 
 from __future__ import annotations
 
@@ -29,20 +29,21 @@ _MOST_REFINEMENTS = 4
 
 @dataclass(frozen=True)
 class ScoreRequest:
-    """Which rows a model is scored on, and how."""
+    """The rows on which to score one model, and the scorers to use."""
 
     split: int
     use: int
     scorers: Mapping[str, Scorer]
     steps_before: int  # Equal for models that differ only in their last stage.
-    features: list[Hashable] | None = None  # If not all that are read.
+    features: list[Hashable] | None = None  # None means all features that the reader loads.
 
 
 @dataclass(frozen=True)
 class ScoreOptions:
-    """What holds for all requests of a pass."""
+    """The options that apply to all requests in a pass."""
 
-    tolerant: bool = False  # Whether a model may fail alone.
+    # Whether an error marks only that model as failed, instead of being raised.
+    tolerant: bool = False
     weighted: bool = False
     n_buckets: int = 1
     seed: int = 0
@@ -50,18 +51,22 @@ class ScoreOptions:
 
 @dataclass
 class Outcome:
-    """One model's summaries, by their statistic's name. There are none while it has met no row."""
+    """The result of one request.
+
+    `summaries` is keyed by the name of the statistic. It is empty until the model has seen a row.
+    """
 
     summaries: dict[str, Summary] = field(default_factory=dict)
-    bucket_rows: Any = 0
-    bucket_classes: Any = 0  # Buckets by the model's classes, if there are several buckets.
+    bucket_rows: Any = 0  # The number of rows in each bucket.
+    # Row counts with shape (buckets, classes), if there are several buckets.
+    bucket_classes: Any = 0
     weight: float = 0.0
     fit_seconds: float = 0.0
     seconds: float = 0.0
     failure: str | None = None
 
     def score(self, scorer: Scorer) -> float:
-        """Return a score, or NaN if the model failed or the rows weigh nothing."""
+        """Return a score, or NaN if the model failed or the total weight of the rows is zero."""
         if not self.failure and not self.weight:
             warn("The sample_weight of every row of a test set is 0, so its score is NaN.")
         if self.failure or not self.weight:
@@ -75,7 +80,10 @@ def evaluate(
     models: Sequence[Persisted],
     options: ScoreOptions,
 ) -> list[Outcome]:
-    """Return the outcome of each request, which the model at the same position takes."""
+    """Score each model as the request at the same position says, and return the outcomes.
+
+    If a summary turns out too coarse, further passes recompute it at a finer resolution.
+    """
     outcomes, requests = _evaluate_once(readers, requests, models, options), list(requests)
     for _ in range(_MOST_REFINEMENTS):
         finer = {at: _refined(requests[at], outcome) for at, outcome in enumerate(outcomes)}
@@ -89,7 +97,7 @@ def evaluate(
 
 
 def _refined(request: ScoreRequest, outcome: Outcome) -> ScoreRequest:
-    """Return the request with only those scorers that need a finer look, and set up for it."""
+    """Return a request for just the scorers whose summaries were too coarse, with finer ones."""
     scorers = {}
     for key, scorer in request.scorers.items() if outcome.summaries and not outcome.failure else ():
         if finer := outcome.summaries[scorer.statistic.name].refined(scorer.statistic.of):
@@ -109,7 +117,8 @@ def _evaluate_once(
             taken = [at for at, request in enumerate(requests) if request.split in reader.splits]
             if not taken:
                 continue
-            # One value for all, so that the graph grows with the partitions and not the models.
+            # Bundle all models into one value, so that the size of the graph depends on the number
+            # of partitions and not on the number of models.
             pairs = List(*(List(requests[at], models[at]) for at in taken)), options
             (bundle,) = persist_each("bundle", _Bundle, [pairs])
             graph, keys = reader.tasks()
@@ -125,10 +134,13 @@ def _evaluate_once(
 
 @dataclass(frozen=True)
 class _Bundle:
+    """The requests of one pass with their models, as a single value that all tasks share."""
+
     entries: list[tuple[ScoreRequest, Model]]
     options: ScoreOptions
 
     def evaluate(self, rows: Rows, partition: int) -> list[Outcome]:
+        """Return each model's outcome on one partition."""
         found = [[Outcome(fit_seconds=m.seconds, failure=m.failure)] for _, m in self.entries]
         alike = defaultdict(list)
         for at, (request, model) in enumerate(self.entries):
@@ -147,6 +159,7 @@ class _Bundle:
         return [each[0] for each in found]
 
     def _buckets(self, rows: Rows, partition: int) -> Array | None:
+        """Return each row's bucket: from its group's hash, or at random if there are no groups."""
         count = self.options.n_buckets
         if count == 1:
             return None
@@ -162,6 +175,10 @@ class _Bundle:
         buckets: Array | None,
         prepared: list[Any],
     ) -> Outcome:
+        """Summarise one model's predictions on one batch.
+
+        `prepared` caches the transformed batch for models that share their earlier stages.
+        """
         start, predictions, summaries = time.perf_counter(), dict[str, Predictions](), {}
         weights, count = batch.weights if self.options.weighted else None, self.options.n_buckets
         try:

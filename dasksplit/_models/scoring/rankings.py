@@ -1,4 +1,8 @@
-"""The summary behind ROC AUC and average precision: how each class ranks among the other rows."""
+"""Computes ROC AUC and average precision from histograms of the predicted scores.
+
+Each class is ranked against all other rows. In this module, `own` counts the rows of that class and
+`others` counts the rest. A *cell* is one bin of a histogram.
+"""
 
 from __future__ import annotations
 
@@ -14,18 +18,20 @@ from dasksplit._counting.histogram import Histogram
 from dasksplit._models.scoring.summaries import Predictions, Summary
 
 _COARSE_CELLS = 256
-_DOUBTFUL = 1e-3
-_LARGEST = 1e300  # Stands for infinity, between which and a number nothing can be interpolated.
-# For each earlier pass and each class, the knots of a map that spreads the scores more evenly.
+# If the error bound of a score is above this, another pass refines the histogram.
+_MAX_ERROR = 1e-3
+_LARGEST = 1e300  # Replaces infinity, which cannot be interpolated.
+# For each earlier pass and each class, the knots of a piecewise linear map that spreads the scores
+# more evenly over the cells.
 ScoreMaps: TypeAlias = tuple[list[tuple[Array, Array]], ...]
 
 
 @dataclass(frozen=True)
 class _Coarse:
-    """The other rows and a class's own in a few cells of ascending score, for each bucket."""
+    """A small histogram of one class's scores in each bucket, for the bootstrap."""
 
-    scores: Array  # A typical one for each cell.
-    table: Array  # Buckets by cells by (others, own).
+    scores: Array  # A representative score for each cell, in ascending order.
+    table: Array  # Shape (buckets, cells, 2). The last axis is (others, own).
 
     @classmethod
     def merge(cls, parts: Sequence[_Coarse]) -> _Coarse:
@@ -37,11 +43,12 @@ class _Coarse:
 
 
 def _coarse_cells(scores: Array, counts: Array) -> tuple[Array, Array]:
-    """Cut ascending scores into runs, and return where each starts and its middle score."""
+    """Group sorted scores into cells, and return each cell's start position and middle score."""
     distinct = run_starts(scores)
     if len(distinct) <= _COARSE_CELLS:
         return distinct, scores[distinct]
-    # Both kinds of row get half of the cells, however rare one is.
+    # Give the class and the other rows equal total weight, so that a rare class still gets half of
+    # the cells.
     shares = (counts / counts.sum(axis=0).clip(1e-300)).sum(axis=1)
     shares = np.add.reduceat(shares, distinct)
     middles = (shares.cumsum() - shares / 2) / shares.sum()
@@ -52,22 +59,27 @@ def _coarse_cells(scores: Array, counts: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Rankings(Summary):
-    """For each class, or the positive one of two, the other rows and its own by their score."""
+    """Histograms of the scores for each class, or for just the positive class if there are two."""
 
-    fine: list[Histogram]
-    coarse: list[_Coarse]  # Only if there are several buckets.
-    by_precision: bool  # Whether it is for average precision, and not for ROC AUC.
+    fine: list[Histogram]  # Over all rows, for the score itself.
+    coarse: list[_Coarse]  # For each bucket. It is empty unless there are several buckets.
+    by_precision: bool  # True for average precision, and False for ROC AUC.
 
     @classmethod
     def of(
         cls, predictions: Predictions, by_precision: bool = False, score_maps: ScoreMaps = ()
     ) -> Rankings:
-        """Summarise some rows. Of two classes the second is positive, or for precision class 1."""
+        """Summarise one batch of predictions.
+
+        With two classes, the second is the positive one. For average precision, the positive class
+        is the label 1, even if it comes first.
+        """
         assert predictions.classes is not None
         codes = predictions.class_codes()
         scores = predictions.predicted.reshape(len(codes), -1).astype(np.float64)
         if predictions.are_probabilities:
-            # Cells follow the bits of floats, which would be coarse near 1 and fine only near 0.
+            # The cells follow the bit patterns of floats, so they are fine near 0 but coarse near
+            # 1. Logits have a good resolution at both ends.
             with np.errstate(divide="ignore"):
                 scores = np.log(scores) - np.log1p(-scores.clip(max=1))
         scores = scores.clip(-_LARGEST, _LARGEST)
@@ -103,7 +115,7 @@ class Rankings(Summary):
         )
 
     def totals(self, draws: Array) -> list[Array]:
-        """Return, for each class, draws by cells by (others, own)."""
+        """Return an array of shape (draws, cells, 2) for each class, counting (others, own)."""
         return [np.tensordot(draws, each.table, 1) for each in self.coarse]
 
     def exact(self) -> list[Array]:
@@ -111,13 +123,13 @@ class Rankings(Summary):
 
     @property
     def error(self) -> float:
-        """The most by which the score can be off, since cells hide the order of their rows."""
+        """An upper bound on the score's error, which arises as the order within a cell is lost."""
         bound = _precision_error if self.by_precision else _area_error
         with np.errstate(divide="ignore", invalid="ignore"):
             return float(np.nan_to_num(list(map(bound, self.fine))).max())
 
     def refined(self, of: Callable[..., Summary]) -> Callable[[Predictions], Summary] | None:
-        if self.error <= _DOUBTFUL:
+        if self.error <= _MAX_ERROR:
             return None
         earlier = getattr(of, "keywords", {}).get("score_maps", ())
         score_maps = (*earlier, [_equalizing_map(histogram) for histogram in self.fine])
@@ -126,20 +138,30 @@ class Rankings(Summary):
     def caveat(self) -> str | None:
         if not all(histogram.counts.sum(axis=0).all() for histogram in self.fine):
             return "A test set lacks a class, so its ROC AUC or average precision is undefined."
-        if self.error > _DOUBTFUL:
-            return f"Scores are so dense that this ranking may be off by {self.error:.1g}."
+        if self.error > _MAX_ERROR:
+            return (
+                "The predicted scores are so close together that ROC AUC or average precision may "
+                f"be off by {self.error:.1g}."
+            )
         return None
 
 
 def _area_error(histogram: Histogram) -> float:
-    """Pairs within a cell count half, as ties do, so they can be off by no more."""
+    """Bound the error of ROC AUC.
+
+    A pair of rows in the same cell counts as a tie, worth 1/2, so it is off by at most 1/2.
+    """
     others, own = histogram.counts.T
     hidden = histogram.lowest < histogram.highest
     return float(own[hidden] @ others[hidden] / 2 / (others.sum() * own.sum()))
 
 
 def _precision_error(histogram: Histogram) -> float:
-    """A row's precision lies between those with a cell's own rows first, and with them last."""
+    """Bound the error of average precision.
+
+    The true precision lies between two extremes: the class's rows rank first within each cell, or
+    they rank last.
+    """
     others, own = histogram.counts[::-1].T
     hits, rows = own.cumsum() - own, (own + others).cumsum() - own - others
     little = 1e-9 * own
@@ -149,7 +171,10 @@ def _precision_error(histogram: Histogram) -> float:
 
 
 def _equalizing_map(histogram: Histogram) -> tuple[Array, Array]:
-    """Return a rising map of scores into [1, 2], where cells are even, that spreads rows evenly."""
+    """Return the knots of an increasing map that spreads the scores evenly over [1, 2].
+
+    Floats in that range are evenly spaced, so the histogram's cells have equal widths there.
+    """
     shares = np.nan_to_num(histogram.counts / histogram.counts.sum(axis=0)).mean(axis=1)
     widths = np.where(histogram.lowest < histogram.highest, shares, 0) + 0.1 / len(shares)
     knots = np.column_stack([histogram.lowest, histogram.highest]).ravel()
@@ -170,7 +195,7 @@ def roc_auc(weighted: bool, totals: list[Array]) -> Array:
 
 
 def average_precision(totals: list[Array]) -> Array:
-    """Return the mean precision at the rows of a class, averaged over the classes."""
+    """Return the average precision of each class, averaged over the classes."""
     means = []
     for table in totals:
         own, rows = table[:, ::-1, 1], table[:, ::-1].sum(axis=2)

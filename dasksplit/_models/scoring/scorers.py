@@ -1,4 +1,4 @@
-"""scikit-learn's scores, and a user's own, from summaries that merge across partitions."""
+"""Computes scikit-learn's metrics, and user-defined ones, from summaries of the partitions."""
 
 from __future__ import annotations
 
@@ -31,30 +31,40 @@ METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 @dataclass(frozen=True)
 class Metric:
-    """A score of your own, made from means over rows, so that it needs no rows in one place.
+    """A custom metric, defined by means over rows so that the rows need not be collected.
+
+    Pass it as ``scoring`` wherever a scorer's name is accepted.
 
     Parameters
     ----------
     per_row : callable
-        ``per_row(y_true, y_pred)`` takes NumPy arrays of some rows, and returns a number for each
-        row, or a tuple of such arrays.
+        ``per_row(y_true, y_pred)`` gets NumPy arrays for one batch of rows. It returns an array
+        with one number for each row, or a tuple of such arrays.
     combine : callable, optional
-        Turns the mean over all rows of each of those arrays into the score. By default there is
-        one array, and the score is its mean.
+        Computes the score. It gets one argument for each array that `per_row` returns: the mean of
+        that array over all rows. Without `combine`, there must be one array, and the score is its
+        mean.
     response_method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
-        The estimator's method that gives ``y_pred``.
+        The estimator's method that gives ``y_pred``. The default is ``"predict"``.
     greater_is_better : bool, default True
-        If False the score is negated, as those of scikit-learn's losses are.
+        If False, the score is negated, as scikit-learn does for losses.
 
     Examples
     --------
-    The absolute error as a share of the total:
+    The total absolute error as a share of the total of the labels:
 
-    >>> wape = Metric(
+    >>> import pandas as pd
+    >>> from sklearn.dummy import DummyRegressor
+    >>> import dasksplit as ds
+    >>> wape = ds.Metric(
     ...     lambda y, predicted: (abs(y - predicted), abs(y)),
     ...     lambda error, size: error / size,
     ...     greater_is_better=False,
     ... )
+    >>> df = pd.DataFrame({"a": range(20), "y": [3.0, 5.0] * 10})
+    >>> model = DummyRegressor().fit(df[["a"]], df["y"])  # It always predicts 4.
+    >>> ds.score(model, df, "y", scoring={"wape": wape})["score"].tolist()
+    [-0.25]
     """
 
     per_row: Callable[[Array, Array], Any]
@@ -79,13 +89,15 @@ class Metric:
         if shapes := [term.shape for term in terms if term.shape != predictions.y.shape]:
             raise SplitError(
                 f"A Metric's per_row gave the shape {shapes[0]} for {len(predictions.y):,} rows. "
-                "It must give a number for each row, since a mean of partitions' scores is no score."
+                "It must give a number for each row, because averaging the scores of the "
+                "partitions would not give the overall score."
             )
         if len(terms) != 1 and self.combine is None:
             raise SplitError(f"A Metric's per_row gave {len(terms)} arrays. Pass combine=... too.")
         return Sums(predictions.sums(*terms))
 
     def _finish(self, sums: Array) -> Array:
+        """Turn the total weight and the sum of each term into a score for each draw."""
         means = sums[1:] / sums[0]
         scores = means[0] if self.combine is None else [self.combine(*each) for each in means.T]
         return np.asarray(scores, np.float64) * (1 if self.greater_is_better else -1)
@@ -93,9 +105,9 @@ class Metric:
 
 @dataclass(frozen=True)
 class Statistic:
-    """How to summarise rows, by the first of `methods` that a model has."""
+    """A way to summarise predictions, which come from the first of `methods` that a model has."""
 
-    name: str  # Scorers whose statistics have one name share the work.
+    name: str  # Statistics with the same name are computed only once.
     methods: tuple[str, ...]
     of: Callable[[Predictions], Summary]
     needs_classes: bool = True
@@ -103,14 +115,15 @@ class Statistic:
 
 @dataclass(frozen=True)
 class Scorer:
-    """A statistic, and the function from its totals to a score for each draw."""
+    """A statistic, and the function that turns its totals into a score for each draw."""
 
     name: str
     statistic: Statistic
     finish: Callable[[Any], Array]
-    limits: tuple[float, float] = (-np.inf, np.inf)  # Those of its values.
-    # The rows that an interval needs enough of: all "rows", "positives", "predicted positives",
-    # both "classes" for half of the score each, or the "rarest class" for all of it.
+    limits: tuple[float, float] = (-np.inf, np.inf)  # The lowest and highest possible scores.
+    # Which rows a confidence interval needs enough of: "rows" (any), "positives", "predicted
+    # positives", "classes" (each of two classes determines half of the score), or "rarest class"
+    # (it determines the whole score).
     rests_on: str = "rows"
 
     def score(self, summary: Summary) -> float:
@@ -128,6 +141,7 @@ class Scorer:
 
 
 def _class_score(score: str, average: str, confusion: Confusion) -> Array:
+    """Return precision, recall or F1 for each draw, with the given averaging over classes."""
     table = confusion.table
     if average == "binary":
         table = table[..., [label == 1 for label in confusion.labels.tolist()]]
@@ -225,12 +239,12 @@ _NEG_INERTIA = Scorer(
 
 
 def is_several(scoring: Any) -> bool:
-    """Tell whether `scoring` names its scorers, so that the results do."""
+    """Return whether `scoring` is a collection, in which case results are keyed by scorer name."""
     return isinstance(scoring, list | tuple | set | Mapping)
 
 
 def named_scorings(scoring: Any) -> dict[str, Any]:
-    """Check `scoring`, and return a name, a `Metric` or None for each key of the result."""
+    """Check `scoring`, and map each key of the result to a scorer name, a `Metric` or None."""
     if not is_several(scoring):
         named = {"score": scoring}
     elif isinstance(scoring, Mapping):
@@ -239,7 +253,7 @@ def named_scorings(scoring: Any) -> dict[str, Any]:
         named = {_scorer(each).name: each for each in scoring}
         if len(named) < len(scoring):
             raise SplitError(
-                "Two scorers have one name. Pass scoring as a dict, with a name for each."
+                "Two scorers have the same name. Pass scoring as a dict, with a name for each."
             )
     if not named:
         raise SplitError("scoring is empty. Name a scorer, or leave it out.")
@@ -250,7 +264,10 @@ def named_scorings(scoring: Any) -> dict[str, Any]:
 
 
 def chosen_scorers(scoring: Any, last: Stage, default: Any = None) -> dict[str, Scorer]:
-    """Resolve `scoring` for an estimator whose last stage is this. A search has a `default`."""
+    """Resolve `scoring` for an estimator that ends in the stage `last`.
+
+    `default` is the `scoring` of a fitted search. It takes the place of the estimator's own score.
+    """
     scorers = {}
     for key, given in named_scorings(scoring).items():
         given = _default(last, default) if given is None else given
@@ -262,6 +279,7 @@ def chosen_scorers(scoring: Any, last: Stage, default: Any = None) -> dict[str, 
 
 
 def _default(last: Stage, given: Any) -> Any:
+    """Return the default scoring, or raise an error if it cannot be computed from summaries."""
     own = last.default_scoring() if given is None else given
     if isinstance(own, Metric) or (isinstance(own, str) and own in (*SCORERS, _NEG_INERTIA.name)):
         return own
@@ -286,7 +304,7 @@ def _scorer(given: Any, key: str = "") -> Scorer:
 
 
 def check_binary(scorers: Mapping[str, Scorer], classes: Array | None) -> None:
-    """Refuse scores of a positive class where there is none."""
+    """Raise an error if a scorer needs a binary label and the classes do not fit it."""
     if classes is None:
         return
     for name in (each.name for each in scorers.values() if each.statistic.needs_classes):
@@ -296,7 +314,11 @@ def check_binary(scorers: Mapping[str, Scorer], classes: Array | None) -> None:
 
 
 def _check_positive_class(name: str, classes: Array, *, known: bool) -> None:
-    """Refuse a score of class 1 for other labels. Unless all classes are `known`, one may be it."""
+    """Raise an error if binary precision, recall or F1 is used without a positive class 1.
+
+    If `known` is false, `classes` has only the labels that occurred, so a single label other than 1
+    is allowed.
+    """
     lacks_one = 1 not in classes.tolist() and (known or len(classes) > 1)
     if name in ("precision", "recall", "f1") and (len(classes) > 2 or lacks_one):
         raise SplitError(

@@ -1,7 +1,8 @@
-"""Summaries of labels and predictions that merge across partitions.
+"""Summaries of labels and predictions that can be merged across partitions.
 
-A summary is a table of sums with a row for each bucket of rows. A score takes one bucket; an
-interval takes many, and draws from them.
+A summary is a table of sums, with one row for each bucket of data rows. A plain score needs only
+one bucket. A confidence interval uses many and resamples them. A *draw* is one such resample, given
+as the number of times that each bucket counts.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from dasksplit._base.errors import SplitError, listed
 
 @dataclass(frozen=True)
 class Predictions:
-    """What a model said of some rows, and the truth."""
+    """A model's predictions for one batch of rows, with the true labels."""
 
     y: Array
     predicted: Array
@@ -39,7 +40,7 @@ class Predictions:
         return sums.reshape(self.n_buckets, n_codes).astype(np.float64)
 
     def sums(self, *terms: Array) -> Array:
-        """Return, by bucket, the weight of the rows and then the sum of each term."""
+        """Return a row for each bucket: its total weight, then the weighted sum of each term."""
         if self.buckets is not None:
             same = np.zeros(len(self.y), np.intp)
             return np.hstack([self.count(same, 1, term) for term in (None, *terms)])
@@ -48,7 +49,7 @@ class Predictions:
         return np.array([[self.weights.sum(), *(self.weights @ term for term in terms)]])
 
     def rows_by_class(self) -> Array:
-        """Count the rows of each class in each bucket. Labels that are no class do not count."""
+        """Count the rows of each class in each bucket. Labels unknown to the model are ignored."""
         assert self.classes is not None
         return self.count(_positions(self.classes, self.y) + 1, len(self.classes) + 1)[:, 1:]
 
@@ -66,43 +67,44 @@ class Predictions:
 
 
 def _plain(labels: Array) -> Array:
-    """Return labels such that True is 1."""
+    """Return boolean labels as 0 and 1, and other labels unchanged."""
     return labels.view(np.int8) if labels.dtype == bool else labels
 
 
 def _positions(classes: Array, labels: Array) -> Array:
+    """Return the position of each label in `classes`, or -1 if it is not there."""
     codes, found = pd.factorize(_plain(labels), use_na_sentinel=False)
     return np.asarray(pd.Index(_plain(classes)).get_indexer(found)[codes])
 
 
 class Summary(ABC):
-    """Sums by bucket."""
+    """Sums for each bucket of rows, from which a score can be computed."""
 
     @classmethod
     @abstractmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        """Join the summaries of other rows."""
+        """Combine the summaries of separate sets of rows."""
 
     @abstractmethod
     def totals(self, draws: Array) -> Any:
-        """Add up the buckets, once for each row of `draws`, which says how often each counts."""
+        """Add up the buckets once for each row of `draws`, which gives each bucket's weight."""
 
     @abstractmethod
     def exact(self) -> Any:
         """Return the totals of all rows, as one draw."""
 
     def refined(self, of: Callable[..., Summary]) -> Callable[[Predictions], Summary] | None:
-        """Return what summarises more finely than `of` did, if this summary is too coarse."""
+        """Return a finer replacement for the function `of`, or None if this summary suffices."""
         return None
 
     def caveat(self) -> str | None:
-        """Tell why a score of `exact` may mislead, if it may."""
+        """Return a warning if the score computed from `exact` may mislead, and otherwise None."""
         return None
 
 
 @dataclass(frozen=True)
 class Sums(Summary):
-    """The weight of the rows, and the sums of some terms."""
+    """For each bucket, the total weight of the rows and the weighted sums of some terms."""
 
     table: Array
 
@@ -126,7 +128,7 @@ def log_losses(predictions: Predictions) -> Sums:
 
 
 def brier_losses(predictions: Predictions) -> Sums:
-    """Sum the squared errors of the probabilities; of two classes only one counts."""
+    """Sum the squared errors of the probabilities. With two classes, only the second counts."""
     errors = predictions.predicted.astype(np.float64)
     errors[np.arange(len(errors)), predictions.class_codes()] -= 1
     squares = np.square(errors[:, 1:] if errors.shape[1] == 2 else errors)
@@ -140,18 +142,19 @@ def inertia(predictions: Predictions) -> Sums:
 
 @dataclass(frozen=True)
 class Residuals(Sums):
-    """The weight, the label and its square, and the squared and absolute errors.
+    """The sums that regression metrics need.
 
-    Labels are measured from `origin`, which keeps R² exact when they are far from zero.
+    The columns are the weight, the label, the squared label, the squared error and the absolute
+    error. Labels are measured from `origin`, which keeps R² accurate when they are far from zero.
     """
 
     origin: float = 0.0
 
     @classmethod
     def of(cls, predictions: Predictions) -> Residuals:
-        """Summarise some rows."""
+        """Summarise one batch of predictions."""
         if predictions.y.dtype.kind not in "biuf":
-            raise SplitError("This score needs a label of numbers. Choose a score of classes.")
+            raise SplitError("This score needs a numeric label. Choose a classification score.")
         y = predictions.y.astype(np.float64)
         if not (np.isfinite(y).all() and np.isfinite(predictions.predicted).all()):
             what = "The model predicts" if np.isfinite(y).all() else "The label has"
@@ -173,14 +176,14 @@ class Residuals(Sums):
 
 @dataclass(frozen=True)
 class Confusion(Summary):
-    """For each class: the rows that are rightly given it, that have it, and that are given it."""
+    """For each class, the counts of true positives, actual rows and predicted rows."""
 
     labels: Array
-    table: Array  # Buckets by those three by labels.
+    table: Array  # Shape (buckets, 3, labels), with the three counts in that order.
 
     @classmethod
     def of(cls, predictions: Predictions) -> Confusion:
-        """Summarise some rows."""
+        """Summarise one batch of predictions."""
         (actual, had), (given, got) = (
             pd.factorize(_plain(each.reshape(-1)))
             for each in (predictions.y, predictions.predicted)
@@ -192,8 +195,9 @@ class Confusion(Summary):
             )
         if isinstance(had[0], str) != isinstance(got[0], str):
             raise SplitError(
-                f"The label has values such as {had.tolist()[0]!r}, but the model predicts such as "
-                f"{got.tolist()[0]!r}. Give the label the type that the model was fitted on."
+                f"The label has values such as {had.tolist()[0]!r}, but the model predicts values "
+                f"such as {got.tolist()[0]!r}. "
+                "Give the label the type that the model was fitted on."
             )
         labels = pd.unique(np.concatenate([had, got]))
         given, size = _positions(labels, got)[given], len(labels)

@@ -1,1 +1,1 @@
-"""Fits the candidates in every split. There is a file for each way to fit."""
+"""Fits the candidates in every split. Each way of fitting has its own module."""

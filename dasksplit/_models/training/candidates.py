@@ -1,4 +1,4 @@
-"""Check estimators against the arguments and the data, fit them and score them."""
+"""Checks candidates against the arguments and the data, counts their folds, and scores them."""
 
 from __future__ import annotations
 
@@ -35,23 +35,24 @@ from dasksplit._models.scoring.evaluate import Outcome, ScoreOptions, ScoreReque
 from dasksplit._models.scoring.scorers import Scorer, check_binary, chosen_scorers
 from dasksplit._models.training.trainer import Trainer
 
-# Where a fitted clone notes its features: scikit-learn records only labels that are text.
+# The attribute in which a fitted clone records its features. scikit-learn's `feature_names_in_` is
+# set only if the column names are strings.
 FEATURES = "_dasksplit_features"
 
 
 @dataclass
 class Candidate:
-    """An estimator, its stages, and what it is scored by."""
+    """An estimator with one choice of parameters, together with its stages and its scorers."""
 
     estimator: Any
     stages: list[Stage]
     scorers: dict[str, Scorer] = field(default_factory=dict)
-    features: list[Hashable] | None = None  # Known once the columns are checked.
-    reads_na: bool = False  # Whether some of those are text or booleans whose null is `pandas.NA`.
+    features: list[Hashable] | None = None  # Set by `check_columns`.
+    reads_na: bool = False  # Whether a text or boolean feature uses `pandas.NA` for nulls.
 
     @classmethod
     def of(cls, estimator: Any, options: FitOptions) -> Candidate:
-        """Take an estimator apart, and refuse what cannot be fitted."""
+        """Divide an estimator into stages, and raise an error if it cannot be fitted."""
         if any(comes_from(part, "dasksplit._models.api.search") for part in parts_of(estimator)):
             raise SplitError(
                 "A search of dasksplit cannot be fitted inside another call. For nested "
@@ -72,11 +73,11 @@ class Candidate:
         return self.stages[-1]
 
     def score_by(self, scoring: Any) -> None:
-        """Choose the scorers."""
+        """Resolve the `scoring` argument, and store the scorers."""
         self.scorers = chosen_scorers(scoring, self.last)
 
     def check_columns(self, inputs: ModelInputs) -> None:
-        """Refuse columns that the stages would misread."""
+        """Check that the stages can use these columns, and record the features."""
         check_label(self.last, self.scorers, inputs.columns)
         if inputs.columns.weight is not None:
             self.last.check_weights()
@@ -94,13 +95,13 @@ class Candidate:
             matrix_type(features)
 
     def check_classes(self, folds: Folds) -> None:
-        """Refuse classes that the estimator or a scorer would misread."""
+        """Check that the estimator and the scorers support the label's classes."""
         if self.last.is_classifier and folds.classes is not None:
             self.last.check_classes(folds.classes)
             check_binary(self.scorers, folds.classes)
 
     def as_given(self, model: Model) -> Any:
-        """Return a fitted clone of the estimator."""
+        """Return a fitted model as an estimator with the structure that the user passed."""
         fitted = rebuilt(self.estimator, model.stages)
         if self.reads_na:
             read_nulls_as_learned(fitted)
@@ -109,14 +110,14 @@ class Candidate:
 
 
 def check_label(last: Stage, scorers: dict[str, Scorer], columns: Columns) -> None:
-    """Refuse to go without a label that the estimator or a scorer needs."""
+    """Raise an error if there is no label, but the estimator or a scorer needs one."""
     scored = any(each.statistic.name == "residuals" for each in scorers.values())
     if columns.label is None and (last.needs_label or scored):
         raise SplitError(f"y must be one column, not None: {last.name} or its score needs it.")
 
 
 def check_categories(stages: Sequence[Stage], features: pd.DataFrame) -> None:
-    """Refuse categories that each file numbers for itself, where a stage may use those numbers."""
+    """Raise an error if a stage may use category codes that can differ between partitions."""
     unknown = [name for name, column in features.items() if has_unknown_categories(column)]
     if unknown and (not stages[0].reads_values or stages[-1].reads_codes):
         raise SplitError(
@@ -126,22 +127,22 @@ def check_categories(stages: Sequence[Stage], features: pd.DataFrame) -> None:
 
 
 def check_options(candidates: Sequence[Candidate], options: FitOptions) -> None:
-    """Refuse, or warn of, arguments that no candidate has a use for."""
+    """Reject `epochs`, and warn about `max_train_rows`, if no candidate would use them."""
     name = candidates[0].last.name
     if (options.epochs or 1) > 1 and not any(each.last.takes_epochs for each in candidates):
         raise SplitError(
-            f"epochs is for estimators with partial_fit that learn in batches, and {name} does "
-            "not here. Leave it out, or set the estimator's own limit."
+            f"epochs is for estimators that learn in batches with partial_fit, and {name} is not "
+            "fitted that way here. Leave it out, or set the estimator's own iteration limit."
         )
     strategies = {stage.strategy for each in candidates for stage in each.stages}
     if options.max_train_rows is not None and FitStrategy.SAMPLE not in strategies:
-        warn(f"max_train_rows has no effect: {name} can learn from all train rows, and does.")
+        warn(f"max_train_rows has no effect: {name} needs no sample, so it uses all train rows.")
 
 
 def with_inner_groups(
     inputs: ModelInputs, candidates: Sequence[Candidate], cv: Cv | None = None
 ) -> ModelInputs:
-    """Have the groups read with the rows, if some estimator cross-validates by itself."""
+    """Add the groups to the columns to read, if an estimator runs its own cross-validation."""
     stages = (s for each in candidates for s in each.stages if s.strategy is FitStrategy.SAMPLE)
     if not any(list(inner_searches(stage.estimator)) for stage in stages):
         return inputs
@@ -153,7 +154,7 @@ def with_inner_groups(
 
 
 def count_folds(readers: list[SplitReader], candidates: Sequence[Candidate]) -> Folds:
-    """Check the cluster, and count the rows."""
+    """Check that the cluster can read the data, and count the rows of each split."""
     for source in {reader.source for reader in readers}:
         source.check_cluster()
     samples = any(
@@ -163,7 +164,7 @@ def count_folds(readers: list[SplitReader], candidates: Sequence[Candidate]) -> 
 
 
 def folds_to_test(cv: Cv, inputs: ModelInputs, candidates: Sequence[Candidate]) -> Folds:
-    """Return the folds of any `cv`."""
+    """Build and count the folds of any `cv`, and check their groups and their test sets."""
     if cv.planner is not None:
         plan = plan_of(cv.planner, inputs, any(each.last.is_classifier for each in candidates))
         warn_of_spare_parts(plan)
@@ -182,7 +183,10 @@ def score_candidates(
     uses: Sequence[int],
     options: ScoreOptions,
 ) -> dict[tuple[int, int], list[Outcome]]:
-    """Score some of a trainer's candidates, and return their splits' outcomes for each use."""
+    """Score some of a trainer's candidates.
+
+    The result maps each (candidate number, use) to a list with one outcome for each split.
+    """
     splits = range(trainer.folds.n_splits)
     wanted = [(at, use) for at in candidates for use in uses]
     requests = [

@@ -1,4 +1,4 @@
-"""Fit a stage that takes Dask collections, on one split's train rows."""
+"""Fits a stage that takes Dask collections on the train rows of one split."""
 
 from __future__ import annotations
 
@@ -21,7 +21,11 @@ from dasksplit._models.model import Model, naming_nulls
 
 
 def fit_on_dask(model: Model, folds: Folds, split: int, last: bool, validate: bool) -> Model:
-    """Fit a model's last stage, from the client. With `validate`, it also gets the test rows."""
+    """Fit a model's last stage. This runs on the client, as the estimator submits its own tasks.
+
+    `last` says whether the stage ends the pipeline, because only that stage gets the weights. With
+    `validate`, the stage also gets the test rows, as its evaluation set.
+    """
     start, stage = time.perf_counter(), model.stages[-1]
     assert isinstance(stage, OnDask)
     unfitted = Broadcast(model)
@@ -33,6 +37,7 @@ def fit_on_dask(model: Model, folds: Folds, split: int, last: bool, validate: bo
 
 
 def _collections(model: Broadcast, folds: Folds, split: int, use: int, weighted: bool) -> list[Any]:
+    """Return one side of a split as lazy collections: X, y, and the weights if there are any."""
     reader, lengths = folds.reader_of(split, use), folds.lengths(split, use)
     graph, keys = reader.tasks()
     shared, rows, filled = (
@@ -44,6 +49,7 @@ def _collections(model: Broadcast, folds: Folds, split: int, use: int, weighted:
         loaded = TaskRef(keys[partition])
         graph[rows, at] = Task((rows, at), _partition, loaded, split, use, weighted, shared)
 
+    # The earlier stages decide the type and width of X, so compute one partition to find them.
     peek, collections = unique_name("peek"), []
     metas = run({**graph, peek: Task(peek, _no_rows, TaskRef((rows, 0)))}, [peek])[0]
     for item, meta in enumerate(metas):
@@ -60,6 +66,7 @@ def _collections(model: Broadcast, folds: Folds, split: int, use: int, weighted:
 
 
 def _partition(rows: Rows, split: int, use: int, weighted: bool, model: Model) -> list[Any]:
+    """Select one side of a split from a partition, and transform it with the earlier stages."""
     rows, stage = rows.take(rows.positions(split, use)), model.stages[-1]
     assert isinstance(stage, OnDask)
     X = model.before_last.transform(rows.X)

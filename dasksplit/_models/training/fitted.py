@@ -1,4 +1,4 @@
-"""An estimator that was fitted already, here or elsewhere, as a model."""
+"""Wraps an estimator that is already fitted, by dasksplit or not, as a `Model`."""
 
 from __future__ import annotations
 
@@ -18,22 +18,22 @@ from dasksplit._models.training.candidates import FEATURES, check_categories, ch
 
 @runtime_checkable
 class HoldsFitted(Protocol):
-    """A search of dasksplit, which stands for its best estimator."""
+    """A dasksplit search, which is scored through its best estimator."""
 
     def _fitted(self) -> Fitted: ...
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, and the features that it was fitted on, if it knows them."""
+    """A fitted model, with the features that it was fitted on if those are known."""
 
     model: Model
     features: list[Hashable] | None
-    scoring: Any = None  # That of a search, whose best estimator the model is.
+    scoring: Any = None  # The `scoring` argument of the search or wrapper that the model came from.
 
     @classmethod
     def of(cls, estimator: Any) -> Fitted:
-        """Take a fitted estimator or search apart."""
+        """Divide a fitted estimator, or the best estimator of a search, into stages."""
         if isinstance(estimator, HoldsFitted):
             return estimator._fitted()
         stages = fitted_stages(estimator)
@@ -43,14 +43,20 @@ class Fitted:
         return cls(model, _features(estimator, stages[0].estimator), scoring)
 
     def features_in(self, columns: Sequence[Hashable]) -> list[Hashable] | None:
-        """Return the model's features under the names that a frame has for them."""
+        """Return the model's features as `columns` spells them.
+
+        LightGBM replaces spaces in feature names with underscores, and this undoes that.
+        """
         if self.features is None or not comes_from(self.model.stages[0].estimator, "lightgbm"):
             return self.features
         spaced = {str(name).replace(" ", "_"): name for name in columns}
         return [name if name in columns else spaced.get(str(name), name) for name in self.features]
 
     def check_order(self, features: list[Hashable]) -> None:
-        """Refuse to guess the order of features whose labels scikit-learn does not record."""
+        """Raise an error if the order of the features would have to be guessed.
+
+        scikit-learn records the column names only if they are all strings.
+        """
         unrecorded = len(features) > 1 and not all(isinstance(name, str) for name in features)
         if self.features is None and unrecorded:
             raise SplitError(
@@ -59,17 +65,19 @@ class Fitted:
             )
 
     def check_columns(self, inputs: ModelInputs, scorers: dict[str, Scorer]) -> None:
-        """Refuse columns that the model would misread."""
+        """Check that the model can use these columns."""
         check_label(self.model.stages[-1], scorers, inputs.columns)
         check_categories(self.model.stages, inputs.feature_types)
 
 
 def _features(estimator: Any, first: Any) -> list[Hashable] | None:
+    """Return the features that an estimator was fitted on, or None if they were not recorded."""
     noted: list[Hashable] | None = getattr(estimator, FEATURES, None)
     names = getattr(first, "feature_names_in_", None)
     if names is None:
         return noted
     own: list[Hashable] = [str(name) for name in names]
-    # They differ if the estimator was fitted again, by its own fit.
+    # The two lists differ if the user has since refitted the estimator with its own `fit`. Then the
+    # estimator's list is the current one.
     spelled = [list(map(str, noted or ())), [str(n).replace(" ", "_") for n in noted or ()]]
-    return noted if own in spelled else own  # LightGBM writes _ for a space.
+    return noted if own in spelled else own  # LightGBM replaces spaces with underscores.

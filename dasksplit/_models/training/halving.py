@@ -1,4 +1,4 @@
-"""Fit and score the candidates of a search, round by round, and tabulate their results."""
+"""Runs a search, with optional successive halving, and builds its table of results."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ from dasksplit._models.training.trainer import Trainer
 
 
 class CandidateFailedWarning(SplitWarning, FitFailedWarning):
-    """Can be filtered as our warning, or as the one that scikit-learn gives."""
+    """Warns of failed candidates. Filters for either of its base classes match it."""
 
 
 def halving_epochs(n_candidates: int, epochs: int, factor: int | None) -> list[int]:
-    """Return the epochs that the survivors have had after each round.
+    """Return the total number of epochs that the remaining candidates have had after each round.
 
     >>> halving_epochs(12, 9, 3)
     [1, 3, 9]
@@ -45,7 +45,7 @@ def halving_epochs(n_candidates: int, epochs: int, factor: int | None) -> list[i
 
 
 class CandidateSearch:
-    """The candidates of a search. One that fails gets NaN, and the others go on."""
+    """Fits and scores the candidates of a search. One that fails scores NaN, and the rest go on."""
 
     def __init__(self, estimators: Sequence[Any], scoring: Any, options: FitOptions) -> None:
         self._options, self._count = options, len(estimators)
@@ -60,7 +60,7 @@ class CandidateSearch:
         check_options(list(self.candidates.values()), options)
 
     def _keep(self, check: Callable[[Candidate], None]) -> None:
-        """Go on with the candidates that pass a check."""
+        """Run a check on each candidate, and record and remove those that fail it."""
         for at, candidate in list(self.candidates.items()):
             try:
                 check(candidate)
@@ -71,13 +71,17 @@ class CandidateSearch:
             raise self._all_failed()
 
     def _all_failed(self) -> SplitError:
+        """Return the error for a search with no candidate left, giving the most common reason."""
         (reason, _), *_ = Counter(self._failures.values()).most_common()
         return SplitError(f"Every candidate failed. {reason}")
 
     def run(
         self, inputs: ModelInputs, cv: Cv, halving: int | None, by: str | None, train_scores: bool
     ) -> dict[str, Any]:
-        """Return ``cv_results_`` without the parameters. Halving goes `by` one of the scores."""
+        """Run the search, and return ``cv_results_`` without the parameter columns.
+
+        `by` names the score that decides which candidates survive each round of halving.
+        """
         self._keep(lambda candidate: candidate.check_columns(inputs))
         folds = folds_to_test(cv, inputs, list(self.candidates.values()))
         self._keep(lambda candidate: candidate.check_classes(folds))
@@ -136,6 +140,7 @@ class CandidateSearch:
 
 
 def _columns(table: dict[str, Array], reached: Array) -> dict[str, Any]:
+    """Turn arrays of shape (candidates, splits) into the columns of ``cv_results_``."""
     results: dict[str, Any] = {}
     for name, values in table.items():
         if name.startswith(("test_", "train_")):
@@ -147,7 +152,7 @@ def _columns(table: dict[str, Array], reached: Array) -> dict[str, Any]:
 
 
 def _ranks(means: Array, reached: Array) -> Array:
-    """Rank by the round reached, and then by the score. Those without a score come last."""
+    """Rank candidates by the round they reached, then by score. NaN scores rank last."""
     by_score = rankdata(np.nan_to_num(means, nan=-np.inf), method="dense")
     merit = np.where(np.isnan(means), -1, reached * (len(means) + 1) + by_score)
     return np.asarray(rankdata(-merit, method="min"), np.int32)

@@ -1,4 +1,4 @@
-"""Fit a stage on a seeded random sample of a split's train rows, on a worker."""
+"""Fits a stage in memory on a worker, using a seeded random sample of a split's train rows."""
 
 from __future__ import annotations
 
@@ -20,19 +20,19 @@ from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import TRAINING, Rows, joined
 from dasksplit._models.model import Model, naming_nulls
 
-_MOST_FOR_EXACT_DRAW = 10**9 - 1  # NumPy's limit.
+_MOST_FOR_EXACT_DRAW = 10**9 - 1  # The largest total for NumPy's `multivariate_hypergeometric`.
 
 
 @dataclass(frozen=True, eq=False)
 class TrainSample:
-    """Sampled rows, and their features as the stages so far have transformed them."""
+    """The sampled rows, and their features after the stages that have been fitted so far."""
 
     rows: Rows
     X: Any
 
 
 class Sampler:
-    """Adds the tasks that draw samples to one graph, so that they share their reads."""
+    """Builds the sampling tasks of several splits in one graph, so that they share their reads."""
 
     def __init__(self, folds: Folds, most_rows: int, seed: int) -> None:
         self.graph: Graph = {}
@@ -41,12 +41,13 @@ class Sampler:
         self._samples: dict[tuple[int, int], TaskRef] = {}
 
     def sample(self, split: int, use: int) -> TaskRef:
-        """Return the task that draws from a split's rows for `TRAINING`, or for `TESTING`."""
+        """Return the task that samples a split's train rows or test rows."""
         if (split, use) not in self._samples:
             self._samples[split, use] = self._draw(split, use)
         return self._samples[split, use]
 
     def _draw(self, split: int, use: int) -> TaskRef:
+        """Add the tasks for one sample. A classifier's train sample is stratified by class."""
         reader, seed, name = (
             self._folds.reader_of(split, use),
             [self._seed, split, use],
@@ -72,7 +73,10 @@ class Sampler:
 
 
 def _class_shares(rows: Array, most_rows: int) -> Array:
-    """Share out a sample in proportion, but give every class that has rows at least one."""
+    """Divide the sample size among the classes in proportion to their row counts.
+
+    Every class that has rows gets at least one.
+    """
     if rows.sum() <= most_rows:
         return rows
     if np.count_nonzero(rows) > most_rows:
@@ -92,6 +96,7 @@ def _class_shares(rows: Array, most_rows: int) -> Array:
 
 
 def _quotas(lengths: Array, most_rows: int, rng: np.random.Generator) -> Array:
+    """Draw how many rows each partition contributes to a random sample of `most_rows` rows."""
     total = int(lengths.sum())
     if total <= most_rows:
         return lengths
@@ -103,7 +108,7 @@ def _quotas(lengths: Array, most_rows: int, rng: np.random.Generator) -> Array:
 def _pick(
     rows: Rows, split: int, use: int, classes: Array | None, quotas: Array, seed: list[int]
 ) -> Rows:
-    """Draw each class's quota of a partition's rows. Without classes, all rows are one."""
+    """Sample each class's quota from a partition. If `classes` is None, there is one quota."""
     positions, rng = rows.positions(split, use), np.random.default_rng(seed)
     codes = np.zeros(len(positions), np.intp)
     if classes is not None:
@@ -116,10 +121,10 @@ def _pick(
 
 
 def fit_on_sample(model: Model, rows: Rows | None, held_out: Rows | None, last: bool) -> Model:
-    """Fit a model's last stage on these rows, or else on those that the stage before it had."""
+    """Fit a model's last stage on `rows`. If that is None, reuse the previous stage's sample."""
     start, stage, before = time.perf_counter(), copy.deepcopy(model.stages[-1]), model.before_last
     assert isinstance(stage, InMemory)
-    # Other candidates have the same rows, and an estimator may change its input.
+    # Copy the input, because other candidates share it and an estimator may modify it.
     if rows is None:
         rows, X = model.sample.rows, copy.deepcopy(model.sample.X)
     else:

@@ -1,4 +1,4 @@
-"""One pass in which many models learn side by side, from one read of the rows."""
+"""Trains many models batch by batch, sharing one read of the rows in each pass."""
 
 from __future__ import annotations
 
@@ -21,22 +21,25 @@ from dasksplit._models.data.rows import TRAINING, Rows, joined
 from dasksplit._models.data.shuffling import Window, thread_count
 from dasksplit._models.model import Model, attempt, naming_nulls
 
+# The most memory that a task may use to cache transformed batches between epochs.
 _PREPARED_BYTES = 2**27
 
 
 @dataclass(frozen=True, eq=False)
 class Batching:
-    """Cuts one split's train rows into batches, however they arrive."""
+    """Cuts one split's train rows into batches as they arrive, and tracks the rows left over."""
 
     split: int
-    most_rows: int | None  # In a batch; None for all that arrive together.
-    total: int | None = None  # If given, batches are equal and span arrivals.
-    largest: int | None = None  # The rows in a batch, for estimators that gain nothing by fewer.
-    done: int = 0
-    waiting: Rows | None = None
+    most_rows: int | None  # The largest batch size. None makes one batch of each arrival.
+    # The number of train rows. If it is set, the batches have equal sizes and may span arrivals.
+    total: int | None = None
+    # A larger batch size for `converge`, for estimators that gain nothing from small batches.
+    largest: int | None = None
+    done: int = 0  # The number of rows in the batches completed so far.
+    waiting: Rows | None = None  # The rows of the next batch that have already arrived.
 
     def cut(self, rows: Rows) -> tuple[Iterator[Rows], Batching]:
-        """Return the batches that these rows complete, and the state after them."""
+        """Return the batches that these rows complete, and the updated state."""
         positions = rows.positions(self.split, TRAINING)
         if not len(positions):
             return iter([]), self
@@ -44,22 +47,28 @@ class Batching:
             count = math.ceil(len(positions) / (self.most_rows or len(positions)))
             return map(rows.take, np.array_split(positions, count)), self
 
-        count, held = math.ceil(self.total / self.most_rows), [self.waiting] if self.waiting else []
-        arrived = self.done + sum(map(len, held))
+        count = math.ceil(self.total / self.most_rows)
+        leftover = [self.waiting] if self.waiting else []
+        arrived = self.done + sum(map(len, leftover))
         # The k-th batch ends at row total * k // count.
         first, last = (
             ((n + 1) * count - 1) // self.total for n in (arrived, arrived + len(positions))
         )
         ends = [self.total * k // count for k in range(first + 1, last + 1)]
         *whole, rest = np.split(positions, np.array(ends, np.intp) - arrived)
-        batches = (joined([*held * (at == 0), rows.take(part)]) for at, part in enumerate(whole))
-        waiting = joined([*held * (not whole), rows.take(rest)])
+        batches = (
+            joined([*leftover * (at == 0), rows.take(part)]) for at, part in enumerate(whole)
+        )
+        waiting = joined([*leftover * (not whole), rows.take(rest)])
         return batches, replace(self, done=ends[-1] if ends else self.done, waiting=waiting)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelGroup:
-    """Models of one split that differ only in their last stage, and so share their batches."""
+    """Models of one split that differ only in their last stage.
+
+    They share their batches, so the earlier stages transform each batch only once.
+    """
 
     models: list[Model]
     batching: Batching
@@ -67,15 +76,19 @@ class ModelGroup:
     tolerant: bool
 
     def learn(self, rows: Rows, _turn: object = None) -> ModelGroup:
-        """Return the crew after it has learned from these rows."""
+        """Train the models on these rows, and return the updated group.
+
+        `_turn` is unused. `stream` passes it as a dependency, to control the order of the tasks.
+        """
         batches, batching = self.batching.cut(rows)
         return replace(self, models=self._fit_batches(batches), batching=batching)
 
     def converge(self, parts: list[Rows], epochs: int, seed: list[int] | None) -> list[Model]:
-        """Go over rows that fit in memory until no model wants more, or all have had `epochs`."""
+        """Train on in-memory rows until every model has converged or has had `epochs` epochs."""
         batches: list[Rows] = []
         batching = self.batching
-        # Each call costs milliseconds, which many epochs of small batches would multiply.
+        # Each `partial_fit` call has milliseconds of overhead, which adds up over many epochs. So
+        # use larger batches if the estimators learn just as well from them.
         if batching.largest and all(model.stages[-1].walks_rows for model in self.models):
             batching = replace(batching, most_rows=batching.largest)
         for rows in parts:
@@ -89,8 +102,9 @@ class ModelGroup:
                 for at in going:
                     call = models[at], batches[number], prepared[number]
                     models[at] = attempt(self._fit_batch, self.tolerant, *call)
-                # What earlier steps made of a batch serves again, if that takes little room.
-                is_changed = any(_writes(model.stages[-1]) for model in models)
+                # Keep the transformed batch for the next epoch, unless an estimator may have
+                # modified it or the cache would be too large.
+                is_changed = any(_modifies_input(model.stages[-1]) for model in models)
                 if is_changed or sizeof(prepared[number]) * len(batches) > _PREPARED_BYTES:
                     prepared[number].clear()
             for at in going:
@@ -98,7 +112,8 @@ class ModelGroup:
         return models
 
     def _copies(self) -> list[Model]:
-        # A task that is tried again must find its input as it was.
+        """Return the models with copies of their last stages, which training modifies."""
+        # Dask may run a task again, so a task must not modify its input.
         return [
             replace(model, stages=(*model.stages[:-1], *copy.deepcopy(model.stages[-1:])))
             for model in self.models
@@ -106,7 +121,8 @@ class ModelGroup:
 
     def finish(self) -> list[Model]:
         """Return the models at the end of a pass."""
-        # Rows still wait only if the frame gave another number of them when it was counted.
+        # Rows are left over only if this pass found a different number of rows than the counting
+        # pass did.
         models = self._fit_batches([self.batching.waiting] if self.batching.waiting else [])
         return [attempt(_end_pass, self.tolerant, model) for model in models]
 
@@ -118,18 +134,23 @@ class ModelGroup:
         return models
 
     def _fit_batch(self, model: Model, batch: Rows, prepared: list[Any]) -> Model:
+        """Train one model on one batch.
+
+        `prepared` is a cache that the group's models share. It is empty, or has the transformed
+        batch as its only item.
+        """
         start, stage = time.perf_counter(), model.stages[-1]
         assert isinstance(stage, BatchStage)
         if not prepared:
             prepared.append(model.before_last.transform(batch.X))
-        # An estimator may change its input, as those with copy=False do.
-        X = prepared[0].copy() if len(self.models) > 1 and _writes(stage) else prepared[0]
+        # An estimator with copy=False may modify its input, which the other models also use.
+        X = prepared[0].copy() if len(self.models) > 1 and _modifies_input(stage) else prepared[0]
         with naming_nulls(stage, batch.X, X):
             stage.learn(X, batch.y, batch.weights if self.weighted else None)
         return replace(model, seconds=model.seconds + time.perf_counter() - start)
 
 
-def _writes(stage: Stage) -> bool:
+def _modifies_input(stage: Stage) -> bool:
     return getattr(stage.estimator, "copy", True) is False
 
 
@@ -141,7 +162,7 @@ def _end_pass(model: Model) -> Model:
 
 @dataclass(frozen=True)
 class ModelGroupSpec:
-    """The held models of a crew, and how it is to be fed."""
+    """What is needed to build a `ModelGroup` on a worker, with the models as persisted values."""
 
     models: list[Persisted]
     batching: Batching
@@ -151,7 +172,7 @@ class ModelGroupSpec:
 def stream(
     windows: Iterable[Window], specs: list[ModelGroupSpec], tolerant: bool, shown: Pass
 ) -> list[list[Persisted]]:
-    """Run a pass, and return each crew's models. They stay on the workers throughout."""
+    """Run one pass, and return the models of each group. The models stay on the workers."""
     graph: Graph = {}
     name, threads = unique_name("enrol"), thread_count()
     groups = persist(
@@ -166,12 +187,14 @@ def stream(
     for window in windows:
         name = unique_name("learn")
         turns: list[Any] = []
-        # The tasks of Dask 2025.2 keep only a future's key, so `groups` must hold the futures.
+        # In Dask 2025.2 a task keeps only a future's key. Work on a copy of the list, so that
+        # `groups` keeps the futures alive.
         latest = list(groups)
         for part in window.parts:
             for at, group in enumerate(latest):
-                # Left alone, a scheduler finishes model after model, and the last one runs alone.
-                # Waiting for an earlier turn keeps them abreast, and every thread busy.
+                # By default the scheduler finishes one group after another, so the last group would
+                # run alone. Making each task wait for an earlier one keeps the groups in step and
+                # all threads busy.
                 turn = turns[-threads] if threads <= len(turns) else None
                 latest[at] = add_task(window.graph, name, ModelGroup.learn, group, part, turn)
                 if threads < len(groups):
@@ -192,7 +215,7 @@ def converge(
     epochs: int,
     seed: list[int] | None,
 ) -> list[list[Persisted]]:
-    """Run all remaining epochs over little data, with one task for each crew."""
+    """Run all remaining epochs on data that fits in memory, with one task for each model group."""
     graph: Graph = {}
     parts = []
     for window in windows:
@@ -212,12 +235,12 @@ def converge(
 def _persist_models(
     graph: Graph, groups: list[Any], specs: list[ModelGroupSpec]
 ) -> list[list[Persisted]]:
-    """Hold each model apart, given the task that returns those of each crew."""
+    """Persist each model separately, given one task per group that returns its list of models."""
     name = unique_name("pick")
     picked = [
         add_task(graph, name, list.__getitem__, models, at)
         for models, each in zip(groups, specs, strict=True)
         for at in range(len(each.models))
     ]
-    held = iter(persist(graph, picked))
-    return [[next(held) for _ in each.models] for each in specs]
+    persisted = iter(persist(graph, picked))
+    return [[next(persisted) for _ in each.models] for each in specs]

@@ -1,4 +1,4 @@
-"""Fit the candidates in every split, stage by stage, on train rows alone."""
+"""Fits the candidates in every split, one stage at a time, using only the train rows."""
 
 from __future__ import annotations
 
@@ -37,15 +37,22 @@ from dasksplit._models.training.dask_estimators import fit_on_dask
 from dasksplit._models.training.sampling import Sampler, fit_on_sample
 from dasksplit._models.training.streaming import Batching, ModelGroupSpec, converge, stream
 
+# The batch size for stages that do not depend on the order of the rows.
 _ROWS_IN_CACHE = 100_000
-# Little data still comes in several batches, since some estimators take one step for each.
+# Even small data is cut into several batches, because some estimators make only one update for each
+# batch.
 _FEWEST_BATCHES, _FEWEST_BATCH_ROWS = 20, 1000
-_SORTED = 0.1  # The share of the label's variance between partitions that biases a fit.
+# Warn about unshuffled data if more than this share of the label's variance lies between
+# partitions.
+_SORTED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A stage after given stages. Candidates that begin alike share their first steps."""
+    """A stage together with the steps before it.
+
+    The steps form a tree, in which candidates that begin with the same stages share those steps.
+    """
 
     stage: Stage
     before: Step | None
@@ -67,13 +74,17 @@ class Trainer:
         tolerant: bool = False,
         validate: bool = False,
     ) -> None:
-        """With `tolerant` a model may fail alone; with `validate` boosters see the test rows."""
+        """Set up the training of `candidates` on `folds`.
+
+        With `tolerant`, an error marks only that model as failed. With `validate`, boosters get the
+        test rows as their evaluation set.
+        """
         self.folds, self._options = folds, options
         self._tolerant, self._validate = tolerant, validate
         self._paths = _shared_steps(candidates)
         self._models: dict[Slot, Persisted] = {}
-        self._splits = range(folds.n_splits)  # Those that are being worked on.
-        self.epochs = 0  # The most that any model has had.
+        self._splits = range(folds.n_splits)  # The splits that are currently being fitted.
+        self.epochs = 0  # The largest number of epochs that any model has had.
 
     def models(self, candidate: int) -> list[Persisted]:
         """Return a candidate's model in each split."""
@@ -85,22 +96,23 @@ class Trainer:
 
     @property
     def is_open_ended(self) -> bool:
-        """Whether each estimator gets as many epochs as it needs."""
+        """Whether the user set no `epochs`, so that each estimator trains until it converges."""
         return self._options.epochs is None
 
     def fewest_epochs(self) -> int:
-        """Return the epochs that some candidate is sure to get, if they choose their own."""
+        """Return the largest number of epochs that any candidate is guaranteed without `epochs`."""
         rows, stages = int(self.folds.sizes[:, TRAINING].min()), [p[-1].stage for p in self._paths]
         return max(fewest_epochs(s.estimator, rows) if self.repeats(s) else 1 for s in stages)
 
     def wants_more(self, candidate: int) -> bool:
-        """Tell whether a candidate that chooses its epochs would gain by another."""
+        """Return whether a candidate has not yet converged in at least one split."""
         return any(self._ask(self._slots([self._paths[candidate][-1]]), "wants_more"))
 
     def train(self, epochs: int | None, candidates: Sequence[int] | None = None) -> None:
-        """Bring all candidates, or some of those trained so far, to this number of epochs.
+        """Train the candidates until they have had `epochs` epochs in total.
 
-        Those that choose their own may stop sooner, and with None have no limit but their own.
+        `candidates` selects some of those trained so far, and the default is all. A candidate that
+        trains until convergence may stop sooner. If `epochs` is None, only its own limit applies.
         """
         paths = self._paths if candidates is None else [self._paths[at] for at in candidates]
         final = list(dict.fromkeys(path[-1] for path in paths))
@@ -123,7 +135,7 @@ class Trainer:
                 self.epochs += 1
 
     def _fit_first(self, paths: list[list[Step]], title: str) -> None:
-        """Fit all steps but the last, and give the last its first pass."""
+        """Fit every step except the last completely, and give the last step its first pass."""
         final = list(dict.fromkeys(path[-1] for path in paths))
         depths = range(max(map(len, paths)) - 1)
         levels = [list({p[depth]: 0 for p in paths if depth < len(p) - 1}) for depth in depths]
@@ -139,7 +151,8 @@ class Trainer:
         ]
         shared = [*takes_sample, True].index(True)
         fit_levels(depths[:shared])
-        # A sample is held from its draw to its last fit, so only a few splits go at once.
+        # A sample stays in memory from its draw until the last fit that uses it. So if any step
+        # needs a sample, fit only a few splits at a time.
         every = self._splits
         at_once = thread_count() if sampled or any(takes_sample) else len(every)
         for start in every[::at_once]:
@@ -154,26 +167,30 @@ class Trainer:
 
     @property
     def _is_small(self) -> bool:
+        """Whether each reader's rows fit in the memory of one task."""
         readers = self.folds.using(TRAINING)
         return all(fits_in_one_round(reader, self.folds.counts[reader].rows) for reader in readers)
 
     def _ask(self, slots: list[Slot], attribute: str) -> list[Any]:
+        """Return an attribute of each slot's model, without bringing the models to the client."""
         return run_each("check", getattr, [(self._models[slot], attribute) for slot in slots])
 
     def repeats(self, stage: Stage) -> bool:
-        """Tell whether a last stage learns from further epochs."""
-        # One that adds up its rows would only count them twice.
+        """Return whether a final stage benefits from more than one epoch."""
+        # An estimator that only accumulates statistics would count the same rows twice.
         return stage.takes_epochs and stage.strategy is FitStrategy.SHUFFLED
 
     def _slots(self, steps: Sequence[Step]) -> list[Slot]:
         return [(step, split) for step in steps for split in self._splits]
 
     def _strategy(self, stage: Stage) -> FitStrategy:
+        """Return a stage's strategy after taking the `shuffle` option into account."""
         if isinstance(stage, BatchStage):
             return stage.strategy_with(self._options.shuffle)
         return stage.strategy
 
     def _warn_if_sorted(self, steps: list[Step]) -> None:
+        """Warn if an estimator that depends on row order gets sorted data without shuffling."""
         biased = [s.stage for s in steps if s.stage.strategy is FitStrategy.SHUFFLED]
         biased = [stage for stage in biased if self._strategy(stage) is not FitStrategy.SHUFFLED]
         counts = [self.folds.counts[reader] for reader in self.folds.using(TRAINING)]
@@ -181,7 +198,7 @@ class Trainer:
             fix = "shuffle_blocks=True" if self._options.shuffle else "shuffle=True"
             warn(
                 f"The partitions differ in their labels, as sorted data does, and {biased[0].name} "
-                f"favours the rows that it sees last. Pass {fix} to mix them."
+                f"favours the rows that it sees last. Pass {fix} to shuffle the rows."
             )
 
     def _start(self, steps: list[Step]) -> None:
@@ -200,6 +217,8 @@ class Trainer:
         self._models.update(zip(slots, persist_each("start", attempt, calls), strict=True))
 
     def _fit(self, steps: list[Step], title: str) -> None:
+        """Fit these steps in the current splits, each by its own strategy."""
+
         def using(*strategies: FitStrategy) -> list[Slot]:
             return self._slots([step for step in steps if step.stage.strategy in strategies])
 
@@ -246,9 +265,10 @@ class Trainer:
                 shown.advance()
 
     def _stream(self, slots: list[Slot], epoch: int, title: str, until: int | None = None) -> None:
-        """Give each slot one pass. Those that want their rows in the same way share it.
+        """Give each slot one pass over its train rows.
 
-        With `until`, they go over the rows in memory until that epoch, or until they want no more.
+        Slots that need the same rows in the same order share a pass. With `until`, the rows are
+        kept in memory, and training goes on until that epoch or until the models converge.
         """
         passes: dict[tuple[SplitReader, FitStrategy, tuple[int, ...]], list[Slot]] = defaultdict(
             list
@@ -281,10 +301,11 @@ class Trainer:
     def _delivery(
         self, stage: Stage, reader: SplitReader, epoch: int
     ) -> tuple[FitStrategy, tuple[int, ...]]:
-        """Return how a stage gets a reader's rows, and from which partitions."""
+        """Return a stage's strategy, and the reader's partitions to load for it, in order."""
         assert isinstance(stage, BatchStage)
         strategy, trains = self._strategy(stage), self.folds.counts[reader].uses[:, :, TRAINING] > 0
         if strategy is FitStrategy.ANY_ROWS:
+            # Any rows will do, so read only the first partition in which each split has train rows.
             return strategy, tuple(np.unique(trains.argmax(axis=0)).tolist())
         order = range(len(trains))
         if strategy is not FitStrategy.SHUFFLED:
@@ -304,13 +325,13 @@ class Trainer:
     def _model_groups(
         self, strategy: FitStrategy, slots: list[Slot]
     ) -> tuple[list[list[Slot]], list[ModelGroupSpec]]:
-        """Form crews, in which the slots that follow the same steps share their batches."""
+        """Divide the slots into model groups, and return each group's slots and its spec."""
         alike: dict[tuple[Step | None, int, bool], list[Slot]] = defaultdict(list)
         for step, split in slots:
             alike[step.before, split, step.stage.strategy is FitStrategy.SHUFFLED].append(
                 (step, split)
             )
-        # Large crews save work, and many keep all threads busy.
+        # Large groups share more work, but there must be enough groups to keep all threads busy.
         wanted = math.ceil(2 * thread_count() / len(alike))
         groups = [
             each[at::wanted] for each in alike.values() for at in range(min(wanted, len(each)))
@@ -337,6 +358,7 @@ class Trainer:
 
 
 def _shared_steps(candidates: Sequence[Sequence[Stage]]) -> list[list[Step]]:
+    """Return each candidate's list of steps. Candidates with an equal prefix share its `Step`s."""
     known: dict[tuple[Step | None, str, bool], Step] = {}
     paths = []
     for stages in candidates:
@@ -350,6 +372,7 @@ def _shared_steps(candidates: Sequence[Sequence[Stage]]) -> list[list[Step]]:
 
 
 def _extended(before: Model, stage: Stage, context: FitContext) -> Model:
+    """Return a model that has the stages of `before`, followed by an unfitted copy of `stage`."""
     return Model(
         (*before.stages, stage.started(context)),
         context.classes if context.last and stage.is_classifier else None,
