@@ -1,4 +1,5 @@
-"""Columns in one canonical form, whatever stored them, and their hashes and lookup.
+"""Read columns in one canonical form, whatever stored them, and hash them and look them up.
 
-It may import `_base`, and knows nothing of Dask.
+This package defines `Block`, which holds rows in memory, and the `Key` interface. It may import
+only `_base`, and it does not use Dask.
 """

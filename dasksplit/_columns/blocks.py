@@ -1,4 +1,7 @@
-"""A block is a run of rows in memory, from pandas or from Arrow."""
+"""Blocks give pandas frames and Arrow tables one interface for reading columns.
+
+A block is a run of rows in memory. A partition is read as one or more blocks.
+"""
 
 from __future__ import annotations
 
@@ -20,53 +23,60 @@ from dasksplit._columns.conversions import as_numbers, as_times
 from dasksplit._columns.fields import Field
 from dasksplit._columns.key import Key
 
-INDEX = "<index>"  # The name by which the index is read, whether or not it has its own.
+INDEX = "<index>"  # The column name that reads a frame's index, whether or not the index is named.
 
 
 class Block(ABC):
-    """Rows in memory. Wherever a method takes a name, that may also be a field or a `Key`."""
+    """A run of rows in memory.
 
-    _known: Mapping[Hashable, pa.Array] = {}  # Keys whose values were found already.
+    Wherever a method takes a column name, it also takes the name of a field, such as "meta.site",
+    or a `Key`.
+    """
+
+    _known: Mapping[Hashable, pa.Array] = {}  # Precomputed key values, set by `with_values`.
 
     @abstractmethod
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def _names(self) -> Collection[Hashable]: ...
+    def _names(self) -> Collection[Hashable]:
+        """Return the names of the stored columns."""
 
     @abstractmethod
-    def _arrow(self, name: Hashable) -> pa.Array | pa.ChunkedArray: ...
+    def _arrow(self, name: Hashable) -> pa.Array | pa.ChunkedArray:
+        """Return a stored column as an Arrow array."""
 
     @abstractmethod
-    def _python(self, name: Hashable) -> list[Any]: ...
+    def _python(self, name: Hashable) -> list[Any]:
+        """Return a stored column as a list of Python objects."""
 
     @abstractmethod
     def to_arrow(self) -> pa.Table:
-        """Return the rows as they are to be written."""
+        """Return the rows as the Arrow table that is written to files."""
 
     @abstractmethod
     def take(self, rows: Array) -> Self:
-        """Return some rows, given in ascending order."""
+        """Return a block with the rows at these positions, which must be in ascending order."""
 
     def column(self, name: Hashable) -> pa.Array | pa.ChunkedArray:
-        """Return a column, a field or a key in Arrow, in the type that it has here."""
+        """Return a column, a field or a key as an Arrow array, without making it canonical."""
         if name in self._known:
             return self._known[name]
         key = name if isinstance(name, Key) else Field.find(name, self._names())
         return self._arrow(name) if key is None else key.read(self)
 
     def with_values(self, key: Key, values: pa.Array) -> Self:
-        """Return the same rows, for which a key has these values."""
+        """Return a copy of the block that gives `values` for `key`, instead of computing them."""
         block = copy.copy(self)
         block._known = {key: values}
         return block
 
     def nested(self, name: Hashable) -> pa.Array | list[Any]:
-        """Return a column that has fields: in Arrow, or as a list if it holds Python objects."""
+        """Return a column that has fields, as an Arrow array or as a list of Python objects."""
         return self.array(name)
 
     def array(self, name: Hashable) -> pa.Array:
-        """Return `column` in one chunk."""
+        """Return the result of `column` as one contiguous array."""
         values = self.column(name)
         if isinstance(values, pa.ChunkedArray):
             return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
@@ -102,7 +112,7 @@ class Block(ABC):
 
 @dataclass(eq=False)
 class ArrowBlock(Block):
-    """Rows read from files."""
+    """A block that holds an Arrow table, such as rows read from files."""
 
     table: pa.Table
 
@@ -127,11 +137,15 @@ class ArrowBlock(Block):
 
 @dataclass(eq=False)
 class PandasBlock(Block):
-    """A partition of a Dask frame. `meta` has the columns and types that the frame declares."""
+    """A block that holds a pandas frame, such as a partition of a Dask frame.
+
+    `meta` has the columns and types that the whole frame declares. A partition's own types can
+    differ from them.
+    """
 
     frame: pd.DataFrame
     meta: pd.DataFrame
-    stored: list[Hashable] | None = None  # The columns to write, if not all.
+    stored: list[Hashable] | None = None  # The columns to write. None means all of them.
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -145,7 +159,7 @@ class PandasBlock(Block):
         return super().nested(name)
 
     def select(self, names: Sequence[Hashable]) -> pd.DataFrame:
-        """Return columns as a frame, in which each field is a column too."""
+        """Return a pandas frame with these columns. Each field becomes a column of its own."""
         fields = [name for name in names if name not in self.frame.columns]
         if not fields:
             return self.frame[list(names)]
@@ -159,7 +173,7 @@ class PandasBlock(Block):
         categories = getattr(values.dtype, "categories", None)
         if isinstance(categories, pd.IntervalIndex):
             values = values.array.rename_categories(str)
-        elif isinstance(categories, pd.PeriodIndex):  # Older pyarrow cannot convert those.
+        elif isinstance(categories, pd.PeriodIndex):  # Older pyarrow cannot convert these.
             values = values.astype(categories.dtype)
         try:
             return pa.array(values, from_pandas=True)
@@ -188,13 +202,14 @@ class PandasBlock(Block):
 
 
 def _column(frame: pd.DataFrame, name: Hashable) -> pd.Series | pd.Index:
+    """Return a column, the index or a level of the index, by name."""
     if name in frame.columns:
         return frame[name]
     return frame.index if name == INDEX else frame.index.get_level_values(name)
 
 
 def _restore_integers(values: pd.Series | pd.Index, name: Hashable) -> pa.Array:
-    """Undo pandas' turning of integers into floats in a partition with a null."""
+    """Convert floats back to integers, where pandas made them floats to hold a null."""
     floats = np.asarray(values, np.float64)
     if (np.abs(floats) >= 2.0**53).any():
         raise SplitError(
@@ -207,6 +222,6 @@ def _restore_integers(values: pd.Series | pd.Index, name: Hashable) -> pa.Array:
 
 
 def declared_types(meta: pd.DataFrame) -> pa.Schema:
-    """Return the Arrow types of an empty frame's columns. Columns of objects have none."""
+    """Return the Arrow types of an empty frame's columns, leaving out object columns."""
     typed = meta.loc[:, [dtype != np.dtype(object) for dtype in meta.dtypes]]
     return pa.Schema.from_pandas(typed.rename(columns=str), preserve_index=False)

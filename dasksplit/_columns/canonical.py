@@ -1,4 +1,7 @@
-"""Key columns in one canonical form, so that a value means the same in every partition."""
+"""Convert key columns to one canonical form, and sort, compare and number them.
+
+The canonical form makes equal values compare as equal, however each partition stored them.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._columns.text_words import is_plain_text, text_order
 
-# Equally long canonical columns; each row is one key.
+# Canonical columns of equal length. The values of one row together form one key.
 Keys: TypeAlias = list[pa.Array]
 
 _TEXT_TYPES = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view)
@@ -27,7 +30,11 @@ _BYTES_TYPES = (
 
 
 def canonical(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Drop what only storage decides: chunks, dictionaries, widths, NaN and the sign of zero."""
+    """Remove the differences that come only from how a column was stored.
+
+    The result has one chunk, no dictionary encoding, and one standard width for its kind of value.
+    NaN becomes null, and -0.0 becomes 0.0.
+    """
     if isinstance(values, pa.ChunkedArray):
         chunks = [canonical(chunk) for chunk in values.chunks] or [pa.nulls(0)]
         return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
@@ -53,14 +60,16 @@ def canonical(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def same_type(columns: Sequence[pa.Array]) -> list[pa.Array]:
-    """Cast columns to one type, without changing a value."""
+    """Cast columns to one common type. Raise an error if that would change a value."""
     kinds = list(dict.fromkeys(column.type for column in columns))
     if len(kinds) == 1:
         return list(columns)
-    # A partition without values says nothing of the type.
-    telling = [column.type for column in columns if column.null_count < len(column)] or kinds[:1]
+    # The type of an empty or all-null column is arbitrary, so ignore it.
+    value_types = [column.type for column in columns if column.null_count < len(column)] or kinds[
+        :1
+    ]
     try:
-        schemas = [pa.schema([("key", kind)]) for kind in _comparable(telling)]
+        schemas = [pa.schema([("key", kind)]) for kind in _comparable(value_types)]
         common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
         return [
             column.cast(common)
@@ -69,14 +78,17 @@ def same_type(columns: Sequence[pa.Array]) -> list[pa.Array]:
             for column in columns
         ]
     except pa.ArrowException:
-        names = " and ".join(str(kind).removeprefix("large_") for kind in dict.fromkeys(telling))
+        names = " and ".join(
+            str(kind).removeprefix("large_") for kind in dict.fromkeys(value_types)
+        )
         raise SplitError(
-            f"The key or label comes as {names}, whose values cannot be matched exactly. "
+            f"The key or label has the types {names}, whose values cannot be matched exactly. "
             "Give the column one type in every partition, and the type that it was planned with."
         ) from None
 
 
 def _comparable(kinds: list[pa.DataType]) -> list[pa.DataType]:
+    """Adjust time zones, dates and signed integers, so that Arrow finds a common type."""
     if all(pa.types.is_timestamp(kind) and kind.tz for kind in kinds):
         return [pa.timestamp(kind.unit, "UTC") for kind in kinds]
     if any(pa.types.is_timestamp(kind) for kind in kinds):
@@ -87,12 +99,12 @@ def _comparable(kinds: list[pa.DataType]) -> list[pa.DataType]:
 
 
 def concat_keys(parts: Sequence[Keys]) -> Keys:
-    """Join the keys of several partitions."""
+    """Concatenate the keys of several partitions."""
     return [pa.concat_arrays(same_type(columns)) for columns in zip(*parts, strict=True)]
 
 
 def take_keys(keys: Keys, rows: Array | None) -> Keys:
-    """Select rows; None selects all."""
+    """Return the keys at the positions `rows`, or all keys if `rows` is None."""
     return keys if rows is None else [column.take(rows) for column in keys]
 
 
@@ -102,7 +114,7 @@ def as_table(keys: Keys) -> pa.Table:
 
 
 def sort_order(keys: Keys) -> Array:
-    """Order keys by value, column by column, with nulls last."""
+    """Return the positions that sort the keys by value, column by column, with nulls last."""
     if is_plain_text(keys):
         return text_order(keys[0])
     table = as_table(keys)
@@ -125,20 +137,23 @@ def equal_rows(left: Keys, right: Keys) -> Array:
 
 
 def complete_rows(keys: Keys) -> Array | None:
-    """Return the rows without a null, or None if that is all of them."""
+    """Return the positions of the rows that have no null, or None if no row has a null."""
     valid = [np.asarray(column.is_valid()) for column in keys if column.null_count]
     return np.flatnonzero(np.logical_and.reduce(valid)) if valid else None
 
 
 def plain_integers(keys: Keys) -> Array | None:
-    """Return the keys as a NumPy array if they are one column of integers, the fast case."""
+    """Return the keys as a NumPy array if they are one int64 column without nulls, else None.
+
+    Callers use this to choose a faster path.
+    """
     if len(keys) == 1 and keys[0].type == pa.int64() and not keys[0].null_count:
         return np.asarray(keys[0])
     return None
 
 
 def factorize(keys: Keys) -> tuple[Array, Keys]:
-    """Number the keys in order of first appearance, and return the distinct ones too."""
+    """Return a code for each row, and the distinct keys in order of first appearance."""
     encoded = [column.dictionary_encode(null_encoding="encode") for column in keys]
     codes = np.asarray(encoded[0].indices.fill_null(0))
     if len(keys) == 1:
@@ -150,6 +165,6 @@ def factorize(keys: Keys) -> tuple[Array, Keys]:
 
 
 def key_values(keys: Keys) -> list[object]:
-    """Return keys as Python values; a tuple for a key of several columns."""
+    """Return the keys as Python values. A key of several columns becomes a tuple."""
     columns = [column.to_pylist() for column in keys]
     return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))

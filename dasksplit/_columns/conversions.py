@@ -15,7 +15,8 @@ from dasksplit._base.errors import SplitError
 
 _ZONE_SUFFIX = r"\d[T ]\d.*(Z|[+-]\d\d(:?\d\d)?)$"
 NO_NUMBER = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"]
-_THOUSANDS = r"^[-+]?\d{1,3},\d{3}((,\d{3})*\.\d+|(,\d{3})+)$"  # 1,234 alone may be a fraction.
+# Numbers with thousands separators. "1,234" does not match, because it may mean 1.234.
+_THOUSANDS = r"^[-+]?\d{1,3},\d{3}((,\d{3})*\.\d+|(,\d{3})+)$"
 _YEAR_LAST = r"^\s*(?P<first>[0-9]{1,2})[-/. ]+(?P<second>[0-9]{1,2})[-/. ]+[0-9]{4}"
 _TWELVE_HOURS = re.compile(r"\d\d?(:[\d:.]+\s*)[AP]M", re.IGNORECASE)
 _MOST_SPELLINGS = 8
@@ -26,22 +27,24 @@ _GIVE_FORMAT = (
 
 
 def as_numbers(column: pa.Array, name: Hashable) -> pa.Array:
-    """Return the column as floats. Text such as NA is null."""
+    """Return the column as floats. NaN and text such as "NA" become null."""
     try:
         is_text = pa.types.is_large_string(column.type)
         numbers = _parse_numbers(column) if is_text else column.cast(pa.float64(), safe=False)
     except pa.ArrowException as error:
         raise SplitError(
-            f"Column {name!r} must hold numbers, such as 1234.5, with no unit and no separator "
-            f"that could mean two things. {error}"
+            f"Column {name!r} must hold numbers, such as 1234.5, with no unit and no ambiguous "
+            f"separator. {error}"
         ) from None
     return pc.if_else(pc.is_nan(numbers), None, numbers)
 
 
 def as_times(column: pa.Array, name: Hashable, day_first: bool | None = None) -> pa.Array:
-    """Return the column as timestamps in microseconds. Text must be able to mean just one thing.
+    """Return the column as timestamps in microseconds.
 
-    `day_first` says how to read 01/02/2025, if other rows have shown it.
+    Text is parsed only if it is unambiguous. Integers such as 20250131 are read as dates.
+    `day_first` says how to read a date such as 01/02/2025, if other rows have already shown the
+    order.
     """
     kind = column.type
     if column.null_count == len(column):
@@ -60,7 +63,11 @@ def as_times(column: pa.Array, name: Hashable, day_first: bool | None = None) ->
 
 
 def date_orders(text: pa.Array) -> set[bool | None]:
-    """Return what dates with the year last show: day first (True), month first, neither (None)."""
+    """Return the orders of day and month that occur among dates such as 31/01/2025.
+
+    The set has True if some date must have the day first, False if some date must have the month
+    first, and None if some date does not show its order.
+    """
     fields = pc.extract_regex(pc.unique(text), _YEAR_LAST).drop_null()
     first, second = (np.asarray(field.cast(pa.int8())) > 12 for field in fields.flatten())
     shown = {True: first & ~second, False: second & ~first, None: first == second}
@@ -74,6 +81,7 @@ def to_timestamp(moment: int, zone: str | None) -> pd.Timestamp:
 
 
 def _parse_numbers(text: pa.Array) -> pa.Array:
+    """Parse text as floats, allowing outer spaces, markers of null and thousands separators."""
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid:
@@ -84,6 +92,7 @@ def _parse_numbers(text: pa.Array) -> pa.Array:
 
 
 def _parse(text: pa.Array, name: Hashable, day_first: bool | None) -> pa.Array:
+    """Parse text as times. Try Arrow's fast ISO 8601 parser first, and then other formats."""
     zoned = pc.match_substring_regex(text.drop_null()[:1], _ZONE_SUFFIX)[0].as_py()
     microseconds = pc.replace_substring_regex(text, r"(\.\d{6})\d+", r"\1")
     try:
@@ -94,7 +103,11 @@ def _parse(text: pa.Array, name: Hashable, day_first: bool | None) -> pa.Array:
 
 
 def _parse_spellings(distinct: pa.Array, name: Hashable, day_first: bool | None) -> pa.Array:
-    """Parse all values that are spelled like the first, then like the first of the rest."""
+    """Parse distinct values that may be written in several formats.
+
+    Each round guesses the format of the first unparsed value, and parses all values that have that
+    format.
+    """
     orders = date_orders(distinct) | {day_first}
     if {True, False} <= orders:
         raise SplitError(
@@ -112,7 +125,7 @@ def _parse_spellings(distinct: pa.Array, name: Hashable, day_first: bool | None)
             times = pd.to_datetime(left, format=pattern, errors="coerce", utc=zoned).dropna()
         if times is None or left.index[0] not in times.index:
             raise SplitError(
-                f"Column {name!r} holds {value!r}, which is no clear time. {_GIVE_FORMAT}"
+                f"Column {name!r} holds {value!r}, which is not a recognised time. {_GIVE_FORMAT}"
             )
         if parts and (times.dt.tz is None) != (parts[0].dt.tz is None):
             raise SplitError(
@@ -124,13 +137,15 @@ def _parse_spellings(distinct: pa.Array, name: Hashable, day_first: bool | None)
 
 
 def _pattern(value: str, name: Hashable, day_first: bool | None) -> str | None:
+    """Guess the `strptime` format of a value. Return None if no guess can be trusted."""
     year_last = re.match(_YEAR_LAST, value)
     if year_last and day_first is None:
         raise SplitError(
-            f"Column {name!r} holds {value!r}. Only ISO 8601 times, and dates of which some show "
-            f"whether the day or the month comes first, are unambiguous. {_GIVE_FORMAT}"
+            f"Column {name!r} holds {value!r}. Only ISO 8601 times are unambiguous, unless some "
+            f"date shows whether the day or the month comes first. {_GIVE_FORMAT}"
         )
-    # pandas knows a 12-hour clock only where it shows the same hour as a 24-hour one.
+    # pandas recognises a 12-hour clock only if the hour is the same on a 24-hour clock. So guess
+    # the format from a copy whose hour is 11 AM.
     morning = _TWELVE_HOURS.sub(r"11\1AM", value)
     pattern = guess_datetime_format(morning, dayfirst=bool(year_last and day_first)) or ""
     fields = re.sub("[^Ydm]", "", "".join(re.findall("%(.)", pattern)))

@@ -1,7 +1,7 @@
-"""A field of a struct or a JSON object, which is named as in ``meta.site``.
+"""Read a field of a struct or JSON column by a dotted name, such as ``meta.site``.
 
-Plans store the name as text, and each table decides anew what it means. A plan therefore also fits
-a table in which the field has become a column of that name.
+A plan stores only the name, which is resolved again for each table. The plan therefore also works
+on a flattened table, where the field has become a column of that name.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ class Field(Key):
 
     @classmethod
     def find(cls, name: Hashable, columns: Collection[Hashable]) -> Field | None:
-        """Return the field that a name means. A column of that very name comes first."""
+        """Return the field that a dotted name means, or None. A real column of that name wins."""
         if not isinstance(name, str) or "." not in name or name in columns:
             return None
         return next((cls((root,), rest) for root, rest in _cuts(name) if root in columns), None)
@@ -43,6 +43,7 @@ class Field(Key):
         return self._in_column(block.nested(self.columns[0]), self.path)
 
     def _in_column(self, column: pa.Array | list[Any], path: str) -> pa.Array:
+        """Extract the field at `path` from every row of a column."""
         if isinstance(column, list):
             return self._in_objects(column, path)
         kind = column.type
@@ -69,6 +70,7 @@ class Field(Key):
         raise self._has_no_fields(f"{kind} values")
 
     def _in_objects(self, objects: list[Any], path: str) -> pa.Array:
+        """Extract the field at `path` from Python objects or JSON texts, one by one."""
         values = [self._in_object(each, path) for each in objects]
         # pandas turns the integers of a struct into floats wherever one of them is null.
         if any(isinstance(v, float) and abs(v) >= _LARGEST_EXACT_FLOAT for v in values):
@@ -84,6 +86,7 @@ class Field(Key):
             ) from None
 
     def _in_object(self, value: Any, path: str) -> Any:
+        """Return the field at `path` of one value, or None if the value lacks it."""
         if isinstance(value, str):
             try:
                 value = json.loads(value) if value else None
@@ -101,7 +104,9 @@ class Field(Key):
         raise self._has_no_fields(f"the value {value!r:.40}")
 
     def _has_no_fields(self, found: str) -> SplitError:
-        # By default, Dask turns a column of dicts into their Python text.
+        """Build the error for a column whose values are not structs or JSON objects."""
+        # By default, Dask converts a column of dicts to strings such as "{'a': 1}", which are not
+        # JSON.
         is_dict = found.startswith('the text "{')
         fix = (
             "Use open_dataset, or set Dask's dataframe.convert-string to False before reading."
@@ -115,11 +120,11 @@ class Field(Key):
 
 
 def _cuts(name: str) -> list[tuple[str, str]]:
-    """List the ways to cut a name at a dot, with the longest first part first."""
+    """List the ways to split a name at a dot, starting with the longest prefix."""
     return [(name[:at], name[at + 1 :]) for at in reversed(range(len(name))) if name[at] == "."]
 
 
 def stored_names(names: Iterable[Hashable], columns: Collection[Hashable]) -> list[Hashable]:
-    """Return which of a table's `columns` hold these columns, fields and keys."""
+    """Return the stored columns that must be read to get these columns, fields and keys."""
     fields = ((name, Field.find(name, columns)) for name in input_columns(names))
     return list(dict.fromkeys(field.columns[0] if field else name for name, field in fields))

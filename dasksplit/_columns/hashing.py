@@ -1,4 +1,8 @@
-"""The stable 64-bit hash of keys. `docs/formats.md` defines it, and it must never change."""
+"""Compute the stable 64-bit hash of keys.
+
+`docs/formats.md` defines the hash. It must never change, because the folds of saved plans depend on
+it.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,7 @@ def mix(words: Array) -> Array:
 
 
 def random_words(count: int, *seeds: int) -> Array:
-    """Return pseudo-random words that depend on the seeds alone."""
+    """Return `count` pseudo-random 64-bit words that depend only on the seeds."""
     state = np.zeros(1, np.uint64)
     for seed in seeds:
         state = _step(state, _INTEGER, np.array([seed], np.uint64))
@@ -48,10 +52,12 @@ def hash_rows(columns: Sequence[pa.Array], salt: int = 0) -> Array:
 
 
 def hash_order(hashes: Array) -> Array:
-    """Bring equal keys together, several times faster than sorting them by value.
+    """Return an order of the rows that puts equal hashes together. This overwrites `hashes`.
 
-    Each row's number replaces the low bits of its hash, so a plain sort gives the order. Keys
-    whose shortened hashes collide may interleave, which only leaves them for a later merge.
+    It is several times faster than sorting the keys by value. Each row's position replaces the low
+    bits of its hash, so that a plain sort gives the order. Different keys whose shortened hashes
+    collide may interleave. Such a key is then listed twice until a later merge combines the
+    entries.
     """
     number_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
     hashes &= ~number_bits
@@ -62,18 +68,24 @@ def hash_order(hashes: Array) -> Array:
 
 
 def fingerprint(column: pa.Array, first_row: int) -> int:
-    """Digest values and their order. The digests of consecutive slices add up, modulo 2**64."""
+    """Return a checksum of a column's values and their order.
+
+    `first_row` is the position of the first value in its partition. The checksums of consecutive
+    slices add up, modulo 2**64, to the checksum of the whole column.
+    """
     weights = np.arange(2 * first_row + 1, 2 * (first_row + len(column)), 2, dtype=np.uint64)
     return int(np.dot(hash_rows([column]), weights))
 
 
 def _step(state: Array, kind: np.uint64, words: Array | np.uint64) -> Array:
+    """Mix one word into each row's hash state. `kind` tags the type of the value."""
     result = state + kind
     result ^= words
     return mix(result)
 
 
 def _absorb(state: Array, column: pa.Array) -> Array:
+    """Mix each value of a column into the hash state of its row."""
     kind = column.type
     if column.null_count:
         result = _step(state, _NULL, np.uint64(0))
@@ -95,6 +107,7 @@ def _absorb(state: Array, column: pa.Array) -> Array:
 
 
 def _absorb_floats(state: Array, values: Array) -> Array:
+    """Hash a whole number like the equal integer, and any other float by its bits."""
     result = _step(state, _FLOAT, values.view(np.uint64))
     whole = (values == np.floor(values)) & (np.abs(values) < 2.0**63)
     result[whole] = _step(state[whole], _INTEGER, values[whole].astype(np.int64).view(np.uint64))
@@ -102,6 +115,7 @@ def _absorb_floats(state: Array, values: Array) -> Array:
 
 
 def _absorb_decimals(state: Array, column: pa.Array) -> Array:
+    """Hash a whole number like the equal integer, and any other decimal as its digits."""
     encoded = column.dictionary_encode()
     values: list[Decimal] = encoded.dictionary.to_pylist()
     whole = [value == int(value) and -(2**63) <= value < 2**63 for value in values]
@@ -118,6 +132,7 @@ def _absorb_decimals(state: Array, column: pa.Array) -> Array:
 
 
 def _absorb_times(state: Array, column: pa.Array) -> Array:
+    """Hash times as seconds and nanoseconds, so that the stored unit does not matter."""
     ticks = column.view(pa.int32() if column.type.bit_width == 32 else pa.int64())
     values = pc.cast(ticks, pa.int64()).to_numpy()
     if pa.types.is_date(column.type):
@@ -130,9 +145,10 @@ def _absorb_times(state: Array, column: pa.Array) -> Array:
 
 
 def _absorb_bytes(state: Array, column: pa.Array) -> Array:
+    """Hash text or bytes: first the length, and then the content, eight bytes at a time."""
     padded, cursor, left = padded_bytes(column, 8)
     size = len(padded) - 8
-    # Overlapping words, one at every byte, let a row be read eight bytes at a time.
+    # This view has a word starting at every byte, so a value can be read from any offset.
     word_at: Array = np.ndarray((size + 1,), "<u8", padded, strides=(1,))
 
     result = _step(state, _TEXT, left.view(np.uint64))

@@ -1,7 +1,8 @@
-"""Times as 64-bit instants, which keep nanoseconds and still reach the years 1 and 9999.
+"""Encode times as "instants": 64-bit integers that keep nanoseconds and cover the years 1 to 9999.
 
-From 1824 to 2115 an instant counts nanoseconds since 1970. Beyond those years it goes on in
-microseconds. Instants therefore compare as their times do, but cannot be added.
+From 1824 to 2115, an instant counts nanoseconds since 1970. Outside those years, it continues in
+steps of a microsecond. Instants therefore sort like the times that they encode, but arithmetic on
+them is not valid.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from dasksplit._columns.canonical import Keys
 from dasksplit._columns.conversions import to_timestamp
 
 EARLIEST, LATEST = -(2**63), 2**63 - 1
-_EDGE = 2**62 // 1000  # In microseconds.
+_EDGE = 2**62 // 1000  # The distance from 1970, in microseconds, at which the step changes.
 
 
 def read_instants(block: Block, names: Sequence[Hashable]) -> Keys:
@@ -48,7 +49,7 @@ def to_instant(nanoseconds: int) -> int:
 
 
 def to_nanoseconds(instant: int) -> int:
-    """Undo `to_instant`."""
+    """Turn an instant into nanoseconds since 1970."""
     near = min(max(int(instant), -_EDGE * 1000), _EDGE * 1000)
     return near + (int(instant) - near) * 1000
 

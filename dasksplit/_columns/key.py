@@ -1,8 +1,8 @@
-"""The interface of a key: a value for each row that is computed from columns.
+"""Define `Key`, the interface for a value that is computed for each row from its columns.
 
-A key can stand wherever the name of a column does. Sources read the key's columns, and
-`Block.keys` calls the key to get its values. Splitters, rules and checks therefore treat a key like
-any other column.
+A key can be used wherever a column name can. Sources read the key's input columns, and `Block.keys`
+calls the key to get its values. Splitters, rules and checks therefore treat a key like any other
+column. The keys that users can pass as `groups` are in the package `_keys`.
 """
 
 from __future__ import annotations
@@ -17,15 +17,15 @@ import pyarrow as pa
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 
-NOT_STORED = {"stored": False}  # The metadata of a field that plan files leave out.
+NOT_STORED = {"stored": False}  # Marks a dataclass field that plan files leave out.
 
 
 class Countable(Protocol):
-    """All the rows that a key may learn from."""
+    """The part of a `Source` that a key may use in order to learn from all rows."""
 
     @property
     def is_text(self) -> bool:
-        """Whether the rows come from files that know no types, as CSV does."""
+        """Whether the rows come from files without column types, such as CSV."""
 
     def count(self, aggregation: Any) -> Any:
         """Run an `Aggregation` over the rows, and return its summary."""
@@ -35,8 +35,8 @@ class Countable(Protocol):
 class Key(ABC):
     """Turns some columns into one value for each row. Rows with equal values are one group.
 
-    A subclass is a frozen dataclass. With ``class Domain(Key, kind="domain")``, plan files store
-    its fields under that name.
+    A subclass must be a frozen dataclass. If it is declared with a kind, as in
+    ``class Domain(Key, kind="domain")``, plan files can store its fields under that name.
     """
 
     kinds: ClassVar[dict[str, type[Key]]] = {}  # The classes that plan files can hold, by name.
@@ -49,7 +49,7 @@ class Key(ABC):
 
     @classmethod
     def stored_fields(cls) -> list[str]:
-        """Name the fields that a plan file holds."""
+        """Return the names of the dataclass fields that a plan file stores."""
         return [field.name for field in fields(cls) if field.metadata != NOT_STORED]
 
     @abstractmethod
@@ -57,30 +57,30 @@ class Key(ABC):
         """Return the value of each row of a `Block`, or null for a row that has none."""
 
     def learn(self, rows: Countable) -> Key:
-        """Return the key with whatever it must know of all the rows before `read` can work."""
+        """Return a key that is ready for `read`, after making any passes over the rows it needs."""
         return self
 
     @property
     def learns(self) -> bool:
-        """Whether the key must see all rows first, so that a row's value depends on other rows."""
+        """Whether the key overrides `learn`, so that a row's value depends on other rows."""
         return type(self).learn is not Key.learn
 
     @property
     def identifiers(self) -> dict[Hashable, Hashable]:
-        """For a key that joins rows by several values: what reads each value, by its column.
+        """For a key that joins rows by several columns, a map from each column to what reads it.
 
-        The groups are whole exactly if no such value is on two sides. Checks can therefore compare
-        these values, and need not learn the groups.
+        No group is split if and only if none of these values occurs on two sides. The audit can
+        therefore compare the values directly, without learning the groups.
         """
         return {}
 
     @property
     def counted_rows(self) -> Array | None:
-        """The rows of the values 0, 1, 2 and so on, if `learn` has counted them already."""
+        """The number of rows with each key value 0, 1, 2 and so on, if `learn` has counted them."""
         return None
 
     def describe(self, value: Any) -> Any:
-        """Return what stands for one of the key's values in a report."""
+        """Return how a report shows one of the key's values."""
         return value
 
     def finish_plan(self, solution: Any) -> None:  # noqa: B027
@@ -88,23 +88,26 @@ class Key(ABC):
 
 
 def input_columns(names: Iterable[Hashable]) -> list[Hashable]:
-    """Replace each key by the names that it reads."""
+    """Replace each key among the names by the columns that it reads, and drop duplicates."""
     nested = (input_columns(name.columns) if isinstance(name, Key) else [name] for name in names)
     return list(dict.fromkeys(column for columns in nested for column in columns))
 
 
 def keys_among(names: Iterable[Hashable]) -> list[Key]:
-    """Return those of the names that are keys."""
+    """Return the `Key` objects among the names."""
     return [name for name in names if isinstance(name, Key)]
 
 
 def learned(names: Sequence[Hashable], rows: Countable) -> list[Hashable]:
-    """Let each key among the names learn from the rows."""
+    """Return the names, with each key replaced by the result of its `learn`."""
     return [name.learn(rows) if isinstance(name, Key) else name for name in names]
 
 
 def identifiers_of(names: Sequence[Hashable]) -> dict[Hashable, Hashable]:
-    """Return the `identifiers` of the groups that these names define, if they have any."""
+    """Return the `identifiers` of the key among the names that has some, or an empty dict.
+
+    Such a key cannot be combined with other names, so that raises an error.
+    """
     joining = [key for key in keys_among(names) if key.identifiers]
     if joining and len(names) > 1:
         raise SplitError(f"{joining[0]!r} cannot be one of several keys. Pass it by itself.")

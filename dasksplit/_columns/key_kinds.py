@@ -1,4 +1,8 @@
-"""Keys that are one value in two forms, such as 7 and "7", or a UUID and its text."""
+"""Handle keys that are the same value in two forms, such as 7 and "7", or a UUID and its text.
+
+The "kind" of a column is a coarse type, such as "integers" or "strings". A hashed plan records the
+kinds of its key columns, because the same key in another kind may get a different hash and fold.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +36,7 @@ _READ_EXACTLY = (
 
 
 def key_kind(kind: pa.DataType | None) -> str | None:
-    """Name what a type holds, or return None if that is unknown."""
+    """Return the kind of an Arrow type, such as "integers", or None if the type is unknown."""
     if kind is None or pa.types.is_null(kind):
         return None
     if pa.types.is_dictionary(kind):
@@ -55,7 +59,7 @@ def is_text_kind(kind: str | None) -> bool:
 
 
 def as_planned(column: pa.Array, planned: str | None, name: Hashable) -> pa.Array:
-    """Return a key in the form in which it was planned, or refuse one that would hash otherwise."""
+    """Return a key column in a form that hashes like the `planned` kind, or raise an error."""
     found = key_kind(column.type)
     if planned is None or found == planned or column.null_count == len(column):
         return column
@@ -77,7 +81,7 @@ def as_planned(column: pa.Array, planned: str | None, name: Hashable) -> pa.Arra
 
 
 def refuse_rounded(stored: pa.Array | pa.ChunkedArray, name: Hashable) -> None:
-    """Refuse 32-bit floats that are too large to hold every integer."""
+    """Raise an error for 32-bit floats so large that they may be rounded integers."""
     if stored.type == pa.float32() and (pc.max(pc.abs(stored)).as_py() or 0) >= 2**24:
         raise SplitError(
             f"Column {name!r} holds 32-bit floats, which have rounded the integers that it held "
@@ -108,9 +112,13 @@ def _hashes_alike(column: pa.Array, kinds: set[str]) -> bool:
 
 
 def folded(text: pa.Array) -> pa.Array:
-    """Drop mere spelling: case, outer spaces, Unicode form, a final .0 and the form of a time."""
+    """Normalise text, so that different spellings of one value become equal.
+
+    This removes differences in case, outer spaces, Unicode form, a final ".0" and the format of a
+    timestamp.
+    """
     plain = pc.utf8_lower(pc.utf8_trim_whitespace(text))
-    if pc.string_is_ascii(plain).false_count:  # macOS stores accents as characters of their own.
+    if pc.string_is_ascii(plain).false_count:  # macOS stores accents as separate characters.
         plain = pc.utf8_normalize(plain, "NFKD")
     if pc.match_substring(plain, ":").true_count:
         for spelling, usual in _TIME_SPELLINGS:
@@ -119,7 +127,7 @@ def folded(text: pa.Array) -> pa.Array:
 
 
 def warn_of_twins(distinct: pa.Array, name: Hashable) -> None:
-    """Warn of texts that are equal once they are `folded`."""
+    """Warn about "twins": distinct text keys that become equal once they are `folded`."""
     if not pa.types.is_large_string(distinct.type):
         return
     plain = folded(distinct)
@@ -130,7 +138,7 @@ def warn_of_twins(distinct: pa.Array, name: Hashable) -> None:
     if len(shared):
         first, second = distinct.filter(pc.equal(plain, shared[0]))[:2].to_pylist()
         warn(
-            f"Column {name!r} has keys that are probably one, such as {first!r} and {second!r} "
-            f"({len(shared):,} in all). They count as different groups, so they may land in "
-            "different folds. Spell them alike if they are the same."
+            f"Column {name!r} has keys that are probably one value spelled in different ways, such "
+            f"as {first!r} and {second!r} ({len(shared):,} in all). They count as different "
+            "groups, so they may land in different folds. Spell them alike if they are the same."
         )

@@ -1,4 +1,4 @@
-"""How the class of a row is read."""
+"""Read the class of each row from its label, and reject labels that look continuous."""
 
 from __future__ import annotations
 
@@ -22,16 +22,17 @@ class Labels:
     edges: Array | None = None
 
     def read(self, block: Block) -> Keys:
-        """Return each row's class, null where its label is."""
+        """Return each row's class or bin number. It is null where the label is null."""
         if self.edges is None:
             return block.keys(self.columns)
         values = block.numbers(self.columns[0]).to_numpy(zero_copy_only=False)
         return [pa.array(self.edges.searchsorted(values), pa.int64(), mask=np.isnan(values))]
 
     def names(self, classes: Sequence[object]) -> list[str]:
-        """Name classes for a summary."""
+        """Return the names under which a summary shows these classes."""
         if self.edges is None:
-            quoted = ["null"] if None in classes else []  # Not to be taken for a missing label.
+            # Quote the text "null", so that it is not confused with a missing label.
+            quoted = ["null"] if None in classes else []
             return ["null" if v is None else repr(v) if v in quoted else str(v) for v in classes]
         bounds = [-np.inf, *self.edges.tolist(), np.inf]
         texts = [f"{bound:.6g}" for bound in bounds]

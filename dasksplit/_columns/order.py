@@ -1,4 +1,4 @@
-"""Columns that put rows in order: a time, and then any that break its ties."""
+"""Read and compare the columns that order rows: a time, and any columns that break its ties."""
 
 from __future__ import annotations
 
@@ -18,20 +18,21 @@ from dasksplit._columns.instants import read_instants
 
 @dataclass(eq=False)
 class Order:
-    """Columns, and for each whether it is read as "time", "number" or "text".
+    """The columns that order rows, and whether to read each as "time", "number" or "text".
 
-    The kind "auto" goes by the column's type. Text is then a time in the first column only.
+    The kind "auto" follows the column's type. With "auto", text is parsed as a time only in the
+    first column.
     """
 
     columns: list[Hashable]
     kinds: list[str]
 
     def read(self, block: Block) -> Keys:
-        """Return the columns in forms that compare rightly; times become instants."""
+        """Return the columns in a form that sorts correctly. Times become instants, as integers."""
         return untyped(self.read_typed(block))
 
     def read_typed(self, block: Block) -> Keys:
-        """Keep instants typed as timestamps, so that they are never compared with numbers."""
+        """Like `read`, but type instants as timestamps, so they are never compared with numbers."""
         return [self._column(block, at) for at in range(len(self.columns))]
 
     def _column(self, block: Block, at: int) -> pa.Array:
@@ -55,7 +56,7 @@ class Order:
 
 
 def untyped(order: Keys) -> Keys:
-    """Show instants as the integers that they are."""
+    """View the timestamp columns, which hold instants, as plain integers."""
     return [c.view(pa.int64()) if pa.types.is_timestamp(c.type) else c for c in order]
 
 
@@ -66,13 +67,20 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 def coarse_ranks(column: pa.Array) -> Array:
-    """Return integers that never put two numbers in the wrong order, whatever their type."""
+    """Map numbers or instants of any type to int64 values that sort in the same order.
+
+    The values pass through float64, so two close values may get the same rank. Their order is never
+    reversed.
+    """
     bits = (np.asarray(untyped([column])[0].cast(pa.float64(), safe=False)) + 0.0).view(np.int64)
     return np.asarray(bits ^ ((bits >> 63) & np.int64(2**63 - 1)))
 
 
 def at_or_after(rows: Keys, cutoffs: Keys) -> Array:
-    """Compare row by row, column after column. Nothing reaches a null cut-off."""
+    """Tell for each row whether it is at or after its cut-off.
+
+    Later columns break the ties of earlier ones. The result is False where the cut-off is null.
+    """
     reached = None
     for pair in reversed(list(zip(rows, cutoffs, strict=True))):
         if any(column.null_count == len(column) for column in pair):

@@ -1,4 +1,4 @@
-"""The sorted distinct keys of a plan, and the lookup of rows in them."""
+"""Store the distinct keys of a plan in sorted order, and look up the keys of rows in them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ from dasksplit._columns.hashing import hash_order, hash_rows, random_words
 from dasksplit._columns.whole_numbers import without_point_zero
 
 _SALTS = 8
-_MOST_HASHED = 3 * 2**20  # A hash table is faster, but takes several times the keys' memory.
+# Larger tables use a binary search. A hash table is faster, but takes several times the memory of
+# the keys.
+_MOST_HASHED = 3 * 2**20
 
 
 @dataclass(eq=False)
@@ -31,7 +33,10 @@ class KeyTable:
         return len(self.keys[0])
 
     def find(self, keys: Keys) -> Array:
-        """Return the number of each key, or -1. Text finds a whole number in either spelling."""
+        """Return the number of each key, or -1 if the key is not in the table.
+
+        In text columns, "7" and "7.0" match each other if there is no exact match.
+        """
         numbers = self._find_exactly(keys)
         is_text = any(pa.types.is_large_string(column.type) for column in keys)
         if is_text and len(missed := np.flatnonzero(numbers < 0)):
@@ -41,14 +46,17 @@ class KeyTable:
         return numbers
 
     def without_twins(self) -> KeyTable:
-        """Return the table with only the first spelling of a key such as 7 and 7.0."""
+        """Return a table that keeps only the first spelling of keys such as "7" and "7.0"."""
         if self._respelled is None or len(self._respelled[1]) == len(self):
             return self
         return KeyTable(take_keys(self.keys, self._respelled[1]))
 
     @cached_property
     def _respelled(self) -> tuple[KeyTable, Array] | None:
-        """The keys with 7 for 7.0, and the first number of each; None if that changes none."""
+        """A table in which "7.0" is spelled "7", and the first number here of each of its keys.
+
+        It is None if no key has to be respelled.
+        """
         plain = list(map(without_point_zero, self.keys))
         if all(new is old for new, old in zip(plain, self.keys, strict=True)):
             return None
@@ -61,18 +69,20 @@ class KeyTable:
             return self._by_value.find(integers.view(np.uint64))
         index, salt = self._by_hash
         numbers = index.find(hash_rows(keys, salt))
-        # The hash only proposes a match; the values decide.
+        # Different keys can share a hash, so confirm each match by comparing the values.
         matches = equal_rows(keys, take_keys(self.keys, np.maximum(numbers, 0)))
         return np.where(matches, numbers, -1)
 
     @cached_property
     def _by_value(self) -> _WordIndex | _SortedIndex:
+        """The index for a key that is a single integer, which needs no hashing."""
         if len(self) > _MOST_HASHED:
             return _SortedIndex(np.asarray(self.keys[0]))
         return _WordIndex(np.asarray(self.keys[0]).view(np.uint64))
 
     @cached_property
     def _by_hash(self) -> tuple[_WordIndex | _SortedIndex, int]:
+        """An index of the keys' hashes, and a salt under which no two of them collide."""
         for salt in range(_SALTS):
             hashes = hash_rows(self.keys, salt)
             index = _SortedIndex.of(hashes) if len(self) > _MOST_HASHED else _WordIndex(hashes)
@@ -83,7 +93,11 @@ class KeyTable:
 
 @dataclass(eq=False)
 class _SortedIndex:
-    """A binary search in sorted words. `numbers` has their numbers, unless those are in order."""
+    """Finds 64-bit words by binary search.
+
+    `words` is sorted, and `numbers` has the key number of each word. If `numbers` is None, a word's
+    position is its number.
+    """
 
     words: Array
     numbers: Array | None = None
@@ -100,7 +114,7 @@ class _SortedIndex:
 
     def find(self, words: Array) -> Array:
         words = words.view(self.words.dtype)
-        # Searches in ascending order find most of their path in the cache.
+        # Searching in ascending order is faster, since most of each search path is in the cache.
         order = _rough_order(words)
         wanted = words.take(order)
         places = np.minimum(self.words.searchsorted(wanted), len(self.words) - 1)
@@ -111,7 +125,7 @@ class _SortedIndex:
 
 
 def _rough_order(words: Array) -> Array:
-    """Order words by the high bits of their range, several times faster than `argsort`."""
+    """Return an order that roughly sorts the words. It is several times faster than `argsort`."""
     if not len(words):
         return np.zeros(0, np.int64)
     offsets = (words - words.min()).view(np.uint64)
@@ -120,9 +134,10 @@ def _rough_order(words: Array) -> Array:
 
 
 class _WordIndex:
-    """A hash table that NumPy probes for all rows at once.
+    """A hash table of 64-bit words that NumPy probes for all rows at once.
 
-    Each level has one word per slot. Words that lose their slot go on to a smaller level.
+    The table has several levels, and each slot holds one word. Words that collide with the word in
+    their slot move on to the next, smaller level. `unique` is False if a word was given twice.
     """
 
     def __init__(self, words: Array) -> None:

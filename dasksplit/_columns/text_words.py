@@ -1,4 +1,4 @@
-"""Short text as rows of 64-bit words, which NumPy moves and compares far faster than strings."""
+"""Pack short text into rows of 64-bit words, which NumPy handles far faster than strings."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 
 from dasksplit._base.arrays import Array
 
-_LONGEST = 79  # Bytes; a SHA-256 in hexadecimal fits.
+_LONGEST = 79  # The longest text that is packed, in bytes. A SHA-256 in hexadecimal fits.
 WINDOW_ROWS = 2**14  # Rows of words handled at once, so that they stay in the cache.
 
 
 def padded_bytes(column: pa.Array, padding: int) -> tuple[Array, Array, Array]:
-    """Return a text column's bytes followed by zeros, and where and how long each value is."""
+    """Return a text column's bytes plus `padding` zeros, and each value's start and length."""
     _, offset_buffer, data = column.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(column) + 1, 8 * column.offset)
     size = int(offsets[-1] - offsets[0])
@@ -24,13 +24,16 @@ def padded_bytes(column: pa.Array, padding: int) -> tuple[Array, Array, Array]:
 
 
 def is_plain_text(keys: list[pa.Array]) -> bool:
-    """Tell whether keys are one column of text or bytes, with rows and without nulls."""
+    """Tell whether the keys are one non-empty column of text or bytes without nulls."""
     is_text = keys[0].type in (pa.large_string(), pa.large_binary())
     return len(keys) == 1 and is_text and len(keys[0]) > 0 and not keys[0].null_count
 
 
 def as_words(column: pa.Array) -> Array | None:
-    """Return a row of words for each value: its bytes, zeros, and its length. None if too long."""
+    """Pack each value into a row of words, or return None if some value is too long.
+
+    A row holds the value's bytes, then zeros, and the value's length in its last byte.
+    """
     longest = pc.max(pc.binary_length(column)).as_py()
     if longest > _LONGEST:
         return None
@@ -39,7 +42,7 @@ def as_words(column: pa.Array) -> Array | None:
     words = np.empty((len(column), width // 8), np.uint64)
     for start in range(0, len(column), WINDOW_ROWS):
         padded, starts, lengths = padded_bytes(column[start : start + WINDOW_ROWS], width)
-        # Overlapping windows, one at every byte, let each value be copied in one move.
+        # This view has a window starting at every byte, so each value is copied in one move.
         windows: Array = np.ndarray((len(padded) - width + 1,), f"V{width}", padded, strides=(1,))
         rows = words[start : start + len(starts)]
         masks = kept.view(np.uint64).take(lengths, axis=0)
@@ -58,7 +61,11 @@ def from_words(words: Array, kind: pa.DataType) -> pa.Array:
 
 
 def text_order(column: pa.Array) -> Array:
-    """Sort values as numbers, by the eight bytes after their common prefix, then settle ties."""
+    """Return the positions that sort a text column.
+
+    The eight bytes after the values' common prefix are sorted as one integer, which is fast. Only
+    the values that tie on those bytes are then sorted as text.
+    """
     ends = pc.min_max(column.cast(pa.large_binary())).as_py()
     agree = [a == b for a, b in zip(ends["min"], ends["max"], strict=False)]
     common = [*agree, False].index(False)

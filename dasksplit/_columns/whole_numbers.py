@@ -1,4 +1,8 @@
-"""Whole numbers in text, which pandas writes as 7 until the column has a null, and then as 7.0."""
+"""Treat "7" and "7.0" as the same key in text columns.
+
+pandas writes an integer as 7, but as 7.0 once its column has a null. Text files of the same data
+can therefore spell one key in both ways.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ _WITH_POINT = r"^(0|-?[1-9]\d*)\.0+$"
 
 
 def without_point_zero(column: pa.Array) -> pa.Array:
-    """Respell 7.0 as 7 in a canonical column. If it has no such text, return the column itself."""
+    """Respell "7.0" as "7" in a canonical column. If nothing changes, return the same object."""
     if not pa.types.is_large_string(column.type):
         return column
     # The regular expression is slow, and few cells need it.
@@ -23,7 +27,7 @@ def without_point_zero(column: pa.Array) -> pa.Array:
 
 
 def with_suffix(column: pa.Array, suffix: str | None) -> pa.Array:
-    """End each whole number in `suffix`, which is "" or ".0". None changes nothing."""
+    """Respell each whole number to end in `suffix`, which is "" or ".0". None changes nothing."""
     if suffix is None or not pa.types.is_large_string(column.type):
         return column
     plain = without_point_zero(column)
@@ -31,7 +35,7 @@ def with_suffix(column: pa.Array, suffix: str | None) -> pa.Array:
 
 
 def suffixes_in(column: pa.Array) -> set[str]:
-    """Return what the whole numbers in a canonical column of text end in."""
+    """Return the endings, such as "" and ".0", of the whole numbers in a canonical text column."""
     if not pa.types.is_large_string(column.type):
         return set()
     whole = column.filter(pc.match_substring_regex(column, f"{_PLAIN}|{_WITH_POINT}"))

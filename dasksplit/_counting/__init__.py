@@ -1,4 +1,5 @@
-"""Aggregations: how blocks of rows are reduced to a summary that fits on the client.
+"""Aggregations, which reduce blocks of rows to a summary that fits in the client's memory.
 
-It may import `_solvers` and what lies below, and knows nothing of Dask.
+This package may import `_solvers` and the layers below it. It does not use Dask: `_engine` runs the
+aggregations.
 """

@@ -1,4 +1,4 @@
-"""What the engine needs to know in order to compute a summary."""
+"""Define `Aggregation`, the interface through which the engine computes a summary of the data."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ Summary = TypeVar("Summary")
 
 
 class Aggregation(ABC, Generic[Part, Summary]):
-    """Reduces each partition to a small part, and the parts to a summary."""
+    """Reduces each partition to a partial result, called a part, and the parts to a summary."""
 
     @abstractmethod
     def reads(self) -> list[Hashable]:
-        """Name the columns that `step` needs."""
+        """Return the columns that `step` needs."""
 
     @abstractmethod
     def start(self) -> Part:
@@ -30,18 +30,18 @@ class Aggregation(ABC, Generic[Part, Summary]):
 
     @abstractmethod
     def merge(self, parts: Sequence[Part]) -> Part:
-        """Join the parts of consecutive partitions, on a worker. They must be left unchanged."""
+        """Merge the parts of consecutive partitions, on a worker, without modifying them."""
 
     @abstractmethod
     def finish(self, total: Part) -> Summary:
-        """Turn the part of all rows into the summary, on the client."""
+        """Turn the merged part of all partitions into the summary, on the client."""
 
 
 Aggregations = Sequence[Aggregation[Any, Any]]
 
 
 def step_all(blocks: Iterable[Block], partition: int, aggregations: Aggregations) -> list[Any]:
-    """Show each block of a partition to several aggregations."""
+    """Run several aggregations in one pass over a partition's blocks, and return their parts."""
     parts = [each.start() for each in aggregations]
     for block in blocks:
         parts = [each.step(part, block) for each, part in zip(aggregations, parts, strict=True)]
@@ -56,7 +56,7 @@ def merge_all(parts: Sequence[list[Any]], aggregations: Aggregations) -> list[An
 def require_rows(
     any_left: bool, nulls: int, columns: list[Hashable], missing: str, *, can_group: bool = True
 ) -> None:
-    """Refuse rows with a null that may not be dropped, and data that has no others."""
+    """Raise an error if there are nulls and `missing` is "error", or if no rows are left."""
     if nulls and missing == "error":
         raise null_rows(nulls, columns, can_group=can_group)
     if not any_left:

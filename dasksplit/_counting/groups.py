@@ -23,7 +23,7 @@ from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import Scheme
 from dasksplit._rules.solution import Solution
 
-_SURELY_MORE = 1.1  # Far beyond the error of an estimate.
+_SURELY_MORE = 1.1  # An estimate must pass the limit by this factor, far more than its error.
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class GroupSummary:
 
     locator: GroupLocator
     rows: Array
-    class_rows: Array  # Groups by sorted classes; no columns without labels.
+    class_rows: Array  # Shape (groups, sorted classes). Without labels, it has no columns.
     class_names: list[str]
     labels: Labels | None
     dropped_rows: int
@@ -42,12 +42,12 @@ class GroupSummary:
 
     @property
     def measures(self) -> list[str]:
-        """Name the columns of `weights`."""
+        """The names of the columns of `weights`."""
         return ["rows", "groups", *(f"class_{name}" for name in self.class_names)]
 
     @property
     def weights(self) -> Array:
-        """Return what each group adds to the side that it is on."""
+        """What each group adds to the size of its side, in the shape (groups, measures)."""
         return np.vstack([self.rows, self.rows > 0, self.class_rows.T]).T
 
     def solution(self, scheme: Scheme, sizes: Array) -> Solution:
@@ -58,13 +58,16 @@ class GroupSummary:
 
 @dataclass(eq=False)
 class GroupCounts:
-    """Rows per group for each class; the one class of unlabelled data is None."""
+    """The partial result of `CountGroups`: the rows per group, for each class.
+
+    Data without labels has the single class None.
+    """
 
     by_class: dict[Any, KeyCounts] = field(default_factory=dict)
     null_rows: int = 0
     null_columns: frozenset[Hashable] = frozenset()
 
-    def __sizeof__(self) -> int:  # By this, a worker knows when to spill.
+    def __sizeof__(self) -> int:  # Dask workers use this size to decide when to spill to disk.
         return sum(counts.nbytes for counts in self.by_class.values())
 
 
@@ -194,7 +197,7 @@ def _sorted_classes(counts: GroupCounts) -> list[Any]:
 
 
 def class_matrix(table: KeyTable, per_class: Sequence[KeyCounts]) -> Array:
-    """Lay out counts as groups by classes."""
+    """Return the counts as a matrix of shape (groups, classes), in the order of the table."""
     matrix = np.zeros((len(per_class), len(table)), np.int64)
     for column, counts in zip(matrix, per_class, strict=True):
         np.add.at(column, table.find(counts.keys), counts.counts)

@@ -1,4 +1,4 @@
-"""A bounded histogram of numbers that comes out the same however the data is partitioned."""
+"""A histogram of bounded size, whose result does not depend on how the data is partitioned."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ _SMALLEST_BIN = 20
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Counts per occupied cell, in ascending order.
+    """Counts for each occupied cell, in ascending order.
 
-    A cell is a number's bit pattern, less the last `shift` bits. `shift` is the least that leaves
-    `MAX_CELLS` cells or fewer, so data with few distinct values is counted exactly.
+    A value's cell is its bit pattern without the last `shift` bits. `shift` is the smallest number
+    that leaves at most `MAX_CELLS` cells, so data with few distinct values is counted exactly.
     """
 
     cells: Array
@@ -60,10 +60,11 @@ class Histogram:
         return _coarsen(cells[order], counts[order], lowest[order], highest[order], shift)
 
     def quantile_edges(self, bins: int) -> Array:
-        """Return the largest value of each bin but the last.
+        """Return the largest value of each quantile bin except the last.
 
-        Equal values share a bin. When one value fills a bin, the bins that are left share the
-        rows that are left, so a label that is mostly zeros still has its tail divided.
+        Equal values always share a bin. If one value fills a whole bin, the remaining rows are
+        divided among the remaining bins. A label that is mostly zeros therefore still has its tail
+        divided.
         """
         running = self.counts[:, 0].cumsum()
         total = int(running[-1]) if len(running) else 0
@@ -77,7 +78,7 @@ class Histogram:
             if cell >= len(running) - 1:
                 cell = len(running) - 2
             elif bins_left > 2 and below >= smallest and self.counts[cell, 0] >= wanted:
-                cell -= 1  # This value fills a bin by itself: part it from what lies below.
+                cell -= 1  # This value fills a bin by itself, so end the bin just below it.
             if cell < 0 or running[cell] - done < 2:
                 break
             if total - running[cell] < (smallest if edges else 2):
@@ -88,6 +89,7 @@ class Histogram:
 
 
 def _coarsen(cells: Array, counts: Array, lowest: Array, highest: Array, shift: int) -> Histogram:
+    """Build a histogram from sorted cells, dropping low bits until at most `MAX_CELLS` remain."""
     if not len(cells):
         return Histogram(cells, counts, lowest, highest, shift)
     # Two neighbours fall into one cell once their highest differing bit is shifted out.

@@ -1,4 +1,8 @@
-"""Rows per key, in a form that merges across partitions."""
+"""Count the rows of each key, in a form that can be merged across partitions.
+
+Single integer keys and short text keys have fast paths. Other keys are brought together by their
+hashes.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +33,10 @@ _MARK_EVERY = 2**9
 
 
 class KeyCounts:
-    """Keys and their row counts. Until `in_order` is called, a rare key may be listed twice."""
+    """Keys and their row counts.
+
+    After a rare hash collision, a key may be listed twice. `in_order` combines such entries.
+    """
 
     def __init__(self, keys: Keys, counts: Array) -> None:
         self._keys, self.counts = keys, counts
@@ -48,7 +55,10 @@ class KeyCounts:
         return int(sum(column.nbytes for column in self._keys) + self.counts.nbytes)
 
     def cut(self, bits: int, buckets: int) -> Iterator[tuple[int, KeyCounts]]:
-        """Cut by the high bits of the keys' hashes, and yield those of the first buckets."""
+        """Bucket the keys by the top `bits` bits of their hashes.
+
+        Yield the number and the counts of each non-empty bucket whose number is below `buckets`.
+        """
         codes = np.empty(len(self), code_type(buckets))
         for start in range(0, len(self), _HASHED_AT_ONCE):
             window = slice(start, start + _HASHED_AT_ONCE)
@@ -66,7 +76,7 @@ class KeyCounts:
         return KeyCounts(take_keys(self._keys, rows), self.counts[rows])
 
     def narrowed(self) -> KeyCounts:
-        """Return the counts in the smallest type that holds them."""
+        """Return a copy whose counts have the smallest integer type that holds them."""
         narrow = copy.copy(self)
         narrow.counts = self.counts.astype(code_type(int(self.counts.max(initial=0))))
         return narrow
@@ -110,7 +120,7 @@ class KeyCounts:
 
 
 def grown_table(known: KeyTable, found: KeyTable) -> KeyTable:
-    """Return a table with the keys of both. A key that is known keeps its spelling."""
+    """Return a table with the keys of both tables. A key in `known` keeps its spelling."""
     new = take_keys(found.keys, np.flatnonzero(known.find(found.keys) < 0))
     if not len(new[0]):
         return known
@@ -119,7 +129,10 @@ def grown_table(known: KeyTable, found: KeyTable) -> KeyTable:
 
 
 class _WordCounts(KeyCounts):
-    """Short text keys, kept as words in the order of their hashes for the next merge."""
+    """Counts of short text keys that are packed into 64-bit words.
+
+    The keys stay in the order of their hashes, which the next merge relies on.
+    """
 
     def __init__(self, words: Array, counts: Array, kind: pa.DataType) -> None:
         self.words, self.counts, self.kind = words, counts, kind
@@ -140,16 +153,17 @@ class _WordCounts(KeyCounts):
 
 
 def _ascending_integers(keys: Keys) -> Array | None:
+    """Return the keys as a NumPy array if they are strictly ascending integers, else None."""
     integers = plain_integers(keys)
     return integers if integers is not None and (integers[1:] > integers[:-1]).all() else None
 
 
 def _merge_integers(runs: list[Array], counts: list[Array]) -> KeyCounts:
-    """Merge one range of values at a time, so that little more than the result is held."""
+    """Merge sorted integer keys one range at a time, to use little more memory than the result."""
     marks = np.sort(np.concatenate([run[::_MARK_EVERY] for run in runs]))
     edges = marks[:: _MERGED_AT_ONCE // _MARK_EVERY][1:]
     cuts = np.array([[0, *run.searchsorted(edges), len(run)] for run in runs]).T.tolist()
-    # Pages that are never written take no memory.
+    # Allocate for the worst case. Pages that are never written take no memory.
     keys, sums = (np.empty(sum(map(len, runs)), np.int64) for _ in range(2))
     filled = 0
     for starts, stops in itertools.pairwise(cuts):
@@ -158,7 +172,8 @@ def _merge_integers(runs: list[Array], counts: list[Array]) -> KeyCounts:
             for arrays in (runs, counts)
         )
         if len(values):
-            order = values.argsort(kind="stable")  # This merges the sorted runs that it finds.
+            # The stable sort is fast on input that consists of sorted runs.
+            order = values.argsort(kind="stable")
             values = values.take(order)
             firsts = run_starts(values)
             keys[filled : filled + len(firsts)] = values.take(firsts)
@@ -170,13 +185,14 @@ def _merge_integers(runs: list[Array], counts: list[Array]) -> KeyCounts:
 
 
 def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
-    """Merge one range of hashes at a time, so that each sort stays small."""
+    """Merge packed text keys one range of hashes at a time, so that each sort stays small."""
     bits = (sum(map(len, parts)) // (4 * WINDOW_ROWS)).bit_length()
     edges = np.array([at << (64 - bits) for at in range(1, 2**bits)], np.uint64)
     ranges = []
     for part in parts:
         hashes = _hash_words(part.words)
-        # A part is in order by its hashes' high bits only, which are all that the edges have.
+        # A part is sorted only by the high bits of its hashes. That is enough for this search,
+        # because the low bits of the edges are zero.
         cuts = [0, *hashes.searchsorted(edges).tolist(), len(hashes)]
         ranges.append(
             [(part.words[a:b], hashes[a:b], part.counts[a:b]) for a, b in itertools.pairwise(cuts)]
@@ -191,6 +207,7 @@ def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
 
 
 def _sum_words(words: Array, hashes: Array, counts: Array | None) -> tuple[Array, Array]:
+    """Combine equal rows of words, and return them in hash order with their total counts."""
     order = hash_order(hashes)
     is_first = np.ones(len(order), bool)
     for start in range(1, len(order), WINDOW_ROWS):
@@ -202,6 +219,7 @@ def _sum_words(words: Array, hashes: Array, counts: Array | None) -> tuple[Array
 
 
 def _hash_words(words: Array) -> Array:
+    """Hash each row of words. This quick hash only orders keys, and is never stored in a plan."""
     hashes = np.zeros(len(words), np.uint64)
     for start in range(0, len(words), WINDOW_ROWS):
         window = hashes[start : start + WINDOW_ROWS]
@@ -213,6 +231,7 @@ def _hash_words(words: Array) -> Array:
 
 
 def _sum_neighbours(keys: Keys, counts: Array | None, order: Array) -> KeyCounts:
+    """Put the keys in `order`, and add up the counts of equal keys that are then adjacent."""
     if not len(order):
         return KeyCounts(keys, np.zeros(0, np.int64))
     ordered = take_keys(keys, order)
@@ -222,5 +241,6 @@ def _sum_neighbours(keys: Keys, counts: Array | None, order: Array) -> KeyCounts
 
 
 def _run_sums(counts: Array | None, order: Array, starts: Array) -> Array:
+    """Sum ``counts[order]`` over the runs that begin at `starts`. None counts each entry once."""
     ends = np.append(starts[1:], len(order))
     return np.diff(ends if counts is None else counts.take(order).cumsum()[ends - 1], prepend=0)

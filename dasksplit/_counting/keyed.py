@@ -1,4 +1,8 @@
-"""Aggregations that grow with the number of keys, and so may have to be spread by key."""
+"""Support aggregations whose size grows with the number of distinct keys.
+
+Such a result may be too large to merge in one task. It can then be cut into buckets by the hash of
+the key, and each bucket merged separately.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +19,11 @@ _BITS_AT_A_TIME = 4
 
 
 class Extent(NamedTuple):
-    """How much a part holds."""
+    """The size of a partial result: its distinct keys, their bytes, and its bytes in total."""
 
     keys: int
     key_bytes: int
-    bytes: int  # With the counts, and a key once for each of its classes.
+    bytes: int  # Includes the counts, and one copy of a key for each class that it occurs in.
 
 
 class KeyedAggregation(PooledAggregation[Part, Summary]):
@@ -27,27 +31,30 @@ class KeyedAggregation(PooledAggregation[Part, Summary]):
 
     @abstractmethod
     def size(self, part: Part) -> int:
-        """Return a part's bytes, quickly."""
+        """Return the size of a part in bytes. This must be fast."""
 
     @abstractmethod
     def extent(self, part: Part) -> Extent:
-        """Measure a part."""
+        """Measure a part in full, which may be slower than `size`."""
 
     @abstractmethod
     def cut(self, part: Part, bits: int, buckets: int) -> list[Part]:
-        """Return the first few of a part's ``2**bits`` buckets."""
+        """Cut a part into ``2**bits`` buckets by hash, and return the first `buckets` of them."""
 
     @abstractmethod
     def packed(self, part: Part) -> Part:
-        """Return a part in its smallest form, to be held or sent."""
+        """Return a part in its most compact form, for storing or sending it."""
 
     @abstractmethod
     def refuse_extent(self, estimate: Extent) -> None:
-        """Refuse a total that is surely past a limit."""
+        """Raise an error if the estimated total is clearly above a limit."""
 
 
 class KeySample(NamedTuple):
-    """The first of ``2**bits`` buckets of a part. With no bits, that is all of it."""
+    """A sample of a part's keys: the first of its ``2**bits`` hash buckets.
+
+    If `bits` is 0, the sample is the whole part.
+    """
 
     part: Any
     bits: int
@@ -55,7 +62,11 @@ class KeySample(NamedTuple):
 
 @dataclass(frozen=True)
 class Bounded(PooledAggregation[KeySample, KeySample]):
-    """Computes an aggregation while its parts fit, and after that only a sample of its keys."""
+    """Runs an aggregation within a memory limit.
+
+    While the parts fit, the result is complete. Once they do not, only a sample of the keys is
+    kept, from which `estimate` gives the size of the complete result.
+    """
 
     whole: KeyedAggregation[Any, Any]
     fits: Callable[[int], bool]
@@ -75,7 +86,7 @@ class Bounded(PooledAggregation[KeySample, KeySample]):
         bits = max(part.bits for part in parts)
         parts = [self._thinned(part, bits) for part in parts]
         if not self.fits(sum(self.whole.size(part.part) for part in parts) // 2):
-            # A sample tells whether the total would fit, without the memory that it would take.
+            # Merge a sample first. It shows whether the full merge would fit, in far less memory.
             sample = self.merge([self._thinned(part, bits + _BITS_AT_A_TIME) for part in parts])
             if not self.fits(self.whole.size(sample.part) << sample.bits - bits):
                 return sample
@@ -85,15 +96,17 @@ class Bounded(PooledAggregation[KeySample, KeySample]):
         return total
 
     def estimate(self, total: KeySample) -> Extent:
-        """Scale a sample up to the whole."""
+        """Estimate the size of the complete result by scaling up the sample."""
         return Extent(*(amount << total.bits for amount in self.whole.extent(total.part)))
 
     def _thinned(self, sample: KeySample, bits: int) -> KeySample:
+        """Reduce a sample to the first of ``2**bits`` buckets."""
         if sample.bits == bits:
             return sample
         return KeySample(self.whole.cut(sample.part, bits, 1)[0], bits)
 
     def _shrunk(self, sample: KeySample) -> KeySample:
+        """Thin a sample until it fits."""
         while not self.fits(self.whole.size(sample.part)):
             sample = self._thinned(sample, sample.bits + _BITS_AT_A_TIME)
         return sample

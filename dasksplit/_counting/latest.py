@@ -1,4 +1,7 @@
-"""Summaries from which each group's latest rows are found, in memory that grows with the groups."""
+"""Aggregations that find each group's latest rows, for `LeaveLastOut`.
+
+Their memory grows with the number of groups, and not with the number of rows.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,10 @@ _TEXT_KINDS = ("time", "number")
 
 @dataclass(frozen=True)
 class FindOrderKinds(PooledAggregation[list[set[str]], Order]):
-    """Finds what each column of a text file can be read as, so that 10 comes after 9."""
+    """Finds whether each order column of a text file can be read as times or as numbers.
+
+    Compared as text, "10" would come before "9".
+    """
 
     columns: list[Hashable]
 
@@ -57,15 +63,17 @@ class FindOrderKinds(PooledAggregation[list[set[str]], Order]):
 
 @dataclass(frozen=True, eq=False)
 class _OverOrderedGroups(PooledAggregation[Part | None, Part | None]):
+    """The base of aggregations over each row's group and time. A part is None until it has rows."""
+
     rows: OrderedGroups
 
     @abstractmethod
     def of(self, groups: Array, order: Keys) -> Part:
-        """Summarise some rows."""
+        """Return the part for the rows of one block."""
 
     @abstractmethod
     def join(self, parts: list[Part]) -> Part:
-        """Merge the summaries of several runs of rows."""
+        """Merge parts, none of which is None."""
 
     def reads(self) -> list[Hashable]:
         return self.rows.columns
@@ -86,7 +94,10 @@ class _OverOrderedGroups(PooledAggregation[Part | None, Part | None]):
 
 
 class FindExtents(_OverOrderedGroups[Array]):
-    """Finds each group's rows, and its lowest and highest coarse rank."""
+    """Finds each group's row count, lowest coarse rank and highest coarse rank.
+
+    The result has the shape (3, groups). See `coarse_ranks` for the ranks.
+    """
 
     def of(self, groups: Array, order: Keys) -> Array:
         ranks, count = coarse_ranks(order[0]), len(self.rows.groups.table)
@@ -106,7 +117,10 @@ class FindExtents(_OverOrderedGroups[Array]):
 
 @dataclass(frozen=True, eq=False)
 class CountSlices(_OverOrderedGroups[KeyCounts]):
-    """Counts rows in equal slices of each group's range of coarse ranks."""
+    """Cuts each group's range of coarse ranks into equal slices, and counts the rows in each.
+
+    The key of a count is ``group * n_slices + slice``.
+    """
 
     lows: Array
     highs: Array
@@ -126,7 +140,10 @@ class CountSlices(_OverOrderedGroups[KeyCounts]):
 
 @dataclass(frozen=True, eq=False)
 class KeepLatest(_OverOrderedGroups[Latest]):
-    """Keeps each group's `depths` latest rows, of those with a coarse rank up to its ceiling."""
+    """Keeps the latest rows of each group, as many as its entry in `depths`.
+
+    If there are `ceilings`, rows whose coarse rank is above their group's ceiling are ignored.
+    """
 
     depths: Array
     ceilings: Array | None

@@ -1,4 +1,4 @@
-"""Count small partitions together, where it does not matter which partition a row is in."""
+"""Combine small blocks before counting, for aggregations that ignore partition boundaries."""
 
 from __future__ import annotations
 
@@ -21,18 +21,19 @@ class PooledAggregation(Aggregation[Part, Summary]):
 
 
 def pooled(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Join small blocks that follow each other, since each call on a block has a fixed cost."""
+    """Concatenate consecutive small blocks, because each call on a block has a fixed cost."""
     return pool(blocks, _joined, _size, _POOL_BYTES, _differ_only_in_rows)
 
 
 def _size(block: Block) -> int:
-    """Count a block that gains nothing by pooling as a full pool."""
+    """Return a block's bytes. A large or non-Arrow block gains nothing, so it counts as full."""
     if not isinstance(block, ArrowBlock) or len(block) >= _LARGE_ROWS:
         return _POOL_BYTES
     return int(block.table.get_total_buffer_size())
 
 
 def _differ_only_in_rows(first: Any, block: Any) -> bool:
+    """Tell whether two blocks have the same schema and attributes, so that they can be joined."""
     one, other = ({**vars(each), "table": each.table.schema} for each in (first, block))
     return one == other
 

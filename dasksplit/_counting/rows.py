@@ -35,27 +35,34 @@ _FIRST_ROWS = 1024
 
 @dataclass(eq=False)
 class RowSummary:
-    """Rows per sorted class; unlabelled data is one class."""
+    """The row counts that a split by position needs.
+
+    The classes are in sorted order. Data without labels counts as one class.
+    """
 
     locator: PositionLocator
     class_names: list[str]
     appearance: Array  # The classes in the order in which they first occur.
     tells_order: bool  # Whether the watched columns would look different in reordered rows.
-    intervals: list[str] | None = None  # If the classes are intervals: all, from the lowest.
+    # If the classes are intervals, such as those of `pd.cut`: the names of all, in ascending order.
+    intervals: list[str] | None = None
 
     def __len__(self) -> int:
         return int(self.class_rows.sum())
 
     @property
     def class_rows(self) -> Array:
-        """Return the size of each class."""
+        """The number of rows in each class."""
         return np.asarray(self.locator.class_rows.sum(axis=0))
 
     @cached_property
     def sklearn_order(self) -> Array:
-        """Order the classes as `StratifiedShuffleSplit` does: several columns as joined text."""
+        """The classes in the order that scikit-learn's `StratifiedShuffleSplit` uses.
+
+        scikit-learn sorts a label of several columns by the values joined into one string.
+        """
         classes = self.locator.classes
-        if self.intervals:  # They are counted as text, which has another order.
+        if self.intervals:  # Intervals are counted as text, which sorts differently.
             return np.argsort([[*self.intervals, "null"].index(n) for n in self.class_names])
         if classes is None or len(classes.keys) == 1:
             return np.arange(len(self.appearance))
@@ -63,7 +70,7 @@ class RowSummary:
         return np.argsort([" ".join(map(str, row)) for row in rows], kind="stable")
 
     def solution(self, scheme: Scheme, quotas: Array, permutation: str | None = None) -> Solution:
-        """Return the solution of a scheme, given its rows per draw, class and pile."""
+        """Return the solution for a scheme. `quotas` has the shape (draws, classes, piles)."""
         by_class = quotas.transpose(0, 2, 1)
         rows = by_class.sum(axis=2, keepdims=True)
         sizes = np.concatenate([rows, by_class], axis=2) if self.class_names else rows
@@ -74,15 +81,20 @@ class RowSummary:
 
 @dataclass(eq=False)
 class PartitionCounts:
-    """One partition's length, fingerprints and classes, in order of first appearance."""
+    """One partition's length, fingerprints and class counts.
+
+    The classes are in order of first appearance.
+    """
 
     fingerprints: list[int]
     rows: int = 0
     classes: Keys = field(default_factory=list)
     class_rows: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     null_rows: int = 0
-    changes: int = 0  # How often the watched values change from one of the first rows to the next,
-    by_chance: float = 0  # and how often they would in a random order.
+    # Among the first rows, how often the watched values differ from one row to the next, and how
+    # often they would in a random order. Far fewer changes mean that the columns are sorted.
+    changes: int = 0
+    by_chance: float = 0
 
 
 @dataclass(frozen=True)
@@ -117,6 +129,7 @@ class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
         return part
 
     def _add_classes(self, counts: PartitionCounts, labels: Keys) -> None:
+        """Add the labels of one block to a partition's class counts."""
         rows = None if self.missing == "group" else complete_rows(labels)
         if rows is not None:
             counts.null_rows += len(labels[0]) - len(rows)
@@ -168,14 +181,21 @@ class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
 
 
 def wider_watch(watched: list[Hashable], columns: list[Hashable]) -> list[Hashable]:
-    """Add evenly spaced columns to those that are too sorted or constant to tell row order."""
+    """Return the watched columns plus evenly spaced other columns.
+
+    This is for watched columns that are sorted or constant, and so cannot reveal reordered rows.
+    """
     others = [name for name in columns if name not in watched and name != INDEX]
     room = min(MOST_WITNESSES - len(watched), len(others))
     return watched + [others[at] for at in np.linspace(0, len(others) - 1, room).astype(int)]
 
 
 def number_classes(parts: Sequence[PartitionCounts]) -> tuple[KeyTable, Array, Array]:
-    """Return the sorted classes, their order of appearance, and each listed one's number."""
+    """Number the classes of all partitions in sorted order.
+
+    Return the table of classes, their numbers in order of first appearance, and the number of each
+    class that the parts list, part after part.
+    """
     codes, classes = factorize(concat_keys([part.classes for part in parts if part.classes]))
     order = sort_order(classes)
     appearance = np.argsort(order)

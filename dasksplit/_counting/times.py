@@ -1,4 +1,4 @@
-"""Find the first and the last time, and count the times between."""
+"""Aggregations that find the range of a time column, and make histograms of its times."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class TimeRange:
 
 @dataclass(frozen=True)
 class FindTimeRange(PooledAggregation[TimeRange, TimeRange]):
-    """Finds the range of the first column."""
+    """Finds the range of the first column, over the rows that have no null in `columns`."""
 
     columns: list[Hashable]
     in_instants: bool = False
@@ -71,7 +71,10 @@ class FindTimeRange(PooledAggregation[TimeRange, TimeRange]):
 
 @dataclass(frozen=True)
 class CountInstants(PooledAggregation[list[Histogram], list[Histogram]]):
-    """Makes a histogram of the first column in each range, which includes its end only."""
+    """Makes a histogram of the first column for each range of instants.
+
+    A range excludes its start and includes its end.
+    """
 
     columns: list[Hashable]
     ranges: list[tuple[int, int]]

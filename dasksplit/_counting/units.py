@@ -1,4 +1,7 @@
-"""Summaries of the units that locators give to rows: folds, first periods and label ends."""
+"""Aggregations that apply a rule's locators to the rows, and summarise the resulting units.
+
+They count the rows of folds and splits, and find each group's first period and each span's end.
+"""
 
 from __future__ import annotations
 
@@ -22,14 +25,17 @@ from dasksplit._rules.schemes import NO_FOLD, TEST
 
 @dataclass(frozen=True, eq=False)
 class _OverUnits(PooledAggregation[Array, Array]):
-    """Locates rows by a rule, and merges arrays of a fixed shape with `combine`."""
+    """The base of aggregations over located rows.
+
+    A part is an array of fixed shape, and parts are merged element by element with `combine`.
+    """
 
     rule: Rule
     combine: ClassVar[np.ufunc] = np.add
 
     @abstractmethod
     def add(self, part: Array, located: LocatedRows) -> None:
-        """Add located rows to a part."""
+        """Add located rows to a part, in place."""
 
     def reads(self) -> list[Hashable]:
         return [name for locator in self.rule.locators for name in locator.required]
@@ -48,7 +54,7 @@ class _OverUnits(PooledAggregation[Array, Array]):
 
 
 class CountParts(_OverUnits):
-    """Counts the rows of each fold, then those in no fold, then those that are dropped."""
+    """Counts the rows of each fold. Two more entries count rows in no fold, and dropped rows."""
 
     def start(self) -> Array:
         return np.zeros(len(self.rule.scheme.folds or ()) + 2, np.int64)
@@ -74,7 +80,7 @@ class CountSplits(_OverUnits):
 
 @dataclass(frozen=True, eq=False)
 class FindFirstPeriods(_OverUnits):
-    """Finds how many of the `starts` each group's first row has reached."""
+    """Finds each group's first period: the number of `starts` at or before its first row."""
 
     starts: Array
     n_groups: int
@@ -90,7 +96,7 @@ class FindFirstPeriods(_OverUnits):
 
 @dataclass(frozen=True, eq=False)
 class FindSpanEnds(_OverUnits):
-    """Finds the last time of each span, and then its last label end."""
+    """Finds the latest time and the latest label end of each span, in the shape (2, spans)."""
 
     starts: Array
     combine = np.maximum

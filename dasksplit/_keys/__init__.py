@@ -1,4 +1,5 @@
-"""The keys that users can pass as `groups`, with one module for each.
+"""The keys that users can pass as `groups`, such as `linked`, with a module or package for each.
 
-Each is a subclass of `_columns.key.Key`. This package may import `_counting` and what lies below.
+Each key is a subclass of `_columns.key.Key`. This package may import `_counting` and the layers
+below it, and it does not use Dask.
 """

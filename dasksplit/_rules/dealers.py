@@ -1,4 +1,8 @@
-"""Dealers deal units into numbered piles, anew for each draw."""
+"""Dealers assign units to numbered piles.
+
+A pile is a fold, a named part or a side of a split, depending on the scheme. A draw is one complete
+assignment. For example, a repeated k-fold has one draw for each repeat.
+"""
 
 from __future__ import annotations
 
@@ -31,9 +35,9 @@ class Dealer(ABC):
 
 @dataclass(eq=False)
 class TableDealer(Dealer):
-    """Looks the pile up."""
+    """Looks up each unit's pile in a stored table."""
 
-    table: Array  # Draws by units.
+    table: Array  # Shape (draws, units).
 
     @property
     def pile_table(self) -> Array:
@@ -45,9 +49,13 @@ class TableDealer(Dealer):
 
 @dataclass(eq=False)
 class QuotaDealer(Dealer):
-    """Cuts each class into runs of given lengths; with a seed, after shuffling the class."""
+    """Cuts the rows of each class into consecutive piles of given sizes.
 
-    quotas: Array  # Draws by classes by piles.
+    The units are positions among the rows sorted by class. With a seed, each class is shuffled
+    before it is cut.
+    """
+
+    quotas: Array  # The sizes, in the shape (draws, classes, piles).
     seed: int | None
 
     def deal(self, units: Array, draw: int) -> Array:
@@ -68,9 +76,9 @@ class QuotaDealer(Dealer):
 
 @dataclass(eq=False)
 class HashDealer(Dealer):
-    """Cuts the range of 64-bit hashes."""
+    """Gives each pile a consecutive range of the 64-bit hashes."""
 
-    thresholds: Array  # The first hash of each pile but the first.
+    thresholds: Array  # The lowest hash of each pile, from the second pile on.
 
     def deal(self, units: Array, draw: int) -> Array:
         return cuts_reached(self.thresholds, units)

@@ -1,4 +1,4 @@
-"""Locators say which unit a row belongs to: a group, a hash or a time."""
+"""Locators map each row to a unit: its group's number, the hash of its key, or its time."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ from dasksplit._columns.labels import Labels
 from dasksplit._columns.table import KeyTable
 from dasksplit._columns.whole_numbers import with_suffix
 
-# The units of the rows that are kept and, unless that is all of them, their positions.
+# The units of the rows that are kept, and the positions of those rows among the given ones. The
+# positions are None if every row is kept.
 Found: TypeAlias = tuple[Array, Array | None]
 Locate: TypeAlias = Callable[[Block, Array | None], Found]
 
@@ -38,19 +39,21 @@ class TableInfo:
     columns: list[Hashable]
     origin: str  # Equal for tables that hold the same rows in the same order.
     steady: bool  # Whether every read gives the rows in the same order.
-    rewritable: bool = False  # Whether it reads files, and would not notice if they changed.
+    # Whether the table reads files and would not notice if they were rewritten.
+    rewritable: bool = False
 
     def has(self, name: Hashable) -> bool:
-        """Tell whether a name means a column, or a field of one."""
+        """Tell whether the table has this column, or a column that could hold it as a field."""
         return name in self.columns or Field.find(name, self.columns) is not None
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """What one application of a rule reads of its table."""
+    """The columns to read when a rule is applied to a table, and what to do with unseen keys."""
 
     required: list[Hashable]
-    checked: dict[str, list[Hashable]]  # For each unit, columns that only serve to check the rows.
+    # For each locator's unit, the extra columns that are read only to check the rows.
+    checked: dict[str, list[Hashable]]
     unseen: str = "error"
 
     @property
@@ -66,36 +69,39 @@ class KeyListing(NamedTuple):
     names: list[Hashable]
     keys: Keys
     units: Array
-    nulls_are_keys: bool  # Otherwise a null stands for a column that the row says nothing about.
-    caveat: str | None  # Why a join with these keys would miss rows.
+    nulls_are_keys: bool  # If False, a null means that the entry does not depend on that column.
+    caveat: str | None  # Why a plain join with these keys would miss rows, if it would.
 
 
 class Regrouping(NamedTuple):
-    """A plan's groups as they are once new rows have come."""
+    """A plan's groups and their piles, updated for new rows."""
 
     groups: GroupLocator
-    piles: Array  # Draws by those groups.
+    piles: Array  # Shape (draws, groups).
     select: Callable[[Block], Block] | None = None  # Drops the rows that are not to be counted.
 
 
 class Locator(ABC):
     """Maps rows to units."""
 
-    unit: str  # The name under which conditions find them.
+    unit: str  # The name by which a rule's conditions refer to this locator's units.
     missing: str
-    grouping: ClassVar[str] = "grouped"  # How a summary says that rows are grouped.
-    # Why there is no `key_listing`, if there is none.
+    grouping: ClassVar[str] = "grouped"  # The word that a plan's summary uses for the grouping.
+    # The reason that an error gives when `key_listing` returns None.
     why_no_table: ClassVar[str] = "a row's fold depends on its time"
 
     @property
     def why_no_new_rows(self) -> str | None:
-        """Why an output cannot take new rows, if so. `{splitter}` stands for its splitter."""
+        """The reason why rows cannot be appended to an output, or None if they can.
+
+        The caller replaces ``{splitter}`` in the text with the output's splitter.
+        """
         return None
 
     @property
     @abstractmethod
     def required(self) -> list[Hashable]:
-        """The columns that the units come from."""
+        """The columns that are needed to compute the units."""
 
     @property
     def group_key(self) -> list[Hashable]:
@@ -114,7 +120,7 @@ class Locator(ABC):
 
     @property
     def group_table(self) -> GroupLocator | None:
-        """The locator with the table of planned groups: this one, or one that it holds."""
+        """The locator that holds the table of planned groups: this one, one inside it, or None."""
         return None
 
     def with_group_table(self, table: GroupLocator) -> Locator:
@@ -130,45 +136,48 @@ class Locator(ABC):
         return np.full(len(keys[0]), -1)
 
     def regroup(self, rows: Any, piles: Array, *, adding: bool) -> Regrouping | None:
-        """Prepare the table of groups for the rows of a `Source`, if it can take new groups.
+        """Update the groups for the rows of a `Source`, or return None if no groups can be added.
 
-        With `adding`, those rows come on top of the planned ones.
+        `adding` is True if `rows` has only additional rows, and not the planned ones.
         """
         return None
 
     @property
     def axis_label(self) -> str:
-        """What the units are, for the axis of a picture."""
+        """The label for the axis of units in a plot."""
         return f"groups, ordered by {listed(self.key_columns)}"
 
     def key_kinds(self) -> dict[Hashable, str | None]:
-        """Return what each key column held when it was planned, as far as that is known."""
+        """Return the kind, such as "integers", that each key column had when planned, if known."""
         return {}
 
     @property
     def drops_rows(self) -> bool:
-        """Whether some rows may be left out, other than those of unseen keys."""
+        """Whether rows may be left out for a reason other than an unseen key."""
         return self.missing == "drop"
 
     def handling(self, missing: str | None, conflicts: str) -> Self:
-        """Return a locator that treats nulls, and rows that link folds, in these ways."""
+        """Return this locator with other `missing` and `conflicts` options."""
         return self
 
     def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
-        """Choose further columns to read, in order to deliver the `wanted` ones safely."""
+        """Choose extra columns for checking the rows, when the caller reads the `wanted` ones."""
         return []
 
     @abstractmethod
     def open(self, partition: int, inputs: Inputs) -> AbstractContextManager[Locate]:
-        """Provide what locates given rows, or with None all, of each block of a partition."""
+        """Return a context manager that gives the function which locates one partition's blocks.
+
+        The function takes a block and the positions of the rows to locate, or None for all rows.
+        """
 
     @abstractmethod
     def sample(self, most: int) -> Array:
-        """Return evenly spaced units, for a picture."""
+        """Return up to `most` evenly spaced units, for a plot."""
 
 
 class ValueLocator(Locator):
-    """Maps rows to units by their values alone, wherever they stand."""
+    """A locator that uses only the values of a row, and not its position."""
 
     columns: list[Hashable]
 
@@ -185,7 +194,7 @@ class ValueLocator(Locator):
 
     @abstractmethod
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
-        """Locate some rows of a block, or with None all."""
+        """Locate the given rows of a block, or all its rows if `rows` is None."""
 
 
 def spread(count: int, most: int) -> Array:
@@ -206,7 +215,7 @@ def usable_rows(
 
 @dataclass(eq=False)
 class GroupLocator(ValueLocator):
-    """The unit is the number of the row's key in a table."""
+    """Maps each row to the number of its key in the table of planned keys."""
 
     unit = "group"
 
@@ -271,7 +280,7 @@ class GroupLocator(ValueLocator):
 
 @dataclass(eq=False)
 class HashLocator(ValueLocator):
-    """The unit is the hash of the row's key."""
+    """Maps each row to the hash of its key."""
 
     unit = "hash"
     why_no_table = "it hashes each key, and stores none"
@@ -279,9 +288,9 @@ class HashLocator(ValueLocator):
     columns: list[Hashable]
     salt: int
     missing: str
-    kinds: list[str | None] | None = None  # What the planned columns held, where that is known.
-    # What whole numbers in text are made to end in, so that 7 and 7.0 have one hash. Older plans
-    # have None, and hash text as it is.
+    kinds: list[str | None] | None = None  # The kind of each column when it was planned, if known.
+    # Whole numbers in text are respelled with this suffix, so that "7" and "7.0" have one hash.
+    # Older plans have None, and hash text as it is.
     whole_suffix: str | None = None
 
     @property
@@ -311,7 +320,11 @@ class HashLocator(ValueLocator):
 
 @dataclass(eq=False)
 class TimeLocator(ValueLocator):
-    """The unit is the row's time and, if there is a second column, the end of its label period."""
+    """Maps each row to its time and, if there is a second column, the end of its label period.
+
+    The units have the shape (rows, columns). `first` and `last` are the earliest and the latest
+    time of the planned data.
+    """
 
     unit = "time"
 
@@ -326,11 +339,11 @@ class TimeLocator(ValueLocator):
         return []
 
     def handling(self, missing: str | None, conflicts: str) -> Self:
-        # A null time belongs to no window, so it cannot be one more value.
+        # A null time belongs to no window, so missing="group" does not apply to times.
         return self if missing in (None, "group") else replace(self, missing=str(missing))
 
     def read(self, block: Block) -> Keys:
-        """Return the columns in the ticks that `first` and `last` count: microseconds."""
+        """Return the time columns in the same ticks as `first` and `last`, here microseconds."""
         return block.times(self.columns)
 
     def timestamp(self, moment: int) -> pd.Timestamp:

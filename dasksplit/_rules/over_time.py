@@ -1,4 +1,8 @@
-"""Rules that cut time: named parts, purged spans, new groups, and each group's last rows."""
+"""The locators, dealers and schemes for splits by time.
+
+They cover named parts in time order, purged k-fold, testing only on new groups, and holding out
+each group's last rows.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ from dasksplit._rules.schemes import NO_FOLD, TEST, TRAIN, UNUSED, LeaveOut, Sch
 
 @dataclass(eq=False)
 class InstantLocator(TimeLocator):
-    """A `TimeLocator` that counts in instants, so that nanoseconds tell rows apart."""
+    """A `TimeLocator` whose ticks are instants, so that it keeps nanosecond precision."""
 
     def read(self, block: Block) -> Keys:
         return read_instants(block, self.columns)
@@ -32,10 +36,14 @@ class InstantLocator(TimeLocator):
 
 @dataclass(eq=False)
 class TimeDealer(Dealer):
-    """Deals times to consecutive parts, less the rows that come too near to the next part."""
+    """Assigns times to consecutive parts.
+
+    A row gets `NO_FOLD` if it is before the first part, if it is in the gap before the next part,
+    or if its label period reaches into a later part.
+    """
 
     starts: Array  # The first time of each part.
-    ends: Array  # The first time that is too late for each part.
+    ends: Array  # The exclusive end of each part.
 
     @property
     def time_bounds(self) -> tuple[Array, Array]:
@@ -52,10 +60,16 @@ class TimeDealer(Dealer):
 
 @dataclass(eq=False)
 class PurgedSpans(Scheme):
-    """Every combination of spans tests once. Rows train if they overlap none of those."""
+    """The scheme of `PurgedKFold`: each combination of `n_tested` time spans tests once.
 
-    starts: Array  # The first time of each span. The first and last span are open to the outside.
-    reaches: Array  # The last label end of each span.
+    A row trains only if its label period overlaps no test span, including that span's labels and
+    embargo.
+    """
+
+    # The first time of each span. The first span also takes all earlier times, and the last span
+    # all later ones.
+    starts: Array
+    reaches: Array  # The latest label end among each span's rows.
     embargo_ends: Array
     n_tested: int
 
@@ -90,20 +104,24 @@ class PurgedSpans(Scheme):
         ends = np.maximum(units[:, 0], units[:, -1])
         if ((ends > self.reaches[spans]) & (spans < len(self.starts) - 1)).any():
             raise SplitError(
-                "Some rows end later than any that their span had when it was planned, so the "
-                "rows after the span are not purged of them. Plan again on this data."
+                "Some rows have labels that end later than any in their span did when it was "
+                "planned. The train rows that overlap those labels are not purged. Plan again on "
+                "this data."
             )
 
 
 @dataclass(eq=False)
 class NewGroups(Scheme):
-    """Lets a row through only in the period in which its group first appears.
+    """Keeps later rows out of a test set unless their group is new.
 
-    It reads the time and then the group, and is intersected with named parts or with windows.
+    `starts` cuts time into periods. With named parts, a row is kept only in the period in which its
+    group first appears. With windows, a row tests only if its group has no row before the window.
+    The scheme reads the time and then the group. It is always combined with a `Parts` or `Windows`
+    scheme.
     """
 
-    starts: Array  # The first time of each period but the first.
-    first_periods: Array  # For each group.
+    starts: Array  # The first time of each period, from the second period on.
+    first_periods: Array  # The period in which each group first appears.
 
     @property
     def n_splits(self) -> int:
@@ -132,7 +150,7 @@ class NewGroups(Scheme):
 
 @dataclass(eq=False)
 class OrderedGroups:
-    """Reads each row's group and its place in time."""
+    """Reads each row's group number and the columns that order it in time."""
 
     groups: GroupLocator
     order: Order
@@ -145,7 +163,10 @@ class OrderedGroups:
     def read(
         self, inputs: Inputs, block: Block, rows: Array | None = None
     ) -> tuple[Array, Keys, Array | None]:
-        """Return the groups and the order of the rows that are kept, and which those are."""
+        """Return the group numbers, the order columns and the positions of the rows that are kept.
+
+        The positions are None if every row is kept.
+        """
         groups, kept = self.groups.locate(inputs, block, rows)
         order = take_keys(take_keys(self.order.read_typed(block), rows), kept)
         timed = complete_rows(order)
@@ -159,12 +180,17 @@ class OrderedGroups:
 
 @dataclass(eq=False)
 class CutoffLocator(ValueLocator):
-    """The unit is the number of its group's cut-offs that the row has reached."""
+    """The locator of `LeaveLastOut`: maps each row to the number of cut-offs that it has reached.
+
+    Each group has its own cut-offs. Unit 0 is the train part, and unit 1 the first held-out part.
+    """
 
     unit = "cutoffs"
 
     rows: OrderedGroups
-    cutoffs: list[Keys]  # For each held-out part, each group's first row in it, or null.
+    # For each held-out part, the time at which it starts in each group. The time is null for a
+    # group that has no cut-off.
+    cutoffs: list[Keys]
 
     def __post_init__(self) -> None:
         self.columns, self.missing = self.rows.columns, self.rows.groups.missing
@@ -210,4 +236,5 @@ class CutoffLocator(ValueLocator):
 
 
 def _unchecked(inputs: Inputs) -> Inputs:
+    """Return inputs that ask the group locator to check no extra columns."""
     return Inputs(inputs.required, {GroupLocator.unit: []}, inputs.unseen)

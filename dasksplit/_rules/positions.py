@@ -1,4 +1,9 @@
-"""The locator for rules that go by row position, and its guards against rows that move."""
+"""Locate rows by their position, and detect data whose rows are not in the planned order.
+
+A plan by position is valid only for the planned rows in the planned order. So the plan "watches"
+some columns: it stores a fingerprint of their values and order in each partition. When the plan is
+applied, the fingerprints are computed again and compared.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +24,7 @@ from dasksplit._columns.labels import Labels
 from dasksplit._columns.table import KeyTable
 from dasksplit._rules.locators import Found, Inputs, Locate, Locator, TableInfo, spread, usable_rows
 
-MOST_WITNESSES = 8  # The columns by which another table is told from the planned one.
+MOST_WITNESSES = 8  # The most columns that are compared to recognise the planned table.
 STEADY_THE_ORDER = (
     "If the row order changes from one compute to the next, as after a shuffle or merge, "
     "persist() the frame or write it to Parquet first."
@@ -28,23 +33,24 @@ STEADY_THE_ORDER = (
 
 @dataclass(eq=False)
 class PositionLocator(Locator):
-    """The unit is the row's position once the rows are stably sorted by class."""
+    """Maps each row to the position that it would have after a stable sort by class."""
 
     unit = "position"
     why_no_table = "it goes by row position"
 
     lengths: Array  # Rows per partition, dropped ones included.
-    class_rows: Array  # Partitions by classes.
+    class_rows: Array  # Row counts, in the shape (partitions, classes).
     labels: Labels | None
     classes: KeyTable | None
     missing: str
-    origin: str
-    watched: list[Hashable]
-    watches_all: bool
-    fingerprints: Array  # Partitions by watched columns.
+    origin: str  # The `TableInfo.origin` of the planned table.
+    watched: list[Hashable]  # The columns that have fingerprints.
+    watches_all: bool  # True if the planned table's row order could change between reads.
+    fingerprints: Array  # Shape (partitions, watched columns).
 
     @cached_property
     def _first_units(self) -> Array:
+        """The first unit of each class in each partition, in the shape (partitions, classes)."""
         return np.asarray(starts_of(self.class_rows) + starts_of(self.class_rows.sum(axis=0)))
 
     @property
@@ -65,16 +71,19 @@ class PositionLocator(Locator):
     def checked(self, info: TableInfo, wanted: Sequence[Hashable]) -> list[Hashable]:
         present = [name for name in self.watched if info.has(name) or name == INDEX]
         if info.steady:
-            # Any steady order gives disjoint splits. A few columns tell if it is the planned one.
+            # If the row order is repeatable, train and test cannot overlap. A few columns are then
+            # enough to tell whether it is the planned order.
             witnesses = [name for name in present if name != INDEX][:MOST_WITNESSES]
             if info.origin == self.origin:
-                # A file may be rewritten between two calls of `split`, which only the plan can see.
+                # A file may be rewritten between two calls of `split`. Only the plan's fingerprints
+                # would show that.
                 return witnesses if info.rewritable else []
             if witnesses:
                 self._warn_if_blind(witnesses)
                 return witnesses
-            raise not_planned(f"it lacks {listed(self.watched, 3)}, by which its rows are checked")
-        # A column that matches its fingerprint has the very values that were planned.
+            raise not_planned(f"it lacks {listed(self.watched, 3)}, needed to check its row order")
+        # The row order may change between reads. It is still safe to return columns that match
+        # their fingerprints, since they hold exactly the planned values in the planned order.
         if self.watches_all and set(wanted) <= set(self.watched):
             return [*wanted, INDEX]
         if self.watches_all and len(present) == len(self.watched):
@@ -82,13 +91,17 @@ class PositionLocator(Locator):
         raise not_planned("its row order cannot be checked against the plan")
 
     def _warn_if_blind(self, witnesses: list[Hashable]) -> None:
+        """Warn if only the label can be checked and the rows are sorted by it.
+
+        The fingerprints then cannot show that the rows within a class were reordered.
+        """
         partitions, classes = self.class_rows.shape
         in_runs = partitions > 1 and np.count_nonzero(self.class_rows) < partitions + classes
         if in_runs and set(witnesses) <= set(self.required):
             warn(
-                "This plan goes by row position, and can check other data only by its label, by "
-                "which the rows are sorted. If the rows of a class are in another order than "
-                "planned, they get other folds. Make the plan from the very data that you split."
+                "This plan goes by row position, and can check other data only by its label. The "
+                "rows are sorted by that label, so a new order within a class would go unnoticed "
+                "and put rows in other folds. Make the plan from the same data that you split."
             )
 
     @contextmanager
@@ -115,6 +128,7 @@ class PositionLocator(Locator):
                 raise not_planned(f"in partition {partition}, {name!r} has other values or order")
 
     def _locate(self, block: Block, next_unit: Array) -> Found:
+        """Give each row the next free unit of its class, and advance `next_unit` in place."""
         if self.labels is None or self.classes is None:
             next_unit += len(block)
             return np.arange(next_unit[0] - len(block), next_unit[0]), None
@@ -134,7 +148,7 @@ class PositionLocator(Locator):
 
 
 def add_fingerprints(so_far: list[int], columns: Iterable[pa.Array], first_row: int) -> list[int]:
-    """Extend the fingerprints of a partition's columns by its next block."""
+    """Update the running fingerprints of a partition's columns with its next block."""
     return [
         (previous + fingerprint(column, first_row)) % 2**64
         for previous, column in zip(so_far, columns, strict=True)
@@ -142,9 +156,9 @@ def add_fingerprints(so_far: list[int], columns: Iterable[pa.Array], first_row: 
 
 
 def not_planned(reason: str) -> SplitError:
-    """Describe data that a plan by position does not fit."""
+    """Build the error for data that does not match a plan by row position."""
     return SplitError(
         f"This plan goes by row position, and the data is not what was planned: {reason}. "
-        f"Make the plan from the very frame or files that you split, and do not rewrite them "
+        f"Make the plan from the same frame or files that you split, and do not rewrite them "
         f"meanwhile. {STEADY_THE_ORDER}"
     )

@@ -1,4 +1,8 @@
-"""Shuffles and bootstrap draws that any range of positions can evaluate by itself."""
+"""Shuffles and bootstrap samples that each partition can compute for its own rows.
+
+The results depend only on the seeds and the positions, so no process has to hold a value for every
+row.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,17 @@ from dasksplit._base.arrays import Array
 from dasksplit._columns.hashing import random_words
 
 _ROUNDS = 8
-_SORTED_UP_TO = 4096  # A Feistel network over few bits is visibly uneven.
+# Ranges up to this size are shuffled by sorting random words, because a Feistel network over few
+# bits is measurably biased.
+_SORTED_UP_TO = 4096
 _DRAW_BLOCK = 2**16
 
 
 def permute(positions: Array, size: int, *seeds: int) -> Array:
-    """Send positions through a seeded permutation of ``range(size)``."""
+    """Return where a seeded permutation of ``range(size)`` sends each of the positions.
+
+    Large ranges use a Feistel network, which maps each position without building the permutation.
+    """
     if size <= _SORTED_UP_TO:
         return np.argsort(random_words(size, *seeds), kind="stable")[positions]
 
@@ -36,7 +45,8 @@ def permute(positions: Array, size: int, *seeds: int) -> Array:
     result = np.empty(len(positions), np.int64)
     for start in range(0, len(positions), _DRAW_BLOCK):
         window = feistel(positions[start : start + _DRAW_BLOCK])
-        # The network permutes a power of two; walking on from a miss stays a permutation.
+        # The network permutes a range whose size is a power of two. Apply it again to results that
+        # are out of range ("cycle walking"), which keeps the mapping a permutation.
         outside = np.flatnonzero(window >= size)
         while len(outside):
             window[outside] = walked = feistel(window[outside])
@@ -46,11 +56,11 @@ def permute(positions: Array, size: int, *seeds: int) -> Array:
 
 
 def bootstrap_counts(start: int, stop: int, size: int, seed: int, split: int) -> Array:
-    """Return how often each of ``range(start, stop)`` comes up in `size` draws from `size` items.
+    """Return how often each item in ``range(start, stop)`` is drawn in a bootstrap of `size` items.
 
-    The draws are dealt down a binary tree with one binomial per node, which is exactly
-    multinomial, and only the branches over the range are visited. `RandomState` is used because
-    NumPy keeps its streams the same in every version.
+    The `size` draws are divided down a binary tree, with one binomial sample at each node. The
+    result is exactly multinomial, and only the branches that overlap the range are visited.
+    `RandomState` is used because NumPy keeps its streams the same in every version.
     """
     counts = np.empty(stop - start, np.int8)
     rng = np.random.RandomState(0)
@@ -67,7 +77,7 @@ def bootstrap_counts(start: int, stop: int, size: int, seed: int, split: int) ->
             continue
         while True:
             drawn = np.bincount(rng.randint(0, high - low, draws, np.int32), minlength=high - low)
-            # A tiny sample may draw every item, and leave nothing to test on.
+            # A tiny sample may draw every item and leave nothing to test on. If so, draw again.
             if high - low < size or not drawn.all():
                 break
         first, last = max(low, start), min(high, stop)

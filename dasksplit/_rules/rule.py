@@ -18,12 +18,15 @@ from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Scheme
 
 TRAIN_TEST = ("train", "test")
-Units: TypeAlias = dict[str, Array]  # For each named unit, an entry per row.
+Units: TypeAlias = dict[str, Array]  # Maps the name of a unit to an array with an entry per row.
 
 
 @dataclass(frozen=True, eq=False)
 class LocatedRows:
-    """The units of a block's rows. `kept` lists the rows that were not dropped, or is None."""
+    """The units of a block's rows.
+
+    `kept` has the positions of the rows that were not dropped, or is None if no row was dropped.
+    """
 
     block: Block
     units: Units
@@ -45,17 +48,17 @@ class Condition:
     units: list[str]
 
     def select(self, units: Units) -> Array:
-        """Return what the scheme reads; several units stand side by side, as columns."""
+        """Return the units that the scheme reads. Several kinds of unit are stacked as columns."""
         chosen = [units[name] for name in self.units]
         return chosen[0] if len(chosen) == 1 else np.column_stack(chosen)
 
 
 @dataclass(eq=False)
 class Rule:
-    """Locators from rows to named units, and conditions from units to roles.
+    """Locators that map rows to named units, and conditions that map those units to roles.
 
-    A row has a role, or a fold, only where all conditions agree on it. So ``by_time & by_group``
-    tests the rows that are late enough and of a group that tests.
+    A row has a role, or a fold, only if all conditions agree on it. For example,
+    ``by_time & by_group`` tests the rows that are both in the test period and in a test group.
     """
 
     locators: list[Locator]
@@ -83,14 +86,14 @@ class Rule:
         return any(locator.drops_rows for locator in self.locators)
 
     def handling(self, missing: str | None, conflicts: str) -> Rule:
-        """Return the rule with another way to treat nulls, and rows that would link folds."""
+        """Return this rule with other `missing` and `conflicts` options."""
         check_missing(missing or "error")
         if conflicts not in ("error", "drop"):
             raise SplitError(f'conflicts must be "error" or "drop", not {conflicts!r}.')
         return Rule([each.handling(missing, conflicts) for each in self.locators], self.conditions)
 
     def key_kinds(self) -> dict[Hashable, str | None]:
-        """Return what each key column held when it was planned, as far as that is known."""
+        """Return the kind, such as "integers", that each key column had when planned, if known."""
         return {name: kind for each in self.locators for name, kind in each.key_kinds().items()}
 
     @property
@@ -117,7 +120,7 @@ class Rule:
         return next((locator for locator in self.locators if locator.unit == unit), None)
 
     def inputs(self, info: TableInfo, wanted: Sequence[Hashable], unseen: str) -> Inputs:
-        """Decide what to read in order to deliver the `wanted` columns."""
+        """Decide which columns the rule must read when the caller wants the `wanted` columns."""
         if unseen not in ("error", "drop"):
             raise SplitError(f'unseen must be "error" or "drop", not {unseen!r}.')
         required = [name for locator in self.locators for name in locator.required]
@@ -127,7 +130,10 @@ class Rule:
     def walk(
         self, blocks: Iterable[Block], partition: int, inputs: Inputs
     ) -> Iterator[LocatedRows]:
-        """Locate a partition's rows. The last checks run when the iterator ends."""
+        """Yield the located rows of each block of a partition.
+
+        Exhaust the iterator, because the checks of the whole partition run only at its end.
+        """
         with ExitStack() as stack:
             readers = [stack.enter_context(each.open(partition, inputs)) for each in self.locators]
             for block in blocks:
@@ -165,7 +171,7 @@ class Rule:
         return 0 if self.scheme.horizon is None else int(np.count_nonzero(self.newer(units)))
 
     def describe_newer(self, count: int) -> str:
-        """Tell of the rows that `count_newer` found."""
+        """Return the message about the rows that `count_newer` counted."""
         times = self.by_time
         assert times is not None
         return (
@@ -175,12 +181,13 @@ class Rule:
         )
 
     def train_test_rows(self, located: LocatedRows, split: int) -> tuple[Array, Array]:
-        """Return the train rows, each as often as it trains, and the test rows."""
+        """Return the block positions of the train rows, with repeats, and of the test rows."""
         train, test = train_test_positions(self.roles(located.units, split))
         return located.rows(train), located.rows(test)
 
 
 def _agreed(answers: list[Array], otherwise: int) -> Array:
+    """Return the common value where all arrays agree, and `otherwise` elsewhere."""
     return functools.reduce(lambda a, b: np.where(a == b, a, otherwise), answers)
 
 

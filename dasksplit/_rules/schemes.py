@@ -21,9 +21,9 @@ from dasksplit._rules.dealers import Dealer, TableDealer
 from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.randomness import bootstrap_counts
 
-# A unit's role in a split is one of these, or the number of times that it trains.
+# A unit's role in a split. A role above 1 means that the unit trains that many times.
 TEST, UNUSED, TRAIN = -1, 0, 1
-NO_FOLD = -2  # The fold code of a row that is in no fold. -1 stands for the last fold.
+NO_FOLD = -2  # The fold code of a row that is in no fold. The code -1 already means the last fold.
 
 TimeColumns: TypeAlias = dict[str, list[Any]]
 
@@ -44,7 +44,7 @@ class Scheme(ABC):
 
     @property
     def folds(self) -> Sequence[int] | Sequence[str] | None:
-        """Return the values of the fold column, or None if one column cannot hold the scheme."""
+        """The values of the fold column, or None if one column cannot describe all the splits."""
         return None
 
     def fold_codes(self, units: Array) -> Array:
@@ -52,18 +52,21 @@ class Scheme(ABC):
         raise TypeError(f"{type(self).__name__} has no fold column.")
 
     def check(self, units: Array) -> None:  # noqa: B027
-        """Refuse units that were not planned for, and that would make the splits leak."""
+        """Raise an error for units that the plan did not expect and that would cause a leak."""
 
     def require_splits(self) -> None:  # noqa: B027
-        """Refuse to go on if it is unknown which rows train and which test."""
+        """Raise an error if the scheme does not say which rows train and which test."""
 
     @property
     def horizon(self) -> int | None:
-        """Return the unit from which on no split uses a row, if there is one."""
+        """The time or position from which on no split uses any row, if there is one."""
         return None
 
     def train_test_sizes(self, sizes: Array, splits: range) -> Array:
-        """Turn the plan's stored sizes into splits by (train, test) by measures."""
+        """Turn the plan's stored sizes into an array of shape (splits, 2, measures).
+
+        The second axis has the train side and then the test side.
+        """
         return sizes[splits.start : splits.stop, :2]
 
     @property
@@ -78,12 +81,12 @@ class Scheme(ABC):
 
     @property
     def pile_shares(self) -> list[float] | None:
-        """The share of rows that each pile should get, if new groups can be added to them."""
+        """The share of the rows that each pile should get, if the piles can take new groups."""
         return None
 
     @property
     def group_periods(self) -> tuple[Array, Array] | None:
-        """If only new groups test: when each period starts, and each group's first period."""
+        """The start of each period and each group's first period, if only new groups test."""
         return None
 
     def with_piles(self, table: Array) -> Scheme:
@@ -95,7 +98,7 @@ class Scheme(ABC):
         return None
 
     def time_columns(self, splits: range, times: TimeLocator, by_period: bool) -> TimeColumns:
-        """Say when each split tests, as columns for a summary."""
+        """Return the columns of a summary table that say when each split tests."""
         return {}
 
 
@@ -115,6 +118,7 @@ class _Dealt(Scheme):
 
 
 def _test_or_train(tested: Array) -> Array:
+    """Map True to `TEST` and False to `TRAIN`."""
     return np.int8(TRAIN) - np.int8(TRAIN - TEST) * tested.view(np.int8)
 
 
@@ -171,12 +175,13 @@ class Samples(_Dealt):
 
 @dataclass(eq=False)
 class Parts(_Dealt):
-    """Named parts of given shares, of which one trains and one tests in the only split."""
+    """Named parts with given shares. There is one split, in which one part trains and one tests."""
 
     dealer: Dealer
     names: list[str]
     shares: list[float]
-    # The parts that train and those that test, if not as the names say. Plans do not store it.
+    # The parts that train and the parts that test, to override what the names imply. Plan files do
+    # not store this.
     uses: tuple[list[int], list[int]] | None = None
 
     @property
@@ -205,7 +210,7 @@ class Parts(_Dealt):
         return {f"{name}_start": [start] * len(splits) for name, start in starts}
 
     def _part_for(self, role: str) -> int | None:
-        """Return the part with that very name, or the only one whose name says as much."""
+        """Return the part named `role`, or else the only part whose name implies that role."""
         if role in self.names:
             return self.names.index(role)
         found = [at for at, name in enumerate(self.names) if role_of(name) == role]
@@ -225,7 +230,11 @@ class Parts(_Dealt):
 
     @property
     def train_and_test(self) -> list[int]:
-        """Return the parts with those names; failing that, the first and the last of the rest."""
+        """The numbers of the train part and the test part.
+
+        The names decide where they can. Otherwise the first part trains, unless its name marks it
+        as a test or validation part, and the last of the other parts tests.
+        """
         self.require_splits()
         train, test = self._part_for("train"), self._part_for("test")
         if train is None:
@@ -233,7 +242,7 @@ class Parts(_Dealt):
         return [train, max(set(range(len(self.names))) - {train}) if test is None else test]
 
     def part_to_select_on(self) -> int:
-        """Return the part of three or more on which a search compares its candidates."""
+        """Return the part, among three or more, on which a search compares its candidates."""
         train, test = self.train_and_test
         named = [at for at, name in enumerate(self.names) if role_of(name) == "validation"]
         found = named or [at for at in range(len(self.names)) if at not in (train, test)]
@@ -277,7 +286,7 @@ class LeaveOut(Scheme):
         return comb(self.n_units, self.n_out)
 
     def left_out(self, split: int) -> list[int]:
-        """Find one combination without listing those before it."""
+        """Return the units that test in one split, without enumerating the earlier splits."""
         if self.n_out == 1:
             return [split]
         # Counted from the end, combinations are numbered by the combinatorial number system.
@@ -299,7 +308,7 @@ class LeaveOut(Scheme):
         return units
 
     def train_test_sizes(self, sizes: Array, splits: range) -> Array:
-        # Where every unit is one row, a single entry stands for all.
+        # If every unit is one row, `sizes` stores a single entry that applies to all units.
         weights = np.broadcast_to(sizes[0], (self.n_units, sizes.shape[2]))
         total = sizes[0].sum(axis=0) * (self.n_units // sizes.shape[1])
         chosen = np.array([self.left_out(split) for split in splits], np.int64)
@@ -309,9 +318,13 @@ class LeaveOut(Scheme):
 
 @dataclass(eq=False)
 class Windows(Scheme):
-    """Intervals of positions or times, each of which includes its start and not its end."""
+    """Each split has a train interval and a test interval, of row positions or of times.
 
-    bounds: Array  # For each split: the start and end of train, then those of test.
+    An interval includes its start and excludes its end. If the units have label ends, a row trains
+    only if its label ends before the test interval starts.
+    """
+
+    bounds: Array  # One row for each split: train start, train end, test start, test end.
 
     @property
     def n_splits(self) -> int:
@@ -326,7 +339,8 @@ class Windows(Scheme):
 
     def time_columns(self, splits: range, times: TimeLocator, by_period: bool) -> TimeColumns:
         bounds, names = self.bounds[splits.start : splits.stop, 2:], ("test_start", "test_before")
-        if not by_period:  # Such windows include their end, and not their start.
+        # Windows by duration are shown as including their end and not their start.
+        if not by_period:
             bounds, names = bounds - 1, ("test_after", "test_until")
         return {n: list(map(times.timestamp, b)) for n, b in zip(names, bounds.T, strict=True)}
 
@@ -342,7 +356,7 @@ class Windows(Scheme):
 
 @dataclass(eq=False)
 class Resamples(Scheme):
-    """Units are drawn with replacement to train; those never drawn test."""
+    """The bootstrap: units drawn with replacement train, and the units never drawn test."""
 
     repeats_rows = True
 

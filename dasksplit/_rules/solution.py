@@ -1,4 +1,4 @@
-"""Everything that a plan stores, and the tables of sizes that come from it."""
+"""Define `Solution`, which holds everything that a plan stores, and its tables of sizes."""
 
 from __future__ import annotations
 
@@ -16,20 +16,25 @@ from dasksplit._rules.rule import TRAIN_TEST, Rule
 
 @dataclass(eq=False)
 class Solution:
-    """A rule, the sizes that it gives on the planned data, and how it came about."""
+    """A rule, the sizes that it gives on the planned data, and a record of how it was made.
+
+    `measures` names what the sizes count, such as "rows", "groups" and "class_1".
+    """
 
     rule: Rule
     measures: list[str]
-    sizes: Array | None  # Draws by piles by measures; None if nothing was counted.
+    sizes: Array | None  # Shape (draws, piles, measures), or None if nothing was counted.
     labels: Labels | None = None
     dropped_rows: int = 0
     permutation: str | None = None
-    # Planning fills in the rest.
+    # `Splitter` fills in the remaining fields after solving.
     splitter: str = ""
     groups: list[Hashable] = field(default_factory=list)
     seed: int | None = None
-    data: str = ""  # Identifies the planned data, so that a copy is held to the planned sizes.
-    about: dict[str, Any] = field(default_factory=dict)  # JSON that the folds do not depend on.
+    # Identifies the planned data. When that same data is written, its sizes must match the plan's.
+    data: str = ""
+    # Further facts, such as the audit spec, that are stored as JSON beside the rule.
+    about: dict[str, Any] = field(default_factory=dict)
 
     @property
     def group_key(self) -> list[Hashable]:
@@ -38,14 +43,17 @@ class Solution:
         return locator.group_key if locator and self.groups else []
 
     def note(self, about: dict[str, Any]) -> None:
-        """Add to `about`, and tell the rule what it may check new data against."""
+        """Add entries to `about`, and pass those about hashed keys on to the hash locator."""
         self.about |= about
         if by_hash := self.rule.by_hash:
             by_hash.kinds = self.about.get("key_kinds")
             by_hash.whole_suffix = self.about.get("whole_suffix")
 
     def order_classes(self, names: dict[str, str]) -> None:
-        """List the classes in this order and under these names; any others come after them."""
+        """Reorder and rename the class measures by `names`, a map from old names to new ones.
+
+        Classes that are not in `names` come last.
+        """
         if self.sizes is None:
             return
         ranks = {f"class_{name}": at for at, name in enumerate(names)}

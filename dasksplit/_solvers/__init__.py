@@ -1,4 +1,4 @@
-"""Functions from a summary's arrays to folds, which run on the client.
+"""Solvers: functions that compute folds from the counts in a summary. They run on the client.
 
-It may import `_rules` and what lies below, and knows nothing of Dask.
+This package may import `_rules` and the layers below it, and it does not use Dask.
 """

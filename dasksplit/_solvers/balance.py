@@ -1,8 +1,8 @@
-"""Deal whole groups into parts so that rows and classes come out in given shares.
+"""Assign whole groups to parts, so that each part gets its share of the rows and of each class.
 
-The groups are lined up at random and the line is cut at the shares; then single moves and swaps
-mend what the cut got wrong. Groups of 5, 3, 1 and 1 rows, to be halved, may be cut as (3, 1) and
-(5, 1), which is 4 against 6. Moving a 1 gives 5 against 5.
+The groups are shuffled, and the sequence is cut at the shares. A local search then moves and swaps
+single groups to reduce the error. For example, halving groups of 5, 3, 1 and 1 rows may first give
+(3, 1) and (5, 1), which is 4 rows against 6. Moving a group of 1 gives 5 against 5.
 """
 
 from __future__ import annotations
@@ -16,12 +16,12 @@ from dasksplit._base.arrays import Array, code_type, rows_by_code, sum_by_code
 from dasksplit._base.errors import warn
 from dasksplit._solvers.quotas import fill_empty_piles
 
-TOLERANCE = 0.005  # A share further off than this is searched for again, then warned of.
+TOLERANCE = 0.005  # A larger error in a share causes another attempt, and finally a warning.
 _CLOSE_ENOUGH = 1e-4
 _ATTEMPTS = 12
 _MAX_STEPS = 200
 _CANDIDATES = 150  # Groups per part that one step considers.
-_ROWS_OVER_CLASSES = 3.0  # Where both cannot be met, the sizes matter more.
+_ROWS_OVER_CLASSES = 3.0  # If the sizes and the class shares conflict, the sizes weigh more.
 
 
 def balance(
@@ -30,10 +30,11 @@ def balance(
     rng: np.random.RandomState,
     settled: Array | None = None,
 ) -> Array:
-    """Return a part for each group: a random deal, mended by moving and swapping groups.
+    """Return a part for each group, from a random assignment that local search has improved.
 
-    `counts` is groups by measures: rows, then the rows of each class. `settled`, parts by
-    measures, counts what the parts hold already.
+    `counts` has the shape (groups, measures). Its first column counts rows, and the others count
+    the rows of each class. `settled` has the shape (parts, measures), and counts what the parts
+    already hold.
     """
     held = np.zeros((len(shares), counts.shape[1]), np.int64) if settled is None else settled
     totals = np.maximum(counts.sum(axis=0) + held.sum(axis=0), 1)
@@ -55,12 +56,12 @@ def balance(
 
 
 def warn_if_off(names: list[str], shares: list[float], sizes: Array, measures: list[str]) -> None:
-    """Warn, with the shares reached, if the parts' rows or classes are not as asked."""
+    """Warn if the parts' shares of the rows or of a class miss the request, and show the shares."""
     reached = np.delete(sizes, measures.index("groups"), axis=1)
     measures = [name.replace("class_", "class ", 1) for name in measures if name != "groups"]
     totals = reached.sum(axis=0)
     errors = np.abs(reached - np.outer(shares, totals)).max(axis=0)
-    # Less than a row off is as near as any split gets.
+    # An error of less than one row cannot be avoided.
     off = np.flatnonzero((errors > TOLERANCE * totals) & (errors >= 1))
     if len(off):
         details = [
@@ -70,11 +71,18 @@ def warn_if_off(names: list[str], shares: list[float], sizes: Array, measures: l
             )
             for at in dict.fromkeys([0, *off[:3]])
         ]
-        warn(f"The groups are too coarse for the sizes asked. Reached, of {'; of '.join(details)}.")
+        warn(
+            "The groups are too coarse for the requested sizes. Actual shares of "
+            f"{'; of '.join(details)}."
+        )
 
 
 def _deal(counts: Array, wanted: Array, totals: Array, rng: np.random.RandomState) -> Array:
-    """Line the groups up at random, by the class that they matter most to, and cut each line."""
+    """Make a random first assignment of groups to parts.
+
+    Each group goes to the stratum of the class of which it holds the largest share. Each stratum is
+    shuffled, and then cut in proportion to what the parts need.
+    """
     order = rng.permutation(len(counts))
     first = min(1, counts.shape[1] - 1)
     strata = (counts[:, first:] / totals[first:]).argmax(axis=1)
@@ -98,19 +106,24 @@ def _mend(
     *,
     keep_one: bool,
 ) -> None:
-    """Make the exchange that most lowers the squared error, until none does."""
+    """Repeatedly make the move or swap that most lowers the squared error.
+
+    This updates `parts` and `excess` in place. `excess` is what each part holds above its target.
+    With `keep_one`, no part gives up its last group.
+    """
     pool = _movable(counts, totals, rng)
     members = np.bincount(parts, minlength=len(excess))
     for _ in range(_MAX_STEPS):
         if np.abs(excess / totals).max() <= _CLOSE_ENOUGH:
             return
         offers = [_offer(pool[parts[pool] == part], rng) for part in range(len(excess))]
-        # The group -1 weighs nothing, which makes a move a kind of swap.
+        # The placeholder group -1 has no weight, so a swap with it is a plain move.
         weights = [np.where(offer[:, None] < 0, 0, counts[offer] * scale) for offer in offers]
         best, exchange = -1e-15, None
         for a, b in _pairs(excess * scale):
             change = np.zeros((len(offers[a]), len(offers[b])))
-            # Summed measure by measure: a matrix product would round differently on each machine.
+            # Sum one measure at a time, because a matrix product may round differently on each
+            # machine.
             for measure, gap in enumerate((excess[a] - excess[b]) * scale):
                 flow = weights[a][:, measure, None] - weights[b][:, measure]
                 change += flow * (flow - gap)
@@ -139,7 +152,7 @@ def _pairs(error: Array) -> list[tuple[int, int]]:
 
 
 def _movable(counts: Array, totals: Array, rng: np.random.RandomState) -> Array:
-    """Return the heaviest groups, heaviest first, and then a sample of the others."""
+    """Return the groups that may move: the heaviest first, and then a sample of the others."""
     weight = (counts / totals).max(axis=1)
     most = 20 * _CANDIDATES
     if len(weight) <= 2 * most:
@@ -150,6 +163,7 @@ def _movable(counts: Array, totals: Array, rng: np.random.RandomState) -> Array:
 
 
 def _offer(groups: Array, rng: np.random.RandomState) -> Array:
+    """Choose one part's candidates for a step: its heaviest groups, some random ones, and -1."""
     if len(groups) > _CANDIDATES:
         heaviest, others = np.split(groups, [_CANDIDATES // 3])
         groups = np.append(heaviest, rng.permutation(others)[: _CANDIDATES - len(heaviest)])

@@ -1,4 +1,4 @@
-"""Durations and dates as users write them, and steps on the calendar of a time zone."""
+"""Parse the durations and dates that users give, and do date arithmetic in a time zone."""
 
 from __future__ import annotations
 
@@ -22,14 +22,18 @@ _CALENDAR = re.compile(r"\s*(\d+)\s*(d|days?|w|weeks?)\s*", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Duration:
-    """Microseconds, on the wall clock for whole days and weeks, and elapsed otherwise."""
+    """A length of time in microseconds.
+
+    Whole days and weeks, such as "7D", follow the wall clock, so a day can have 23 or 25 hours when
+    daylight saving time changes. Other durations are elapsed time.
+    """
 
     microseconds: int
     on_wall_clock: bool = False
 
     @classmethod
     def parse(cls, name: str, value: object, *, zero_ok: bool = False) -> Duration:
-        """Read an argument."""
+        """Parse the value of the argument `name`, or raise an error that names the argument."""
         duration = cls(0 if isinstance(value, int) and value == 0 else -1)
         if isinstance(value, str) and (match := _CALENDAR.fullmatch(value)):
             days = int(match[1]) * (7 if match[2][0] in "wW" else 1)
@@ -48,7 +52,7 @@ class Duration:
         return duration
 
     def before(self, moment: int, zone: str | None, times: int = 1) -> int:
-        """Step back from a moment."""
+        """Subtract the duration `times` times from a moment, in microseconds since 1970."""
         step = self.microseconds * times
         if not (self.on_wall_clock and zone and step):
             return moment - step
@@ -57,7 +61,7 @@ class Duration:
         return int(local.as_unit("us").asm8.astype(np.int64))
 
     def from_instant(self, instant: int, zone: str | None, direction: int) -> int:
-        """Step forward (1) or back (-1) from an instant."""
+        """Add the duration to an instant if `direction` is 1, or subtract it if that is -1."""
         moment, rest = divmod(to_nanoseconds(instant), 1000)
         return to_instant(self.before(moment, zone, -direction) * 1000 + rest)
 
@@ -71,7 +75,7 @@ class Date:
 
     @classmethod
     def parse(cls, name: str, value: object) -> Date:
-        """Read an argument."""
+        """Parse the value of the argument `name`, or raise an error that names the argument."""
         stamp = pd.NaT
         if isinstance(value, str):
             stamp = pd.to_datetime(value.strip(), format="ISO8601", errors="coerce")
@@ -85,7 +89,7 @@ class Date:
         return cls(name, stamp)
 
     def nanoseconds(self, zone: str | None) -> int:
-        """Return the time since 1970, reading a time without a zone in `zone`."""
+        """Return the nanoseconds since 1970. A date without a time zone is read in `zone`."""
         if self.stamp.tz and not zone:
             raise SplitError(
                 f"{self.name} has a time zone, and the time column has none. Leave it out, or "
@@ -95,7 +99,11 @@ class Date:
 
 
 def since_1970(stamp: pd.Timestamp, zone: str | None) -> int:
-    """Count nanoseconds. A repeated time is its first occurrence; a skipped one, what follows."""
+    """Return the nanoseconds since 1970. A timestamp without a time zone is read in `zone`.
+
+    When the clocks change, a local time that occurs twice means its first occurrence. A local time
+    that is skipped means the first valid time after it.
+    """
     if zone and not stamp.tz:
         stamp = stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
     return int(stamp.asm8.astype("M8[us]").astype(np.int64)) * 1000 + int(stamp.nanosecond)

@@ -1,9 +1,9 @@
-"""Find the groups that chains of links make.
+"""Find linked groups as the connected components of a graph.
 
-Each distinct value is a node, and each row ties its values together. With the users a, b, c as
-nodes 0, 1, 2 and the devices x, y as 3, 4, the rows (a, x), (b, y) and (c, x) give the groups
-0, 1, 0, 0, 1: a and c share x. Groups are numbered by their lowest node, so the order of the rows
-changes nothing.
+Each distinct value is a node, and each row connects its values. For example, let the users a, b, c
+be the nodes 0, 1, 2, and the devices x, y the nodes 3, 4. The rows (a, x), (b, y) and (c, x) then
+give the groups 0, 1, 0, 0, 1, because a and c share x. Groups are numbered in the order of their
+lowest node, so the order of the rows does not matter.
 """
 
 from __future__ import annotations
@@ -17,14 +17,17 @@ from dasksplit._base.arrays import Array
 
 
 def linked_groups(n_nodes: int, pairs: Sequence[tuple[Array, Array]]) -> Array:
-    """Return each node's group, given arrays of nodes that are tied row by row; -1 ties none.
+    """Return the group of each node.
+
+    Each pair holds two arrays of nodes, which are connected element by element. A -1 in the second
+    array means no edge.
 
     Examples
     --------
     >>> linked_groups(5, [(np.array([0, 1, 2]), np.array([3, 4, 3]))]).tolist()
     [0, 1, 0, 0, 1]
     """
-    # SciPy takes a quarter of a second to load, which most commands need not spend.
+    # Import SciPy here, since it takes a quarter of a second to load and most commands skip it.
     from scipy.sparse import coo_array, csgraph
 
     ties = [np.stack(pair)[:, (pair[1] >= 0) & (pair[0] != pair[1])] for pair in pairs]
@@ -35,10 +38,11 @@ def linked_groups(n_nodes: int, pairs: Sequence[tuple[Array, Array]]) -> Array:
 
 
 def nearest_known(links: Array, rows: Array, sides: Array) -> Array:
-    """Return for each node the known node that the fewest links lead to, or -1.
+    """Return for each node the known node that is the fewest links away, or -1 if there is none.
 
-    `links` is columns by links, and `rows` counts each link's rows, which break ties. `sides` is
-    -1 for new nodes. A link between known nodes of two sides is followed only as a last resort.
+    `links` holds nodes in the shape (columns, links). `rows` counts the rows of each link, and
+    links with more rows win ties. `sides` has the side of each known node, and -1 for each new
+    node. A link between known nodes of two different sides is followed only as a last resort.
 
     Examples
     --------
@@ -60,5 +64,8 @@ def nearest_known(links: Array, rows: Array, sides: Array) -> Array:
 
 
 def crosses_sides(sides: Array) -> Array:
-    """Tell which rows have two different numbers, given columns by rows. Negative is none."""
+    """Tell which rows have two different numbers, in an array of shape (columns, rows).
+
+    Negative numbers mean "no value", and are ignored.
+    """
     return np.asarray(((sides >= 0) & (sides != sides.max(axis=0))).any(axis=0))

@@ -1,7 +1,7 @@
-"""scikit-learn's `GroupKFold`: the largest group first, each to the lightest fold.
+"""The algorithm of scikit-learn's `GroupKFold`: each group, largest first, joins the smallest fold.
 
-Groups of 5, 4, 3 and 3 rows go to two folds as 0, 1, 1, 0, which makes 8 and 7 rows. A run of
-equally large groups is dealt at once, so the loop is over the distinct sizes.
+For example, groups of 5, 4, 3 and 3 rows go to the folds 0, 1, 1 and 0, which then have 8 and 7
+rows. Groups of equal size are assigned in bulk, so the loop runs over the distinct sizes.
 """
 
 from __future__ import annotations
@@ -14,7 +14,11 @@ _AT_ONCE = 2**20
 
 
 def lightest_fold_first(rows: Array, n_folds: int) -> Array:
-    """Return each group's fold. Ties go to the later group, and to the lower fold."""
+    """Return each group's fold.
+
+    Among groups of equal size, the later one goes first. Among folds of equal size, the one with
+    the lower number is chosen.
+    """
     sizes = rows.astype(np.min_scalar_type(rows.max()))
     order = _descending_order(sizes)
     sizes = sizes[order]
@@ -23,8 +27,9 @@ def lightest_fold_first(rows: Array, n_folds: int) -> Array:
     loads = np.zeros(n_folds, np.int64)
     for start, stop in zip(starts, [*starts[1:], len(rows)], strict=True):
         size = int(sizes[start])
-        # Among groups of one size, the folds on the lowest level take turns, in a fixed order,
-        # until they reach the next level. A million groups have only thousands of sizes.
+        # A fold's level is its rows divided by this group size, rounded down. The folds on the
+        # lowest level take turns, in a fixed order, until they reach the next level. This is fast
+        # because a million groups have only thousands of distinct sizes.
         while start < stop:
             levels = loads // size
             lowest = levels == levels.min()
@@ -43,11 +48,11 @@ def lightest_fold_first(rows: Array, n_folds: int) -> Array:
 
 
 def _descending_order(sizes: Array) -> Array:
-    """Reverse a stable ascending sort."""
+    """Return the order of a stable ascending sort, reversed."""
     size_bits, group_bits = int(sizes.max()).bit_length(), len(sizes).bit_length()
     if size_bits + group_bits > 64:
         return np.argsort(sizes, kind="stable")[::-1]
-    # Sorting each size with its group's number, in place, takes half of argsort's memory.
+    # Packing each size with its group's number and sorting in place takes half of argsort's memory.
     packed = np.arange(len(sizes), dtype=np.uint64)
     for start in range(0, len(sizes), _AT_ONCE):
         window = slice(start, start + _AT_ONCE)

@@ -1,8 +1,11 @@
-"""Keep the latest rows of each group, and read cut-offs from them.
+"""Keep the latest rows of each group, and find the cut-off times of `LeaveLastOut` from them.
 
-The two latest rows of a whole group are among the two latest of each piece of it, so pieces can be
-thinned before they meet. From the times 1, 5, 5 and 2, 9, the pieces keep 5 (twice) and 2, 9;
-together they keep 9 and 5 (twice). The cut-off is 5, and it holds out three rows, for the tie.
+A row's "depth" is its rank in its group, counted from the latest row. The two latest rows of a
+group are among the two latest rows of the partitions that hold them. Each partition can therefore
+drop its deeper rows before the merge.
+
+For example, partitions with the times 1, 5, 5 and 2, 9 keep 5, 5 and 2, 9. The merge keeps 9, 5, 5.
+The cut-off is 5, which holds out three rows because of the tie.
 """
 
 from __future__ import annotations
@@ -32,7 +35,10 @@ _FEW_ROWS = 2**14
 
 @dataclass(eq=False)
 class Latest:
-    """Rows by their group's number and their place in time. `counts` is None if each is one row."""
+    """Entries of a group number and a time. The time is in the columns of `order`.
+
+    `counts` has the number of rows that each entry stands for, or is None if each is one row.
+    """
 
     groups: Array
     order: Keys
@@ -43,7 +49,7 @@ class Latest:
 
     @classmethod
     def merge(cls, parts: Sequence[Latest], depths: Array) -> Latest:
-        """Join pieces and, once that pays, drop the rows that are too deep in their group."""
+        """Concatenate parts. If the result is large, drop rows deeper than their group's depth."""
         wanted = int(depths.sum())
         if sum(map(len, parts)) <= max(2 * wanted, _FEW_ROWS):
             return cls._concat(parts)
@@ -76,10 +82,14 @@ class Latest:
         return Latest(self.groups[rows], take_keys(self.order, rows), counts)
 
     def ranked(self) -> tuple[Latest, Array]:
-        """Sort by group, latest first, with ties as one entry; count the later rows of each."""
+        """Sort the entries by group, latest first, and combine tied entries into one.
+
+        Return the sorted entries and, for each, the number of later rows in its group.
+        """
         integers = plain_integers(untyped(self.order))
         by_time = (sort_order(self.order) if integers is None else integers.argsort())[::-1]
-        # A plain sort of group and position in one word is many times quicker than a stable one.
+        # Packing group and position into one word and sorting that is many times faster than a
+        # stable sort.
         bits = len(self).bit_length()
         words = np.sort(self.groups[by_time].astype(np.int64) << bits | np.arange(len(self)))
         rows = self.take(by_time[words & (2**bits - 1)])
@@ -91,7 +101,10 @@ class Latest:
         return ranked, rows_before(ranked.groups, counts)
 
     def cutoffs(self, depths: Sequence[Array]) -> list[tuple[Keys, Array]]:
-        """Return for each array of depths the groups' rows at that depth, and the rows held out."""
+        """Return a pair for each array of depths: each group's cut-off, and its rows held out.
+
+        The cut-off is the time of the row at the group's depth, or null if there is no such row.
+        """
         ranked, later = self.ranked()
         found = []
         for depth in depths:
@@ -106,16 +119,16 @@ class Latest:
 
 
 def rows_before(groups: Array, counts: Array) -> Array:
-    """Count, for each entry of sorted groups, the rows of its group's entries before it."""
+    """Return for each entry the rows in the earlier entries of its group. `groups` is sorted."""
     before, starts = counts.cumsum() - counts, run_starts(groups)
     return np.asarray(before - before[starts].repeat(np.diff(starts, append=len(groups))))
 
 
 def _thinned(parts: Sequence[Latest], n_groups: int, depth: int) -> Sequence[Latest]:
-    """Drop most rows that are too deep in their group, without a sort.
+    """Drop most of the rows that are too deep in their group, without sorting.
 
-    Rows are thrown into `depth` lanes at random. The lowest of a group's lane maxima has at least
-    `depth` rows at or above it, so no row below it is needed.
+    The rows of each group are spread at random over `depth` buckets, called lanes. At least `depth`
+    rows are at or above the smallest of the lanes' maxima, so no row below it is needed.
     """
     firsts = [plain_integers(untyped(part.order[:1])) for part in parts]
     values = [first for first in firsts if first is not None]

@@ -1,7 +1,8 @@
-"""How many rows or groups each fold, side or part is to get.
+"""Compute how many rows or groups each fold, side or part gets.
 
-Shares seldom give whole numbers, so each gets its rounded-down share and the rest is handed out one
-by one. Ten rows in three folds get 3 each, and the row that is left goes to the first: 4, 3, 3.
+Shares seldom give whole numbers. So each share is rounded down, and the rest is handed out one by
+one. For example, ten rows in three folds give 3 each, and the remaining row goes to the first fold:
+4, 3, 3.
 """
 
 from __future__ import annotations
@@ -17,7 +18,11 @@ from dasksplit._base.errors import SplitError
 
 
 def fold_quotas(class_rows: Array, appearance: Array, n_folds: int) -> Array:
-    """Return classes by folds: the classes lined up as they appear, and dealt out in turn."""
+    """Return the rows of each class in each fold, in the shape (classes, folds).
+
+    The counts are those of sorting the rows by class, in order of first appearance, and assigning
+    them to the folds in turn.
+    """
     sizes = class_rows[appearance]
     turn = (np.arange(n_folds) - starts_of(sizes)[:, None]) % n_folds
     quotas = np.empty_like(turn)
@@ -26,14 +31,14 @@ def fold_quotas(class_rows: Array, appearance: Array, n_folds: int) -> Array:
 
 
 def even_quotas(count: int, n_folds: int) -> Array:
-    """Divide `count` items; the first folds get what is left over."""
+    """Return the fold sizes for `count` items. The first folds get the remainder, one each."""
     return count // n_folds + (np.arange(n_folds) < count % n_folds)
 
 
 def train_test_sizes(
     count: int, train_size: float | None, test_size: float | None, default: float, unit: str
 ) -> tuple[int, int]:
-    """Resolve sizes as scikit-learn does: a fraction of test rounds up, and of train down."""
+    """Return the train and test counts. As in scikit-learn, test rounds up and train down."""
     if train_size is None and test_size is None:
         test_size = default
     for name, size in (("train_size", train_size), ("test_size", test_size)):
@@ -63,9 +68,10 @@ def train_test_sizes(
 
 
 def proportional_draw(class_rows: Array, count: int, rng: np.random.RandomState) -> Array:
-    """Take `count` rows in the classes' proportions, using `rng` as scikit-learn does.
+    """Return how many of `count` rows to take from each class, in proportion to the class sizes.
 
-    Each class gets its share rounded down, and the largest remainders get one more.
+    Each class gets its share rounded down, and the classes with the largest remainders get one
+    more. Ties are broken with `rng` in the same way as in scikit-learn.
     """
     exact = class_rows / class_rows.sum() * count
     taken = np.floor(exact).astype(np.int64)
@@ -81,7 +87,10 @@ def proportional_draw(class_rows: Array, count: int, rng: np.random.RandomState)
 
 
 def part_quotas(class_rows: Array, shares: Sequence[float], rng: np.random.RandomState) -> Array:
-    """Return classes by parts, with exact totals, and no part empty."""
+    """Return the rows of each class in each part, in the shape (classes, parts).
+
+    The size of each part is its share rounded to whole rows, except that no part is empty.
+    """
     exact = np.array(shares) * class_rows.sum()
     totals = np.floor(exact).astype(np.int64)
     totals[np.argsort(totals - exact, kind="stable")[: class_rows.sum() - totals.sum()]] += 1
@@ -90,14 +99,17 @@ def part_quotas(class_rows: Array, shares: Sequence[float], rng: np.random.Rando
         totals[empty] = 1
 
     quotas = np.zeros((len(class_rows), len(shares)), np.int64)
-    # The smallest part draws first, since the last takes everyone's rounding.
+    # The smallest part draws first, because the last part absorbs all the rounding errors.
     for part in np.argsort(totals, kind="stable"):
         quotas[:, part] = proportional_draw(class_rows - quotas.sum(axis=1), totals[part], rng)
     return quotas
 
 
 def fill_empty_piles(piles: Array, rows: Array, n_piles: int) -> None:
-    """Give each empty pile the smallest group of the heaviest pile that has two or more."""
+    """Give each empty pile one group, in place.
+
+    It gets the smallest group of the largest pile that has two or more groups.
+    """
     for empty in np.flatnonzero(np.bincount(piles, minlength=n_piles) == 0):
         can_spare = np.bincount(piles, minlength=n_piles) > 1
         donor = (np.bincount(piles, rows, n_piles) * can_spare).argmax()

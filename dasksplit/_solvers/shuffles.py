@@ -1,7 +1,8 @@
-"""scikit-learn's shuffles, which draw from a `RandomState` in its order and hold every unit.
+"""Reproduce scikit-learn's shuffles exactly, by making the same calls on a `RandomState`.
 
-A permutation of the units is cut into runs. If the units 0 to 3 come out as 2, 0, 3, 1, two folds
-get (2, 0) and (3, 1), so the units' folds are 0, 1, 0, 1.
+These functions need memory for every unit. A permutation of the units is cut into consecutive runs.
+For example, if the units 0 to 3 are shuffled to 2, 0, 3, 1, two folds get (2, 0) and (3, 1). The
+units' folds are then 0, 1, 0, 1.
 """
 
 from __future__ import annotations

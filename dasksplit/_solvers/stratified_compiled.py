@@ -1,4 +1,4 @@
-"""`stratified_groups.place` for numba, with the same result to the last bit."""
+"""A numba version of `stratified_groups.place` that gives the same result, bit for bit."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ from dasksplit._base.arrays import Array
 def _compiled(function: Callable[..., Any]) -> Any:
     try:
         return njit(cache=True, nogil=True)(function)
-    except RuntimeError:  # Neither the install nor the home folder can hold numba's cache.
+    # numba can write its cache neither beside the package nor in the home folder.
+    except RuntimeError:
         return njit(nogil=True)(function)
 
 
 @_compiled
 def _sum_as_numpy(values: Array) -> float:
-    """Add up to 128 contiguous values in NumPy's order: in eight interleaved lanes."""
+    """Sum up to 128 contiguous values in NumPy's order, which uses eight interleaved sums."""
     total = 0.0
     tail = len(values) - len(values) % 8
     if tail:
@@ -36,13 +37,13 @@ def _sum_as_numpy(values: Array) -> float:
 
 @_compiled
 def _sum_over_folds(values: Array, n_classes: int) -> float:
-    # NumPy adds down a column one by one, unless it is the only column and so contiguous.
+    # NumPy sums a column sequentially, unless it is the only column and therefore contiguous.
     return _sum_as_numpy(values) if n_classes == 1 else float(values.sum())
 
 
 @_compiled
 def place_compiled(counts: Array, totals: Array, n_folds: int) -> Array:
-    """Place the groups in order."""
+    """Return the fold of each group, as `stratified_groups.place` does."""
     n_groups, n_classes = counts.shape
     placed = np.empty(n_groups, np.int64)
     loads = np.zeros((n_folds, n_classes))

@@ -1,8 +1,9 @@
-"""scikit-learn's `StratifiedGroupKFold`, from the group-by-class counts alone.
+"""The algorithm of scikit-learn's `StratifiedGroupKFold`, run on the class counts of each group.
 
-Each group in turn is tried in every fold, and stays where the classes are then spread most evenly.
-Of groups with the class counts (3, 0), (0, 3), (2, 0) and (0, 2), the first two go to different
-folds, and each of the others joins the fold that lacks its class: (3, 2) and (2, 3).
+Each group in turn is tried in every fold, and goes where it leaves the classes spread most evenly.
+For example, take two folds and groups with the class counts (3, 0), (0, 3), (2, 0) and (0, 2). The
+first two groups go to different folds. Each of the others joins the fold that lacks its class,
+which gives (3, 2) and (2, 3).
 """
 
 from __future__ import annotations
@@ -14,12 +15,12 @@ import numpy as np
 from dasksplit._base.arrays import Array, code_type
 from dasksplit._solvers.quotas import fill_empty_piles
 
-_WORTH_COMPILING = 5_000  # Fewer groups are placed before numba has loaded.
+_WORTH_COMPILING = 5_000  # With fewer groups, NumPy finishes in less time than numba takes to load.
 _LONGEST_COMPILED_SUM = 128  # NumPy adds longer runs recursively, which numba cannot cache.
 
 
 def stratified_folds(class_rows: Array, n_folds: int, rng: np.random.RandomState | None) -> Array:
-    """Return each group's fold: the most lopsided group first, to where classes stay most even."""
+    """Return each group's fold. Groups whose class counts vary the most are placed first."""
     order = np.arange(len(class_rows)) if rng is None else rng.permutation(len(class_rows))
     counts = np.ascontiguousarray(class_rows[order], np.float64)
     lopsided_first = np.argsort(-counts.std(axis=1), kind="stable")
@@ -40,9 +41,10 @@ def stratified_folds(class_rows: Array, n_folds: int, rng: np.random.RandomState
 
 
 def place(counts: Array, totals: Array, n_folds: int) -> Array:
-    """Place the groups in order, trying all folds at once.
+    """Return the fold of each group, placing the groups in order and trying all folds at once.
 
-    Ties hang on the last bit, so the floating-point operations are in scikit-learn's order.
+    The last bit of a float can decide a tie, so the operations are in the same order as
+    scikit-learn's.
     """
     placed = np.empty(len(counts), np.int64)
     loads = np.zeros((n_folds, len(totals)))

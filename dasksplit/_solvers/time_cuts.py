@@ -1,9 +1,11 @@
-"""Cut time between two timestamps, as near to given numbers of rows as can be.
+"""Find the times at which to cut the data, so that the parts have nearly the wanted row counts.
 
-A histogram with a bounded number of cells says which cell holds the wanted row. The next pass
-counts only that cell and the one after it, more finely, until each cell is one timestamp. With the
-times 1, 2, 2, 2, 3 and 3 rows wanted, the cut can leave 1 or 4 rows before it; 4 is nearer, so
-the later part starts at 3.
+A cut always lies between two distinct timestamps. A histogram with a bounded number of cells shows
+which cell holds the wanted row. Each further pass counts only that cell and the next one, more
+finely, until every cell is a single timestamp.
+
+For example, with the times 1, 2, 2, 2, 3 and 3 rows wanted, a cut can have 1 or 4 rows before it. 4
+is nearer, so the later part starts at time 3.
 """
 
 from __future__ import annotations
@@ -33,16 +35,17 @@ Recount = Callable[[list[tuple[int, int]]], Sequence[Cells]]
 
 
 class Cut(NamedTuple):
-    """The rows before a cut, and the first time after it."""
+    """The number of rows before a cut, and the first time after it."""
 
     rows: int
     start: int
 
 
 def cuts_around(whole: Cells, wanted: Sequence[Fraction], recount: Recount) -> list[list[Cut]]:
-    """Return the possible cuts just before and after each wanted row, the nearer one first.
+    """Return the possible cuts just before and just after each wanted row, the nearer one first.
 
-    `recount` makes a pass, and gives the histogram of each range, which includes only its end.
+    `recount` makes a pass over the data, and returns a histogram for each range of times. A range
+    excludes its start and includes its end.
     """
     histograms, skipped = [whole] * len(wanted), [0] * len(wanted)
     lows = [EARLIEST] * len(wanted)
@@ -67,11 +70,15 @@ def cuts_around(whole: Cells, wanted: Sequence[Fraction], recount: Recount) -> l
 
 
 def even_cuts(whole: Cells, n_spans: int, recount: Recount) -> list[Cut]:
-    """Cut spans of nearly equal rows; fewer than `n_spans` if there are too few distinct times."""
+    """Return the cuts that make `n_spans` spans with nearly equal numbers of rows.
+
+    There are fewer cuts if the data has too few distinct times.
+    """
     total = int(whole.counts.sum())
     wanted = [Fraction(total * span, n_spans) for span in range(1, n_spans)]
     cuts = {near[0] for near in cuts_around(whole, wanted, recount) if near}
-    # Where one timestamp has more than a span's rows, cuts fall together: halve the largest spans.
+    # Cuts coincide where one timestamp has more rows than a span. Make up for the lost cuts by
+    # halving the largest spans.
     while len(cuts) < n_spans - 1:
         edges = [0, *sorted(cut.rows for cut in cuts), total]
         spans = sorted(pairwise(edges), key=lambda span: span[0] - span[1])

@@ -1,7 +1,7 @@
-"""Lay test windows back from the last timestamp.
+"""Compute the train and test windows of `TimeWindowSplit`, working back from the last timestamp.
 
-With the last timestamp on 10 May, two windows of 3 days test after 4 May until 7 May, and after
-that until 10 May. Two windows of a calendar month test April and May.
+For example, let the last timestamp be on 10 May. Two windows of 3 days then test on (4 May, 7 May]
+and (7 May, 10 May]. Two windows of a calendar month test on April and on May.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from dasksplit._base.arrays import Array
 from dasksplit._columns.conversions import to_timestamp
 from dasksplit._solvers.calendar import Duration, since_1970
 
-PERIODS = {"D": 1, "W": 7, "M": 31, "Q": 92, "Y": 366}  # The most days in each.
+PERIODS = {"D": 1, "W": 7, "M": 31, "Q": 92, "Y": 366}  # The most days that each period can have.
 
 
 def window_bounds(
@@ -33,7 +33,8 @@ def window_bounds(
         train_start = max_train_size.before(train_end, zone) if max_train_size else -(2**63)
         test_end = test_size.before(last, zone, windows_back - 1)
         bounds.append([train_start, train_end, test_start, test_end])
-    # A window excludes its start and includes its end; one tick later, the reverse holds.
+    # These windows exclude their start and include their end, and `Windows` expects the opposite.
+    # Adding one tick converts them.
     return np.array(bounds, np.int64) + 1
 
 
@@ -46,7 +47,10 @@ def period_bounds(
     gap: int,
     max_train_size: int | None,
 ) -> Array:
-    """Return bounds of whole periods, of which the last holds `last`. Weeks start on Monday."""
+    """Return bounds for a `Windows` scheme of whole calendar periods.
+
+    The last period is the one that contains `last`. Weeks start on Monday.
+    """
     following = to_timestamp(last, zone).tz_localize(None).to_period(period) + 1
 
     def start(periods_back: int) -> int:

@@ -1,4 +1,6 @@
-"""A file per family of splitters: the parameters, the summary needed, and the rule made of it.
+"""The public splitters, with one module for each family, and the helpers that they share.
 
-It may import `_plan` and what lies below, and leaves Dask to them.
+A splitter checks its parameters, counts what it needs of the data, and builds a rule from the
+counts. This package may import `_plan` and the layers below it, and it leaves running Dask tasks to
+them.
 """

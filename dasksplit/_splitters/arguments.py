@@ -1,4 +1,4 @@
-"""Checks of the arguments that several splitters share."""
+"""Validate the arguments that several splitters share."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from dasksplit._storage.layout import check_fold_names
 RandomState: TypeAlias = int | np.random.RandomState | None
 
 _MOST_PARTS = 100
-_LONGEST_NAME = 80  # Bytes; escaped for a path, it must still fit in a file name.
+_LONGEST_NAME = 80  # In bytes. A part's name must still fit in a file name once it is escaped.
 
 
 def generator(random_state: Any) -> np.random.RandomState:
@@ -35,12 +35,12 @@ def generator(random_state: Any) -> np.random.RandomState:
 
 
 def draw_seed(rng: np.random.RandomState) -> int:
-    """Draw the seed of a rule that workers evaluate."""
+    """Draw a seed to store in a rule, so that all workers make the same random choices."""
     return int(rng.randint(2**32, dtype=np.int64))
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
-    """Check a count."""
+    """Return the argument `name` as an int. Raise an error unless it is an integer >= `least`."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise SplitError(f"{name} must be a whole number of {least} or more; got {name}={value!r}.")
     return int(value)
@@ -52,7 +52,7 @@ def optional_bins(bins: Any) -> int | None:
 
 
 def check_shuffle(shuffle: Any, random_state: RandomState) -> bool:
-    """Check `shuffle`, and that a seed would have an effect."""
+    """Check that `shuffle` is a bool, and that `random_state` is given only with shuffling."""
     if not isinstance(shuffle, bool):
         raise TypeError(f"shuffle must be True or False; got {shuffle!r}.")
     if not shuffle and random_state is not None:
@@ -72,7 +72,7 @@ def check_enough(n_splits: int, count: int, unit: str) -> None:
 
 
 def check_class_sizes(n_splits: int, class_rows: Array) -> None:
-    """Refuse, or warn of, classes that cannot reach every fold."""
+    """Warn if some class has fewer rows than there are folds. Raise an error if all classes do."""
     if class_rows.max() < n_splits:
         raise SplitError(
             f"n_splits={n_splits} is greater than the number of members in each class. Ask for "
@@ -86,7 +86,7 @@ def check_class_sizes(n_splits: int, class_rows: Array) -> None:
 
 
 def check_class_groups(n_splits: int, class_rows: Array, names: list[str]) -> None:
-    """Warn of classes that have rows enough for every fold, but not groups enough."""
+    """Warn about classes that have enough rows for every fold, but are in too few groups."""
     groups = np.count_nonzero(class_rows, axis=0)
     scarce = np.flatnonzero((groups < n_splits) & (class_rows.sum(axis=0) >= n_splits))
     if len(scarce):
@@ -98,7 +98,7 @@ def check_class_groups(n_splits: int, class_rows: Array, names: list[str]) -> No
 
 
 def check_part_names(name: str, parts: Any, example: str) -> None:
-    """Check the keys of an argument that names parts."""
+    """Check that an argument is a mapping whose keys are valid names for parts."""
     if not isinstance(parts, Mapping) or not 2 <= len(parts) <= _MOST_PARTS:
         raise SplitError(f"{name} must name 2 to {_MOST_PARTS} parts, {example}; got {parts!r}.")
     for part in parts:
@@ -110,7 +110,7 @@ def check_part_names(name: str, parts: Any, example: str) -> None:
 
 
 def checked_shares(name: str, shares: Mapping[str, Any]) -> dict[str, float]:
-    """Check an argument that gives each part's share."""
+    """Check that an argument maps part names to fractions that add up to 1, and return it."""
     example = f'such as {{"train": 0.8, "test": 0.2}} (--{name} train=0.8,test=0.2)'
     check_part_names(name, shares, example)
     for part, share in shares.items():
@@ -122,5 +122,5 @@ def checked_shares(name: str, shares: Mapping[str, Any]) -> dict[str, float]:
 
 
 def exact_share(share: Any) -> Fraction:
-    """Return the fraction that a float stands for, so that 0.1 of 30 rows is 3."""
+    """Return the exact fraction that a float stands for, so that 0.1 of 30 rows is exactly 3."""
     return Fraction(str(share)).limit_denominator(10**12)

@@ -1,4 +1,4 @@
-"""What all splitters share: planning, and scikit-learn's interface."""
+"""The base class of all splitters, which implements planning and scikit-learn's interface."""
 
 from __future__ import annotations
 
@@ -33,14 +33,20 @@ _REPR_WIDTH = 75
 
 
 class Splitter(ABC):
-    """Holds parameters, counts what it needs of the data, and turns them into a rule."""
+    """The base class of all splitters.
+
+    A subclass stores its parameters, sets `_groups` and `_labels` to say whether it uses them, and
+    implements `_solve`.
+    """
 
     _groups: Use = "ignored"
     _labels: ClassVar[Use] = "ignored"
-    # What keeps groups whole, for a splitter that refuses them. scikit-learn's own only warn.
+    # If this is set, passing groups that the splitter cannot use is an error, and this text
+    # suggests what to do instead. Otherwise it is only a warning, as in scikit-learn.
     _instead_for_groups: ClassVar[str | None] = None
     _groups_request: bool | str | None = True
-    _quiet: ClassVar[tuple[str, ...]] = ("permutation", "bins")  # Not in the repr until set.
+    # Parameters that the repr leaves out while they have their default value.
+    _quiet: ClassVar[tuple[str, ...]] = ("permutation", "bins")
 
     n_splits: int
     random_state: RandomState = None
@@ -50,11 +56,12 @@ class Splitter(ABC):
         register_with_sklearn(cls)
 
     @abstractmethod
-    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution: ...
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        """Count what the splitter needs of the data, and return the rule with its sizes."""
 
     @property
     def takes_groups(self) -> bool:
-        """Whether the splitter keeps `groups` whole."""
+        """Whether the splitter uses `groups`."""
         return self._groups != "ignored"
 
     @property
@@ -70,41 +77,82 @@ class Splitter(ABC):
         *,
         missing: str = "error",
     ) -> Plan:
-        """Count the data and decide the splits. This is the only step that computes.
+        """Count the data and decide the splits.
+
+        Planning is the step that computes. The frames that the plan gives for lazy data stay lazy.
 
         Parameters
         ----------
-        df : dask.dataframe.DataFrame or Dataset
-        y, groups : str, list of str or dask.dataframe.Series, optional
-            The label and the group key: columns, the index's name, or a Series taken from `df`.
-            `groups` may also come from `linked`.
+        df : table
+            A Dask DataFrame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars
+            LazyFrame, or an Arrow table. A LazyFrame is streamed, and never collected.
+        y : str, list of str or Series, optional
+            The label to stratify by: one or more column names, the name of the index, or a Series
+            taken from `df`. A name may be a field of a struct or JSON object, such as "meta.site".
+            If a real column has that name, the column is used.
+        groups : str, list of str, Series or key, optional
+            The group of each row, given in the same ways as `y`, or as a key such as `linked`.
         missing : {"error", "drop", "group"}, default "error"
-            Whether rows with a null key or label are refused, left out, or given null as a value.
+            What to do with rows that have a null key, label or time. "error" raises an error, and
+            "drop" leaves the rows out. "group" treats null as one more key or class, and does not
+            apply to times.
 
         Returns
         -------
         Plan
+            The splits, which can be applied to data, written to files or saved.
+
+        Examples
+        --------
+        >>> import dask.dataframe as dd
+        >>> import dasksplit as ds
+        >>> df = dd.from_dict({"user": list("aabbc"), "x": range(5)}, npartitions=2)
+        >>> plan = ds.GroupKFold(2).plan(df, groups="user")
+        >>> train, test = plan.split(df)[0]
+        >>> test.x.compute().tolist()
+        [2, 3, 4]
         """
         return self._plan(df, y, groups, missing)
 
     def split(self, X: Any, y: Any = None, groups: Any = None, *, missing: str = "error") -> Any:
-        """Split a Dask DataFrame lazily, or data in memory as scikit-learn does.
+        """Split lazy data into lazy frames, or data in memory into row positions.
+
+        For lazy data, this is short for ``plan(X, y, groups).split(X)``. For data in memory, it
+        works like scikit-learn's ``split``, so the splitter can be passed as ``cv``.
 
         Parameters
         ----------
-        X : dask.dataframe.DataFrame or array-like
+        X : table or array-like
+            Any table that `plan` takes, or an array, a sparse matrix or a list.
         y, groups : optional
-            As in `plan`. With data in memory, also arrays.
+            As in `plan`. With data in memory, each may also be an array with a value per row.
+        missing : {"error", "drop", "group"}, default "error"
+            What to do with rows that have a null key, label or time, as in `plan`.
 
         Returns
         -------
         sequence of Split, or iterator of (ndarray, ndarray)
-            Lazy frames for a Dask DataFrame; else the positions of the train and test rows.
+            The train and test side of each split. A Dask DataFrame, a `Dataset`, a path or a URL
+            gives Dask frames, and a Polars LazyFrame gives LazyFrames. Data in memory gives the
+            positions of the rows. To get frames in memory instead, use ``plan(X).split(X)``.
+
+        Examples
+        --------
+        >>> import dask.dataframe as dd
+        >>> import pandas as pd
+        >>> import dasksplit as ds
+        >>> df = pd.DataFrame({"x": [10, 11, 12, 13]})
+        >>> [test.tolist() for _, test in ds.KFold(2).split(df)]
+        [[0, 1], [2, 3]]
+        >>> lazy = dd.from_pandas(df, npartitions=2)
+        >>> [test.x.compute().tolist() for _, test in ds.KFold(2).split(lazy)]
+        [[10, 11], [12, 13]]
         """
         if is_lazy(X):
             X = opened(X)
             return self.plan(X, y, groups, missing=missing).split(X)
-        # scikit-learn hands its groups to any splitter, as an array.
+        # scikit-learn passes its array of groups to every splitter, so an unused array only causes
+        # a warning.
         self._check_groups_are_used(groups, may_refuse=isinstance(groups, str | Key))
         return self._split_in_memory(X, y, groups, missing)
 
@@ -119,15 +167,17 @@ class Splitter(ABC):
         Returns
         -------
         int
+            The number of splits.
         """
         return self.n_splits
 
     def get_metadata_routing(self) -> Any:
-        """Tell scikit-learn whether `split` takes `groups`.
+        """Tell scikit-learn's metadata routing whether `split` takes `groups`.
 
         Returns
         -------
         sklearn.utils.metadata_routing.MetadataRequest
+            A request for `groups` if the splitter uses them, and otherwise an empty request.
         """
         from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -142,10 +192,13 @@ class Splitter(ABC):
         Parameters
         ----------
         groups : bool, str or None, default True
+            True requests the groups, and False does not. A string requests the metadata of that
+            name as the groups. None makes scikit-learn raise an error if groups are passed.
 
         Returns
         -------
         self
+            This splitter.
         """
         self._groups_request = groups
         return self
@@ -158,7 +211,7 @@ class Splitter(ABC):
             for key, value in sorted(self._parameters().items())
             if key not in self._quiet or value != defaults[key].default
         ]
-        # Lines break where scikit-learn's do.
+        # Wrap lines at the same places as scikit-learn's repr.
         text, used, indent = "", len(name), ",\n" + " " * (1 + len(name) // 2)
         for item in shown:
             if text:
@@ -172,11 +225,12 @@ class Splitter(ABC):
 
     @cached_property
     def shuffle(self) -> bool:
-        """Whether the splits are drawn at random, which scikit-learn's halving searches ask."""
+        """Whether the splits are random. scikit-learn's halving searches read this attribute."""
         return "random_state" in self._parameters()
 
     @property
     def _is_random(self) -> bool:
+        """Whether the splits depend on a seed, which the plan then records."""
         return bool(self.shuffle)
 
     @property
@@ -185,10 +239,11 @@ class Splitter(ABC):
         return True
 
     def _own_columns(self) -> list[Hashable]:
-        """Return the columns that parameters name."""
+        """Return the columns that the splitter's own parameters name, such as `time`."""
         return []
 
     def _check_groups_are_used(self, groups: Any, *, may_refuse: bool = True) -> None:
+        """Warn, or raise an error, if groups are given to a splitter that would ignore them."""
         if groups is None or self.takes_groups:
             return
         name = type(self).__name__
@@ -202,6 +257,7 @@ class Splitter(ABC):
     def _plan(
         self, df: Any, y: Any, groups: Any, missing: str, *, y_is_target: bool = False
     ) -> Plan:
+        """Implement `plan`. See `DataToSplit` for the meaning of `y_is_target`."""
         self._check_groups_are_used(groups)
         attached: Attached = {}
         df = opened(df)
@@ -239,7 +295,8 @@ class Splitter(ABC):
                 f"{self!r} hashes each key without counting, so it cannot follow {learning[0]!r}. "
                 "Use GroupKFold, or Holdout without stable=True (--stable)."
             )
-        identifiers_of(data.groups)  # This refuses a key that must stand alone.
+        # This raises an error if a key such as `linked` is combined with others.
+        identifiers_of(data.groups)
         groups = learned(data.groups, data.source)
         solution = self._solve(replace(data, groups=groups), rng)
         solution.groups = data.groups
@@ -248,6 +305,7 @@ class Splitter(ABC):
         return solution
 
     def _check_given(self, data: DataToSplit) -> None:
+        """Raise an error if the splitter requires `groups` or `y` and did not get it."""
         for use, given, name, flag in (
             (self._groups, data.groups, "groups", "--groups"),
             (self._labels, data.y, "y", "--y"),
@@ -267,6 +325,7 @@ class Splitter(ABC):
     def _split_in_memory(
         self, X: Any, y: Any, groups: Any, missing: str
     ) -> Iterator[tuple[Array, Array]]:
+        """Yield the positions of the train and test rows of each split."""
         data = self._memory_data(X, y, groups, missing)
         rule = self._solve_with_keys(data, generator(self.random_state)).rule
         rule.scheme.require_splits()
@@ -275,7 +334,7 @@ class Splitter(ABC):
             yield rule.train_test_rows(located, split)
 
     def _count_splits(self, X: Any, y: Any, groups: Any) -> int:
-        """Serve `get_n_splits` where the number depends on the data."""
+        """Implement `get_n_splits` for splitters whose number of splits depends on the data."""
         if is_lazy(X):
             return self.plan(X, None, groups if self.takes_groups else None).n_splits
         if isinstance(groups, dd.Series) and self.takes_groups:

@@ -1,4 +1,4 @@
-"""Training sets drawn with replacement."""
+"""Bootstrap splitters, whose train sets are drawn with replacement."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _ROWS_PER_TALLY = 2**21
 
 
 class _Resampler(Splitter):
+    """The base of the bootstrap splitters."""
+
     def __init__(self, n_splits: int = 5, *, random_state: RandomState = None) -> None:
         self.n_splits = whole_number("n_splits", n_splits, 1)
         self.random_state = random_state
@@ -26,18 +28,21 @@ class _Resampler(Splitter):
 
 
 class Bootstrap(_Resampler):
-    """Train on n rows drawn with replacement, and test on the 36.8% or so never drawn.
+    """Train on rows drawn with replacement, and test on the rows that were never drawn.
+
+    Each train set has as many rows as the data. About 36.8% of the rows are left to test on.
 
     Parameters
     ----------
     n_splits : int, default 5
-        The number of samples.
+        The number of bootstrap samples.
     random_state : int or RandomState, optional
-        The seed.
+        The seed. Pass an int to get the same result on every call.
 
     Examples
     --------
-    >>> train, test = next(Bootstrap().split(range(100)))
+    >>> import dasksplit as ds
+    >>> train, test = next(ds.Bootstrap(random_state=0).split(range(100)))
     >>> len(train), len(set(train)) + len(test)
     (100, 100)
     """
@@ -53,20 +58,33 @@ class Bootstrap(_Resampler):
 
 
 def _undrawn(scheme: Resamples, start: int) -> list[int]:
-    """Count the test rows of each split in a range of positions, without reading any."""
+    """Count each split's test rows in the range of positions from `start`. This reads no data."""
     units = np.arange(start, min(start + _ROWS_PER_TALLY, scheme.n_units))
     return [int((scheme.roles(units, split) == TEST).sum()) for split in range(scheme.n_splits)]
 
 
 class GroupBootstrap(_Resampler):
-    """Train on as many groups as there are, drawn with replacement, and test on the others.
+    """Train on whole groups drawn with replacement, and test on the groups never drawn.
+
+    Each sample makes as many draws as there are groups. If a group is drawn twice, each of its rows
+    is in the train set twice.
 
     Parameters
     ----------
     n_splits : int, default 5
-        The number of samples.
+        The number of bootstrap samples.
     random_state : int or RandomState, optional
-        The seed.
+        The seed. Pass an int to get the same result on every call.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> users = list("aabbccdd")
+    >>> train, test = next(ds.GroupBootstrap(random_state=0).split(users, groups=users))
+    >>> len(train)
+    8
+    >>> {users[row] for row in train} & {users[row] for row in test}
+    set()
     """
 
     _groups = "required"

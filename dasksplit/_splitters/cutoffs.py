@@ -1,8 +1,9 @@
-"""The passes that find each group's n-th latest row.
+"""Run the passes over the data that find each group's n-th latest row, for `LeaveLastOut`.
 
-Where few rows are held out, one pass keeps them all. Where many are, such as a fifth of every
-group, that would take memory that grows with the rows. Passes then count slices of each group's
-time range, and narrow the range to the slice with the wanted row, until few rows are left in it.
+If few rows are held out, one pass keeps them all in memory. If many are, such as a fifth of every
+group, that memory would grow with the number of rows. In that case, each pass counts the rows in
+slices of each group's time range, and narrows the range to the slice that has the wanted row. A
+last pass keeps the few rows that are still needed.
 """
 
 from __future__ import annotations
@@ -17,14 +18,18 @@ from dasksplit._engine.source import Source
 from dasksplit._rules.over_time import OrderedGroups
 from dasksplit._solvers.latest import rows_before
 
-ROWS_KEPT = 2**18  # Or `_PER_GROUP` for each group, if that is more.
+# The most rows to keep in one pass. The limit is `_PER_GROUP` rows per group if that is more.
+ROWS_KEPT = 2**18
 _PER_GROUP = 4
 
 
 def find_cutoffs(
     source: Source, rows: OrderedGroups, depths: list[Array]
 ) -> list[tuple[Keys, Array]]:
-    """Return for each array of depths, deepest first, the cut-offs and the rows they hold out."""
+    """Return a pair for each array of depths: each group's cut-off, and its rows held out.
+
+    A depth counts rows back from the group's latest row. The deepest array must come first.
+    """
     most = max(_PER_GROUP * len(depths[0]), ROWS_KEPT)
     if depths[0].sum() <= most:
         return _cutoffs(source, KeepLatest(rows, depths[0], None), depths)
@@ -47,7 +52,11 @@ def _cutoffs(source: Source, keep: KeepLatest, depths: list[Array]) -> list[tupl
 def _narrow(
     source: Source, rows: OrderedGroups, depths: Array, extents: Array, most: int
 ) -> tuple[Array, Array]:
-    """Return how deep each cut-off lies below a ceiling, and those ceilings."""
+    """Narrow each group's time range around its cut-off, until few rows have to be kept.
+
+    Return the depth of each cut-off below the top of its narrowed range, and those tops, which
+    `KeepLatest` calls ceilings.
+    """
     left, lows, highs = depths.copy(), extents[1].copy(), extents[2].copy()
     while left[wide := (lows < highs) & (left > _PER_GROUP)].sum() > most // 2:
         n_slices = max(most // int(wide.sum()), 2 * _PER_GROUP)

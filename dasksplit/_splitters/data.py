@@ -1,4 +1,4 @@
-"""The data that a splitter is asked to split, and the counts that most splitters want of it."""
+"""Describe the data that a splitter is given, and count its groups, rows and classes."""
 
 from __future__ import annotations
 
@@ -30,9 +30,10 @@ class DataToSplit:
     y: list[Hashable]
     groups: list[Hashable]
     missing: str
-    # Cross-validation passes what the model predicts, whether or not it can stratify.
+    # True if `y` is a model's target, as in cross-validation, rather than a request to stratify. A
+    # splitter for which `y` is optional then does not fail if it cannot stratify by it.
     y_is_target: bool = False
-    # Whether the data is arrays that scikit-learn's `split` would take. No plan is kept of those.
+    # True if the data was passed to `split` in memory, as in scikit-learn. No plan is kept then.
     is_arrays: bool = False
 
     def __post_init__(self) -> None:
@@ -40,21 +41,21 @@ class DataToSplit:
         self.source.require([*self.y, *self.groups])
 
     def columns(self, names: list[Hashable]) -> list[Hashable]:
-        """Return the columns that a splitter's parameters mean."""
+        """Resolve the column names in a splitter's parameters to the source's own names."""
         return list(map(self.source.resolve, names))
 
     def category_names(self, labels: Labels) -> dict[str, str]:
-        """Map the classes of a categorical label to their names, in the categories' order."""
+        """Map the classes of a categorical label to display names, in the categories' order."""
         if (every := self._categories()) is None:
             return {}
         frame = pd.DataFrame({"y": pd.Categorical(every, every)})
         names = labels.names(PandasBlock(frame, frame).keys(["y"])[0].to_pylist())
-        # Periods are counted by their ordinal numbers.
+        # Periods are counted as ordinal numbers, so show their text instead.
         shown = every.astype(str) if isinstance(every, pd.PeriodIndex) else names
         return dict(zip(names, shown, strict=True))
 
     def interval_classes(self) -> list[str] | None:
-        """Name the classes of a label from `pd.cut`, from the lowest."""
+        """Return the class names in ascending order, if the label is intervals from `pd.cut`."""
         every = self._categories()
         return list(map(str, every.sort_values())) if isinstance(every, pd.IntervalIndex) else None
 
@@ -63,7 +64,7 @@ class DataToSplit:
 
 
 def read_labels(data: DataToSplit, bins: int | None) -> Labels:
-    """Return how to read the classes; finding the edges of `bins` takes a pass."""
+    """Return the `Labels` that read each row's class. With `bins`, finding edges takes a pass."""
     if bins is None:
         return Labels(data.y)
     if len(data.y) != 1:

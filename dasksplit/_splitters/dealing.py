@@ -1,4 +1,4 @@
-"""Steps from a solver's answer to a solution, which several families share."""
+"""Helpers that turn a solver's piles into a `Solution`, and that choose how to shuffle rows."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ USE_KEYED = 'Pass permutation="keyed" (--permutation keyed)'
 def table_dealer(
     draw: Callable[[], Array], n_draws: int, n_units: int, n_piles: int, fix: str
 ) -> TableDealer:
-    """Store the piles of each draw."""
+    """Call `draw` once for each draw, and store the piles in a `TableDealer`.
+
+    `fix` is the advice that the error gives if the table would be too large.
+    """
     kind = code_type(n_piles)
     what = f"A table of {n_draws:,} draws of {n_units:,}"
     refuse_large_table(n_draws * n_units * kind.itemsize, what, fix)
@@ -38,7 +41,7 @@ def group_solution(
     n_piles: int,
     n_draws: int = 1,
 ) -> Solution:
-    """Make the solution in which `draw` gives each group's pile."""
+    """Build the solution of a split by groups. Each call of `draw` returns every group's pile."""
     dealer = table_dealer(draw, n_draws, len(summary), n_piles, "Ask for fewer splits")
     weights = summary.weights
     sizes = np.stack([sum_by_code(piles, weights, n_piles) for piles in dealer.table])
@@ -53,7 +56,10 @@ def check_permutation(permutation: str) -> str:
 
 
 def choose_permutation(permutation: str, data: DataToSplit, rows: int) -> str:
-    """Resolve "auto". Data in memory has shown that it fits, and gets scikit-learn's rows."""
+    """Resolve "auto" to "sklearn" or "keyed".
+
+    Data in memory always gets "sklearn", since its permutation will fit in memory too.
+    """
     if permutation != "auto":
         return permutation
     fits = data.source.in_memory or rows <= setting("max-sklearn-rows")

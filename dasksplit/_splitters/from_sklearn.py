@@ -1,4 +1,4 @@
-"""Turns a splitter of scikit-learn into ours of the same name, which gives the same folds."""
+"""Convert a scikit-learn splitter to the dasksplit splitter of the same name and folds."""
 
 from __future__ import annotations
 
@@ -21,5 +21,6 @@ def from_sklearn(cv: Any) -> Any:
     )
     if ours is None:
         return cv
-    arguments = {**vars(cv), **getattr(cv, "cvargs", {})}  # Repeated splitters keep some apart.
+    # scikit-learn's repeated splitters keep some of their arguments in `cvargs`.
+    arguments = {**vars(cv), **getattr(cv, "cvargs", {})}
     return ours(**{name: arguments[name] for name in inspect.signature(theirs).parameters})

@@ -1,4 +1,4 @@
-"""Splitters that keep each group on one side."""
+"""Splitters that keep all rows of a group on the same side of each split."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ from dasksplit._splitters.dealing import group_solution
 
 
 class _GroupFolds(Splitter):
+    """The base of the k-fold splitters for groups. Subclasses may override `_count` and `_deal`."""
+
     _groups = "required"
     shuffle: bool
     n_repeats = 1
@@ -38,6 +40,7 @@ class _GroupFolds(Splitter):
         return count_groups(data)
 
     def _deal(self, summary: GroupSummary, rng: np.random.RandomState) -> Array:
+        """Return the fold of each group, for one repeat."""
         if self.shuffle:
             return shuffled_folds(even_quotas(len(summary), self.n_splits), rng)
         return lightest_fold_first(summary.rows, self.n_splits)
@@ -55,20 +58,24 @@ class _GroupFolds(Splitter):
 
 
 class GroupKFold(_GroupFolds):
-    """K folds of whole groups.
+    """K-fold cross-validation that keeps each group in one fold.
+
+    Without shuffling, the folds have about the same number of rows.
 
     Parameters
     ----------
     n_splits : int, default 5
-        The number of folds.
+        The number of folds, at least 2.
     shuffle : bool, default False
-        Shuffle before dealing. This evens out the folds' groups, and no longer their rows.
+        Shuffle before assigning the folds. The folds then have about the same number of groups,
+        rather than of rows.
     random_state : int or RandomState, optional
-        The seed.
+        The seed of the shuffle. It may be given only with ``shuffle=True``.
 
     Examples
     --------
-    >>> [test.tolist() for _, test in GroupKFold(2).split(range(5), groups=list("aabbc"))]
+    >>> import dasksplit as ds
+    >>> [test.tolist() for _, test in ds.GroupKFold(2).split(range(5), groups=list("aabbc"))]
     [[2, 3, 4], [0, 1]]
     """
 
@@ -81,16 +88,23 @@ class GroupKFold(_GroupFolds):
 
 
 class RepeatedGroupKFold(_GroupFolds):
-    """A shuffled `GroupKFold`, several times over.
+    """Repeat a shuffled `GroupKFold`, with a new shuffle each time.
 
     Parameters
     ----------
     n_splits : int, default 5
-        The number of folds.
+        The number of folds, at least 2.
     n_repeats : int, default 10
         The number of repeats.
     random_state : int or RandomState, optional
-        The seed of the one random stream that the repeats share.
+        The seed. All repeats draw from one random stream.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> cv = ds.RepeatedGroupKFold(n_splits=2, n_repeats=3, random_state=0)
+    >>> [len(test) for _, test in cv.split(range(8), groups=list("aabbccdd"))]
+    [4, 4, 4, 4, 4, 4]
     """
 
     shuffle = True
@@ -103,25 +117,44 @@ class RepeatedGroupKFold(_GroupFolds):
         self.random_state = random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of folds times the number of repeats."""
+        """Return the number of splits.
+
+        Parameters
+        ----------
+        X, y, groups : optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of folds times the number of repeats.
+        """
         return self.n_splits * self.n_repeats
 
 
 class StratifiedGroupKFold(_GroupFolds):
-    """K folds of whole groups, with the classes spread as evenly as the groups allow.
+    """K-fold cross-validation that keeps groups whole and spreads the classes as evenly as it can.
 
-    Where scikit-learn leaves a fold empty, that fold gets one group here.
+    If scikit-learn would leave a fold empty, this splitter moves one group into that fold.
 
     Parameters
     ----------
     n_splits : int, default 5
-        The number of folds.
+        The number of folds, at least 2.
     shuffle : bool, default False
-        Shuffle groups that are equally lopsided.
+        Shuffle the groups before assigning the folds. Groups are placed in order of how much their
+        class counts vary, so this only changes the order of groups that tie.
     random_state : int or RandomState, optional
-        The seed.
+        The seed of the shuffle. It may be given only with ``shuffle=True``.
     bins : int, optional
-        Stratify a numeric label by this many quantiles.
+        Stratify a numeric label by cutting it into this many quantile bins.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> y, users = [0, 0, 0, 0, 1, 1, 1, 1], list("aabbccdd")
+    >>> [test.tolist() for _, test in ds.StratifiedGroupKFold(2).split(y, y, groups=users)]
+    [[0, 1, 4, 5], [2, 3, 6, 7]]
     """
 
     _labels = "required"
@@ -152,22 +185,30 @@ class StratifiedGroupKFold(_GroupFolds):
 
 
 class GroupShuffleSplit(Splitter):
-    """Random train and test sets of whole groups. The sizes count groups, not rows.
+    """Draw random train and test sets of whole groups. The sizes count groups, not rows.
 
     Parameters
     ----------
     n_splits : int, default 5
         The number of splits.
     test_size : float or int, optional
-        The fraction or number that tests; 0.2 if neither size is given.
+        The fraction or number of groups to test on. The default is the groups that do not train, or
+        0.2 if neither size is given.
     train_size : float or int, optional
-        The fraction or number that trains; by default the rest.
+        The fraction or number of groups to train on. The default is the groups that do not test.
     random_state : int or RandomState, optional
-        The seed.
+        The seed. Pass an int to get the same result on every call.
 
     See Also
     --------
-    Holdout : Sizes that count rows.
+    Holdout : Keeps groups whole, with sizes that count rows.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> cv = ds.GroupShuffleSplit(n_splits=1, test_size=0.25, random_state=0)
+    >>> [test.tolist() for _, test in cv.split(range(8), groups=list("aabbccdd"))]
+    [[4, 5]]
     """
 
     _groups = "required"
@@ -196,11 +237,28 @@ class GroupShuffleSplit(Splitter):
 
 
 class _LeaveGroupsOut(Splitter):
+    """The base of the splitters that test on each combination of `n_groups` groups."""
+
     _groups = "required"
     n_groups = 1
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Count the groups, and return the number of ways to leave some out."""
+        """Count the groups, and return the number of splits.
+
+        Parameters
+        ----------
+        X : table or array-like, optional
+            The data. It is needed if `groups` names columns.
+        y : optional
+            Ignored.
+        groups : str, list of str, array-like, Series or key
+            The group of each row, as in `split`.
+
+        Returns
+        -------
+        int
+            The number of ways to choose the test groups.
+        """
         return self._count_splits(X, y, groups)
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
@@ -214,16 +272,33 @@ class _LeaveGroupsOut(Splitter):
 
 
 class LeaveOneGroupOut(_LeaveGroupsOut):
-    """One split for each group, in the order of the keys, in which that group tests."""
+    """Test on each group in turn, and train on all the others.
+
+    The splits are in the sorted order of the group keys.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> [test.tolist() for _, test in ds.LeaveOneGroupOut().split(range(4), groups=list("baac"))]
+    [[1, 2], [0], [3]]
+    """
 
 
 class LeavePGroupsOut(_LeaveGroupsOut):
-    """One split for each combination of groups. Splits are made only when they are asked for.
+    """Test on each combination of `n_groups` groups in turn, and train on all the others.
+
+    The number of combinations can be very large, so each split is built only when it is used.
 
     Parameters
     ----------
     n_groups : int
-        The number of groups that test in each split.
+        The number of groups to test on in each split.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> [test.tolist() for _, test in ds.LeavePGroupsOut(2).split(range(4), groups=list("aabc"))]
+    [[0, 1, 2], [0, 1, 3], [2, 3]]
     """
 
     def __init__(self, n_groups: int) -> None:

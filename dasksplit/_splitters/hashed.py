@@ -1,4 +1,4 @@
-"""Folds by a hash of the key, which stay put as the data grows."""
+"""Assign folds by a hash of the group key, so that a group keeps its fold as the data grows."""
 
 from __future__ import annotations
 
@@ -26,21 +26,23 @@ _MOST_FOLDS = 1_000_000
 
 
 class HashKFold(Splitter):
-    """K folds of whole groups, by a fixed hash of the key: no counting pass, and no table.
+    """K-fold cross-validation that assigns each group to a fold by a fixed hash of its key.
 
-    A key keeps its fold across appends, machines, versions and storage types. The folds are even
-    only on average, so with few groups one can be empty.
+    It needs no pass to count the groups, and it stores no table of them. A key keeps its fold
+    across appends, machines, versions and storage types. The folds are equal in size only on
+    average, so a fold can be empty if there are few groups.
 
     Parameters
     ----------
     n_splits : int, default 5
-        The number of folds.
+        The number of folds, from 2 to 1,000,000.
     salt : int, default 0
-        Gives another, independent set of folds.
+        A number mixed into the hash, so that each value gives an independent set of folds.
 
     Examples
     --------
-    >>> [test.tolist() for _, test in HashKFold(2).split(range(4), groups=list("abca"))]
+    >>> import dasksplit as ds
+    >>> [test.tolist() for _, test in ds.HashKFold(2).split(range(4), groups=list("abca"))]
     [[1, 2], [0, 3]]
     """
 
@@ -59,13 +61,13 @@ class HashKFold(Splitter):
 
 
 def hash_dealer(shares: Sequence[Fraction]) -> HashDealer:
-    """Cut the range of hashes in exact proportions."""
+    """Return a dealer that divides the range of 64-bit hashes in proportion to the shares."""
     ends = list(accumulate(shares))
     return HashDealer(np.array([ceil(end / ends[-1] * 2**64) for end in ends[:-1]], np.uint64))
 
 
 def hash_solution(scheme: Scheme, data: DataToSplit, salt: int) -> Solution:
-    """Make the solution in which a scheme reads the hashes of the groups."""
+    """Build the solution that applies a scheme to the hashes of the group keys."""
     locator = HashLocator(data.groups, salt, data.missing)
     solution = Solution(Rule.of(scheme, locator), [], None)
     solution.note({"whole_suffix": ""})
@@ -73,7 +75,10 @@ def hash_solution(scheme: Scheme, data: DataToSplit, salt: int) -> Solution:
     if data.is_arrays:
         folds = solution.rule.fold_codes(located_rows(data, solution.rule).units)
         if len(np.unique(folds)) < len(scheme.folds or ()):
-            warn("Some folds are empty, since there are few groups. Count them, with GroupKFold.")
+            warn(
+                "Some folds are empty, since there are few groups. Use GroupKFold, which counts "
+                "the groups and fills every fold."
+            )
     else:
         solution.note({"key_kinds": list(map(key_kind, data.source.key_types(data.groups)))})
     return solution

@@ -1,4 +1,4 @@
-"""Named parts whose sizes count rows."""
+"""Split at random into named parts, such as train and test, with given shares of the rows."""
 
 from __future__ import annotations
 
@@ -28,29 +28,36 @@ from dasksplit._splitters.hashed import hash_dealer, hash_solution
 
 
 class Holdout(Splitter):
-    """Named parts, such as train, validation and test, with given shares of the rows.
+    """Split into named parts, such as train, validation and test, with given shares of the rows.
 
-    With `groups`, each group stays in one part and the shares still count rows. With `y`, every
-    class is spread in the same shares. ``plan.parts(df)`` returns the parts; ``plan.split(df)``
-    has one split, of the parts called "train" and "test", or else of the first and the last.
+    With `groups`, each group stays in one part, and the shares still count rows. With `y`, every
+    class is divided in the same shares.
+
+    ``plan.parts(df)`` returns all the parts. ``plan.split(df)`` gives one split, of the parts
+    called "train" and "test". Without those names, the first of two parts trains and the last part
+    tests. With three or more parts, the names must show which one trains.
 
     Parameters
     ----------
     sizes : dict of str to float
-        Each part's share, such as train=0.8,test=0.2. The shares add up to 1.
+        Each part's share of the rows, such as train=0.8,test=0.2. The shares must add up to 1.
     random_state : int or RandomState, optional
-        The seed; with `stable`, the hash's salt, which is 0 by default.
+        The seed. With `stable`, it is the salt of the hash, must be an int, and defaults to 0.
     stable : bool, default False
-        Place each group by a hash of its key, so that it stays put as the data grows. Nothing is
-        counted, so the shares hold only on average, and `y` cannot be used.
+        Place each group by a hash of its key, so that it keeps its part as the data grows. This
+        needs `groups`. Nothing is counted, so the shares hold only on average, and the parts cannot
+        be stratified by `y`.
     bins : int, optional
-        Stratify a numeric label by this many quantiles.
+        Stratify a numeric label by cutting it into this many quantile bins.
 
     Examples
     --------
-    >>> train, test = next(Holdout({"train": 0.8, "test": 0.2}).split(range(10)))
-    >>> len(train), len(test)
-    (8, 2)
+    >>> import pandas as pd
+    >>> import dasksplit as ds
+    >>> df = pd.DataFrame({"x": range(10)})
+    >>> holdout = ds.Holdout({"train": 0.6, "validation": 0.2, "test": 0.2}, random_state=0)
+    >>> {name: len(part) for name, part in holdout.plan(df).parts(df).items()}
+    {'train': 6, 'validation': 2, 'test': 2}
     """
 
     _groups = "optional"
@@ -80,10 +87,11 @@ class Holdout(Splitter):
 
     @property
     def shuffle(self) -> bool:
-        """Whether the parts are drawn at random, which scikit-learn's halving searches ask."""
+        """Whether the parts are random. scikit-learn's halving searches read this attribute."""
         return not self.stable
 
     def _shares(self, rows: int) -> dict[str, float]:
+        """Return each part's share. A subclass may compute the shares from the number of rows."""
         return self.sizes
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
@@ -103,8 +111,8 @@ class Holdout(Splitter):
     def _by_hash(self, data: DataToSplit) -> Solution:
         if not data.groups:
             raise SplitError(
-                "stable=True (--stable) hashes a key. Pass groups=... (--groups), a group or "
-                "row id."
+                "stable=True (--stable) hashes a key. Pass groups=... (--groups) with a column "
+                "that identifies each group or row."
             )
         if self.bins or (data.y and not data.y_is_target):
             raise SplitError(
@@ -144,6 +152,7 @@ class Holdout(Splitter):
         return solution
 
     def _parts(self, rows: int, units: int, unit: str) -> tuple[list[str], list[float]]:
+        """Return the parts' names and shares, after checking that each part can get a unit."""
         shares = self._shares(rows)
         if units < len(shares):
             raise SplitError(

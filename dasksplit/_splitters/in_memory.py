@@ -1,4 +1,4 @@
-"""Let pandas, NumPy and lists go through the same counts and rules as Dask frames."""
+"""Adapt frames, arrays and lists in memory, so that `split` runs the same code as on lazy data."""
 
 from __future__ import annotations
 
@@ -29,7 +29,11 @@ def row_count(data: Any) -> int:
 def memory_data(
     X: Any, y: Any, groups: Any, used: set[str], own_columns: list[Hashable], missing: str
 ) -> DataToSplit:
-    """Gather the arguments named in `used`, and the columns of `X` that the splitter names."""
+    """Gather what a splitter reads into a source with one partition.
+
+    `used` says which of "y" and "groups" the splitter uses. `own_columns` lists the columns of `X`
+    that its parameters name.
+    """
     if any(is_dask_collection(given) for given in (y, groups)):
         raise TypeError("y and groups can be Dask collections only if X is a Dask DataFrame.")
     lengths = {} if X is None else {"X": row_count(X)}
@@ -74,7 +78,7 @@ def _names_in(X: Any, given: Any, role: str) -> list[Hashable] | None:
         return [given]
     if not hasattr(given, "__len__"):
         raise TypeError(f"{role} must be a column's name, or a value for each row; got {given!r}.")
-    # A list with an item for each row is values, as in scikit-learn.
+    # A list with one item per row holds values, as in scikit-learn, and not column names.
     if not (isinstance(given, list) and given and is_in_memory(X) and len(given) != row_count(X)):
         return None
     has = memory_source(X).info.has
@@ -97,6 +101,7 @@ def _columns_of(X: Any, names: list[Hashable]) -> dict[Hashable, pd.Series]:
 
 
 def _columns(given: Any) -> list[pd.Series]:
+    """Convert a one- or two-dimensional array-like to a list of pandas Series, one per column."""
     if isinstance(given, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return [pd.Series(given)]
     if not isinstance(given, pd.DataFrame):

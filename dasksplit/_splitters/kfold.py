@@ -1,4 +1,4 @@
-"""K folds of rows, plain or stratified, once or repeated."""
+"""K-fold splitters for rows: plain or stratified, and once or repeated."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ from dasksplit._splitters.dealing import (
 
 
 class _RowFolds(Splitter):
+    """The base of the k-fold splitters for rows. Unstratified data is treated as one class."""
+
     def __init__(
         self,
         n_splits: int,
@@ -49,7 +51,18 @@ class _RowFolds(Splitter):
         self.bins = optional_bins(bins)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of folds times the number of repeats."""
+        """Return the number of splits.
+
+        Parameters
+        ----------
+        X, y, groups : optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of folds, times the number of repeats for a repeated splitter.
+        """
         return self.n_splits * self.n_repeats
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
@@ -79,24 +92,26 @@ class _RowFolds(Splitter):
 
 
 class KFold(_RowFolds):
-    """K folds of rows: consecutive ones, unless they are shuffled.
+    """K-fold cross-validation on rows. Without shuffling, each fold is a run of consecutive rows.
 
     Parameters
     ----------
     n_splits : int, default 5
-        The number of folds.
+        The number of folds, at least 2.
     shuffle : bool, default False
-        Shuffle the rows before cutting them.
+        Shuffle the rows before assigning the folds.
     random_state : int or RandomState, optional
-        The seed.
+        The seed of the shuffle. It may be given only with ``shuffle=True``.
     permutation : {"auto", "sklearn", "keyed"}, default "auto"
-        How to shuffle: sklearn, keyed or auto. "sklearn" gives scikit-learn's rows, with memory
-        for each row; "keyed" gives the same sizes with none; "auto" is the first up to
-        ``dasksplit.max-sklearn-rows`` rows.
+        How to shuffle: sklearn, keyed or auto. "sklearn" picks the same rows as scikit-learn, and
+        needs memory for each row. "keyed" picks other rows with the same sizes, and needs no memory
+        per row. "auto" uses "sklearn" for data in memory and for up to
+        ``dasksplit.max-sklearn-rows`` rows, and "keyed" otherwise.
 
     Examples
     --------
-    >>> [test.tolist() for _, test in KFold(2).split(range(5))]
+    >>> import dasksplit as ds
+    >>> [test.tolist() for _, test in ds.KFold(2).split(range(5))]
     [[0, 1, 2], [3, 4]]
     """
 
@@ -112,14 +127,27 @@ class KFold(_RowFolds):
 
 
 class StratifiedKFold(_RowFolds):
-    """K folds of rows, each with the same share of every class.
+    """K-fold cross-validation on rows, in which every fold has the same share of each class.
 
     Parameters
     ----------
-    n_splits, shuffle, random_state, permutation
-        As in `KFold`.
+    n_splits : int, default 5
+        The number of folds, at least 2.
+    shuffle : bool, default False
+        Shuffle the rows of each class before assigning the folds.
+    random_state : int or RandomState, optional
+        The seed of the shuffle. It may be given only with ``shuffle=True``.
+    permutation : {"auto", "sklearn", "keyed"}, default "auto"
+        How to shuffle: sklearn, keyed or auto. See `KFold`.
     bins : int, optional
-        Stratify a numeric label by this many quantiles.
+        Stratify a numeric label by cutting it into this many quantile bins.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> y = [0, 0, 0, 0, 1, 1]
+    >>> [test.tolist() for _, test in ds.StratifiedKFold(2).split(range(6), y)]
+    [[0, 1, 4], [2, 3, 5]]
     """
 
     _labels = "required"
@@ -137,14 +165,25 @@ class StratifiedKFold(_RowFolds):
 
 
 class RepeatedKFold(_RowFolds):
-    """A shuffled `KFold`, several times over.
+    """Repeat a shuffled `KFold`, with a new shuffle each time.
 
     Parameters
     ----------
-    n_splits, random_state, permutation
-        As in `KFold`.
+    n_splits : int, default 5
+        The number of folds, at least 2.
     n_repeats : int, default 10
         The number of repeats.
+    random_state : int or RandomState, optional
+        The seed. Pass an int to get the same result on every call.
+    permutation : {"auto", "sklearn", "keyed"}, default "auto"
+        How to shuffle: sklearn, keyed or auto. See `KFold`.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> cv = ds.RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)
+    >>> [test.tolist() for _, test in cv.split(range(4))]
+    [[2, 3], [0, 1], [0, 2], [1, 3]]
     """
 
     def __init__(
@@ -159,14 +198,30 @@ class RepeatedKFold(_RowFolds):
 
 
 class RepeatedStratifiedKFold(_RowFolds):
-    """A shuffled `StratifiedKFold`, several times over, from one count.
+    """Repeat a shuffled `StratifiedKFold`, with a new shuffle each time.
+
+    The classes are counted only once for all repeats.
 
     Parameters
     ----------
-    n_splits, random_state, permutation, bins
-        As in `StratifiedKFold`.
+    n_splits : int, default 5
+        The number of folds, at least 2.
     n_repeats : int, default 10
         The number of repeats.
+    random_state : int or RandomState, optional
+        The seed. Pass an int to get the same result on every call.
+    permutation : {"auto", "sklearn", "keyed"}, default "auto"
+        How to shuffle: sklearn, keyed or auto. See `KFold`.
+    bins : int, optional
+        Stratify a numeric label by cutting it into this many quantile bins.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> y = [0, 0, 0, 0, 1, 1]
+    >>> cv = ds.RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=0)
+    >>> [[y[row] for row in test] for _, test in cv.split(range(6), y)]
+    [[0, 0, 1], [0, 0, 1], [0, 0, 1], [0, 0, 1]]
     """
 
     _labels = "required"

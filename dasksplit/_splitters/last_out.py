@@ -35,26 +35,30 @@ _EXAMPLE = 'such as {"validation": 1, "test": 1} (--n validation=1,test=1)'
 
 
 class LeaveLastOut(Splitter):
-    """The last rows of each group test, and its earlier rows train.
+    """Test on the latest rows of each group, and train on its earlier rows.
 
-    The rows may be in any order. Rows that are tied with a group's n-th latest are all held out,
-    and each earlier part counts back from there. ``plan.parts(df)`` returns the parts.
+    The rows may be in any order. All rows that tie with a group's n-th latest row are held out with
+    it. If there are several held-out parts, each one counts back from where the next one starts.
+    ``plan.parts(df)`` returns the parts.
 
     Parameters
     ----------
     time : str or list of str
-        The column of timestamps, dates or numbers. Further columns break its ties.
+        The column of timestamps, dates or numbers that orders the rows. Any further columns break
+        its ties.
     n : int, float or dict, default 1
-        The rows of each group that test: a count, a fraction, or parts in time order such as
-        validation=1,test=1. A fraction is rounded up. The other rows are the part "train".
+        How many rows of each group to hold out: a count, a fraction, or named parts in time order
+        such as validation=1,test=1. A fraction is rounded up to whole rows. The remaining rows form
+        the part "train".
     min_train : int, default 1
-        A group that would keep fewer train rows than this trains whole.
+        The fewest train rows that a group must keep, or else all its rows train.
 
     Examples
     --------
     >>> import pandas as pd
+    >>> import dasksplit as ds
     >>> df = pd.DataFrame({"user": list("aabbbc"), "step": [2, 1, 1, 3, 2, 9]})
-    >>> [rows.tolist() for rows in next(LeaveLastOut("step").split(df, groups="user"))]
+    >>> [rows.tolist() for rows in next(ds.LeaveLastOut("step").split(df, groups="user"))]
     [[1, 2, 4, 5], [0, 3]]
     """
 
@@ -86,6 +90,7 @@ class LeaveLastOut(Splitter):
 
     @property
     def _held(self) -> dict[str, Any]:
+        """The size of each held-out part, by name."""
         return self.n if isinstance(self.n, dict) else {"test": self.n}
 
     def _own_columns(self) -> list[Hashable]:
@@ -140,13 +145,16 @@ class LeaveLastOut(Splitter):
     def _cutoffs(
         self, data: DataToSplit, ordered: OrderedGroups, sizes: list[Array], rows: Array
     ) -> list[tuple[Keys, Array]]:
-        """Return each part's cut-offs, and the rows from them on. It counts back from the next."""
+        """Return for each held-out part the groups' cut-offs, and their rows at or after them.
+
+        The parts are settled from the last to the first, because each counts back from the next.
+        """
         settled: list[tuple[Keys, Array]] = []
         while len(settled) < len(sizes) and np.any(sizes):
             later, open_sizes = settled[0][1] if settled else 0, sizes[: len(sizes) - len(settled)]
             depths = np.minimum(later + np.cumsum(open_sizes[::-1], axis=0), rows)[::-1]
             found = find_cutoffs(data.source, ordered, list(depths))
-            # Where ties gave a part more rows than were asked for, the parts before it move.
+            # If ties gave a part more rows than requested, the earlier parts must be found again.
             for depth, (cutoffs, held) in zip(depths[::-1], found[::-1], strict=True):
                 settled.insert(0, (cutoffs, held))
                 if (held != depth).any():
@@ -154,19 +162,21 @@ class LeaveLastOut(Splitter):
         return settled
 
     def _empty(self, part: str, data: DataToSplit, order: Order, rows: Array) -> SplitError:
+        """Build the error for a part that got no rows."""
         finder = FindTimeRange(order.columns[:1], in_instants=True)
         try:
             extent = f", and {time_locator(data.source.count(finder), finder, 'drop').range_text}"
         except SplitError:  # The order may be by numbers, which have no range of times.
             extent = ""
         return SplitError(
-            f"The part {part!r} is empty: the largest group has {rows.max():,} rows, rows of one "
-            f"time stay together{extent}. Lower n or min_train, or add a column to time that "
+            f"The part {part!r} is empty. Rows with the same time stay together. The largest group "
+            f"has {rows.max():,} rows{extent}. Lower n or min_train, or add a column to time that "
             "breaks ties."
         )
 
 
 def _rows_held(size: float, rows: Array) -> Array:
+    """Return how many rows a count or a fraction holds out of each group, given the group sizes."""
     if isinstance(size, Integral):
         return np.full(len(rows), int(size))
     distinct, codes = np.unique(rows, return_inverse=True)

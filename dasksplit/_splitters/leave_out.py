@@ -15,10 +15,25 @@ from dasksplit._splitters.data import DataToSplit, count_rows
 
 
 class _LeaveRowsOut(Splitter):
+    """The base of the splitters that test on each combination of `p` rows."""
+
     p = 1
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Count the rows of `X`, and return the number of ways to leave some out."""
+        """Count the rows, and return the number of splits.
+
+        Parameters
+        ----------
+        X : table or array-like
+            The data, as in `split`.
+        y, groups : optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of ways to choose the test rows.
+        """
         return self._count_splits(X, y, None)
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
@@ -32,16 +47,31 @@ class _LeaveRowsOut(Splitter):
 
 
 class LeaveOneOut(_LeaveRowsOut):
-    """One split for each row, in which that row tests."""
+    """Test on each row in turn, and train on all the others.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> [(train.tolist(), test.tolist()) for train, test in ds.LeaveOneOut().split(range(3))]
+    [([1, 2], [0]), ([0, 2], [1]), ([0, 1], [2])]
+    """
 
 
 class LeavePOut(_LeaveRowsOut):
-    """One split for each combination of rows. Splits are made only when they are asked for.
+    """Test on each combination of `p` rows in turn, and train on all the others.
+
+    The number of combinations can be very large, so each split is built only when it is used.
 
     Parameters
     ----------
     p : int
-        The number of rows that test in each split.
+        The number of rows to test on in each split.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> [test.tolist() for _, test in ds.LeavePOut(2).split(range(3))]
+    [[0, 1], [0, 2], [1, 2]]
     """
 
     def __init__(self, p: int) -> None:

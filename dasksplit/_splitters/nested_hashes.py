@@ -1,4 +1,9 @@
-"""Notice rows that the same hash has chosen before, and which it cannot split again."""
+"""Detect an attempt to split rows with the same hash that selected them.
+
+The train side of a hashed split holds only the keys from part of the range of hashes. Splitting it
+again with the same key and salt would leave some folds empty or small. This module looks at where
+the rows came from, and at whether their hashes leave an unlikely gap.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +29,8 @@ from dasksplit._storage.paths import FsPath
 
 _LARGEST_HASH_PLAN = 2**16
 _PREVIEWED_ROWS = 200_000
-# How unlikely a gap among the hashes must be in order to read all rows, and to refuse them.
+# Thresholds on the chance that uniform hashes leave a gap as wide as the one found. Below `_DOUBT`
+# in a preview, all rows are read. Below `_PROOF` in all rows, the split is refused.
 _DOUBT, _PROOF = 1e-2, 1e-9
 _CELL_BITS = 12
 _IN_A_FOLD = re.compile(r"(?P<output>.+)/(?P<folder>[^/=*]+=[^/*?\[]+)(/[^/]*)?")
@@ -43,35 +49,40 @@ def refuse_same_hash(locator: HashLocator, data: DataToSplit) -> None:
 
 
 def _is_chosen_by(locator: HashLocator, data: DataToSplit) -> bool:
-    """Tell whether the rows are a side of a split by this hash, or some folders of its output."""
+    """Tell whether the rows are known to be one side, or some folds, of a split by this hash."""
     earlier = [
         *_with_salt(data.source.earlier_rules(), locator),
         *_with_salt(_output_rules(data), locator),
     ]
-    # Several sides may have been joined again, so for those the keys must tell.
+    # Several sides may have been concatenated again. `_avoids_hashes` decides that case.
     return len(earlier) == 1 and earlier[0].columns == locator.columns
 
 
 def _with_salt(rules: list[Rule], locator: HashLocator) -> list[HashLocator]:
+    """Return the hash locators of these rules that have the same salt as `locator`."""
     found = (rule.by_hash for rule in rules)
     return [each for each in found if each and each.salt == locator.salt]
 
 
 def _output_rules(data: DataToSplit) -> list[Rule]:
-    """Return the rule of a local output that the rows are read from, if only some folds are."""
+    """Return the rules of the local outputs from which the source reads only some of the folds."""
     folders: dict[str, set[str]] = {}
     for path in data.source.locations():
         if found := _IN_A_FOLD.fullmatch(os.path.abspath(path).replace(os.sep, "/")):
             folders.setdefault(found["output"], set()).add(found["folder"])
     plans = {FsPath.of(output) / PLAN: names for output, names in folders.items()}
-    # A plan by hash holds no keys, so a larger one need not be read.
+    # A hashed plan stores no keys and is small, so larger plan files need not be read.
     small = (p for p in plans if p.exists() and p.fs.size(p.path) < _LARGEST_HASH_PLAN)
     rules = {plan: plan_file.load(plan).rule for plan in small}
     return [rule for p, rule in rules.items() if len(plans[p]) < len(rule.scheme.folds or ())]
 
 
 def _avoids_hashes(locator: HashLocator, data: DataToSplit) -> bool:
-    """Tell whether the keys avoid a wide range of hashes. All rows are read only in doubt."""
+    """Tell whether the keys' hashes leave a gap that is too wide to be chance.
+
+    This takes a pass over all rows. So it runs only if the frame is persisted, if an earlier split
+    used the same salt, or if a preview looks uneven.
+    """
     source, finder = data.source, _FindHashes(replace(locator, missing="drop"))
     is_persisted = isinstance(source, FrameSource) and source.pinned.is_persisted
     if (
@@ -84,7 +95,10 @@ def _avoids_hashes(locator: HashLocator, data: DataToSplit) -> bool:
 
 
 def _looks_uneven(finder: _FindHashes, source: Source) -> bool:
-    """Look at a few blocks. They can raise a doubt but prove nothing, as rows may be sorted."""
+    """Tell whether the hashes in a few blocks leave a suspicious gap.
+
+    That proves nothing, because the rows may be sorted.
+    """
     used, rows = finder.start(), 0
     for block in source.preview(finder.reads()):
         used, rows = finder.step(used, block), rows + len(block)
@@ -95,7 +109,11 @@ def _looks_uneven(finder: _FindHashes, source: Source) -> bool:
 
 @dataclass(frozen=True)
 class _FindHashes(PooledAggregation[Array, float]):
-    """Notes which cells of the range of hashes are used, and how likely their widest gap is."""
+    """Records which cells of the range of hashes are occupied.
+
+    The summary is an upper bound on the chance that uniform hashes leave a gap as wide as the
+    widest one found.
+    """
 
     locator: HashLocator
 

@@ -1,4 +1,4 @@
-"""Folds that the user has chosen."""
+"""Split by fold numbers that the user provides, in a column or an array."""
 
 from __future__ import annotations
 
@@ -22,16 +22,20 @@ from dasksplit._splitters.data import DataToSplit, count_rows
 
 
 class PredefinedSplit(Splitter):
-    """One split for each fold number, in ascending order. Rows numbered -1 always train.
+    """Split by a given fold number for each row.
+
+    There is one split for each fold number, in ascending order. Rows numbered -1 always train.
 
     Parameters
     ----------
     test_fold : str or array-like of int
-        The column that holds each row's fold. In Python, also an array with an entry per row.
+        The column that holds each row's fold. In Python, it may also be an array with an entry for
+        each row.
 
     Examples
     --------
-    >>> [test.tolist() for _, test in PredefinedSplit([7, -1, 3, 7]).split()]
+    >>> import dasksplit as ds
+    >>> [test.tolist() for _, test in ds.PredefinedSplit([7, -1, 3, 7]).split()]
     [[2], [0, 3]]
     """
 
@@ -47,12 +51,44 @@ class PredefinedSplit(Splitter):
     def split(
         self, X: Any = None, y: Any = None, groups: Any = None, *, missing: str = "error"
     ) -> Any:
-        """Split as other splitters do; with an array of folds, `X` may be left out."""
+        """Split lazy data into lazy frames, or data in memory into row positions.
+
+        Parameters
+        ----------
+        X : table or array-like, optional
+            Any table that `plan` takes, or an array or a list. It may be left out if `test_fold` is
+            an array.
+        y, groups : optional
+            They do not affect the splits. Passing `groups` gives a warning.
+        missing : {"error", "drop", "group"}, default "error"
+            What to do with rows whose fold column is null. Only "drop" accepts such rows, and it
+            leaves them out.
+
+        Returns
+        -------
+        sequence of Split, or iterator of (ndarray, ndarray)
+            The train and test side of each split. A Dask DataFrame, a `Dataset`, a path or a URL
+            gives Dask frames, and a Polars LazyFrame gives LazyFrames. Data in memory gives the
+            positions of the rows.
+        """
         X = self.test_fold if X is None and self._is_array else X
         return super().split(X, y, groups, missing=missing)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of distinct folds, which for a column takes a pass over `X`."""
+        """Return the number of splits.
+
+        Parameters
+        ----------
+        X : table, optional
+            The data. It is needed only if `test_fold` names a column, which is then read once.
+        y, groups : optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of distinct fold numbers other than -1.
+        """
         if self._is_array:
             return len(np.setdiff1d(self.test_fold, -1))
         return self._count_splits(X, y, None)
@@ -104,6 +140,7 @@ class PredefinedSplit(Splitter):
 
 
 def _fold_numbers(values: Array, name: str) -> Array:
+    """Check that there is one whole number for each row, and return them as integers."""
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1 or not (np.isfinite(values) & (values == np.floor(values))).all():

@@ -1,4 +1,4 @@
-"""K folds over time, purged of the rows whose labels overlap the test spans."""
+"""K-fold over time that removes ("purges") the train rows whose labels overlap a test span."""
 
 from __future__ import annotations
 
@@ -23,11 +23,14 @@ from dasksplit._splitters.timeline import Timeline, TimeSplitter
 
 
 class PurgedKFold(TimeSplitter):
-    """Spans of time that test in turn, trained on the rows before and after that overlap none.
+    """K-fold cross-validation over spans of time, without the train rows that overlap a test span.
 
-    Time is cut between timestamps into spans of nearly equal rows, which may be in any order. A row
-    trains if, for each test span, its label ends before the span's first time, or it starts after
-    the span's last label end plus `embargo`.
+    Time is cut into spans with nearly equal numbers of rows, and rows with the same timestamp stay
+    together. The rows may be in any order. Each span tests in turn, and rows from both before and
+    after it train.
+
+    A row trains only if it is clear of every test span. That means that its label ends before the
+    span's first time, or that its own time is after the span's last label end plus `embargo`.
 
     Parameters
     ----------
@@ -36,18 +39,22 @@ class PurgedKFold(TimeSplitter):
     n_splits : int, default 5
         The number of spans.
     n_test_folds : int, default 1
-        The spans that test together. Each combination is a split, in lexicographic order.
+        The number of spans that test together in each split. Each combination of spans is one
+        split, in lexicographic order.
     label_end : str, optional
-        The column that says when a row's label period ends; by default, at its time.
+        The column that says when each row's label period ends. By default, a label ends at the
+        row's own time.
     embargo : duration, optional
-        The time left out after the labels of a test span. Whole days and weeks (``"7D"``) follow
-        the calendar of the column's time zone; other durations (``"24h"``) are elapsed time.
+        The time to leave out of training after the labels of a test span end, such as 1D. Whole
+        days and weeks (``"7D"``) follow the calendar of the column's time zone. Other durations
+        (``"24h"``) are elapsed time.
 
     Examples
     --------
     >>> import pandas as pd
+    >>> import dasksplit as ds
     >>> df = pd.DataFrame({"day": pd.date_range("2025-01-01", periods=6)})
-    >>> [train.tolist() for train, _ in PurgedKFold("day", 3, embargo="1D").split(df)]
+    >>> [train.tolist() for train, _ in ds.PurgedKFold("day", 3, embargo="1D").split(df)]
     [[3, 4, 5], [0, 1, 5], [0, 1, 2, 3]]
     """
 
@@ -80,7 +87,18 @@ class PurgedKFold(TimeSplitter):
             )
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of ways to choose the test spans."""
+        """Return the number of splits.
+
+        Parameters
+        ----------
+        X, y, groups : optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of ways to choose `n_test_folds` of the `n_splits` spans.
+        """
         return comb(self.n_splits, self.n_test_folds)
 
     def _embargo(self) -> Duration:

@@ -1,4 +1,4 @@
-"""Random train and test sets of rows."""
+"""Splitters that draw random train and test sets of rows."""
 
 from __future__ import annotations
 
@@ -35,18 +35,30 @@ from dasksplit._splitters.in_memory import located_rows
 
 
 class ShuffleSplit(Splitter):
-    """Independent random train and test sets of rows.
+    """Draw random train and test sets of rows.
+
+    The splits are independent of each other, so their test sets may overlap.
 
     Parameters
     ----------
     n_splits : int, default 10
         The number of splits.
     test_size : float or int, optional
-        The fraction or number of rows that test; 0.1 if neither size is given.
+        The fraction or number of rows to test on. The default is the rows that do not train, or 0.1
+        if neither size is given.
     train_size : float or int, optional
-        The fraction or number of rows that train; by default the rest.
-    random_state, permutation
-        As in `KFold`.
+        The fraction or number of rows to train on. The default is the rows that do not test.
+    random_state : int or RandomState, optional
+        The seed. Pass an int to get the same result on every call.
+    permutation : {"auto", "sklearn", "keyed"}, default "auto"
+        How to shuffle: sklearn, keyed or auto. See `KFold`.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> cv = ds.ShuffleSplit(n_splits=2, test_size=0.2, random_state=0)
+    >>> [test.tolist() for _, test in cv.split(range(10))]
+    [[2, 8], [3, 5]]
     """
 
     def __init__(
@@ -69,13 +81,14 @@ class ShuffleSplit(Splitter):
         return train_test_sizes(len(summary), self.train_size, self.test_size, 0.1, "rows")
 
     def _quotas(self, summary: RowSummary, rng: np.random.RandomState) -> Array:
-        """Return the train, test and unused rows of each class, for one split."""
+        """Return the numbers of train, test and unused rows of each class, for one split."""
         sizes = self._sizes(summary)
         return np.array([[*sizes, len(summary) - sum(sizes)]])
 
     def _sample(
         self, summary: RowSummary, quotas: Array, rng: np.random.RandomState
     ) -> tuple[Array, Array]:
+        """Draw the train and test units of one split, as scikit-learn does."""
         return sample(len(summary), quotas[0, 0], quotas[0, 1], rng)
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
@@ -112,19 +125,31 @@ class ShuffleSplit(Splitter):
 
 
 class StratifiedShuffleSplit(ShuffleSplit):
-    """Independent random train and test sets, each with the same share of every class.
+    """Draw random train and test sets of rows that have the same share of each class.
+
+    The splits are independent of each other, so their test sets may overlap.
 
     Parameters
     ----------
-    n_splits, test_size, train_size, random_state, permutation
-        As in `ShuffleSplit`.
+    n_splits : int, default 10
+        The number of splits.
+    test_size : float or int, optional
+        The fraction or number of rows to test on. The default is the rows that do not train, or 0.1
+        if neither size is given.
+    train_size : float or int, optional
+        The fraction or number of rows to train on. The default is the rows that do not test.
+    random_state : int or RandomState, optional
+        The seed. Pass an int to get the same result on every call.
+    permutation : {"auto", "sklearn", "keyed"}, default "auto"
+        How to shuffle: sklearn, keyed or auto. See `KFold`.
     bins : int, optional
-        Stratify a numeric label by this many quantiles.
+        Stratify a numeric label by cutting it into this many quantile bins.
 
     Examples
     --------
+    >>> import dasksplit as ds
     >>> y = [0] * 8 + [1] * 2
-    >>> train, test = next(StratifiedShuffleSplit(test_size=0.5).split(y, y))
+    >>> train, test = next(ds.StratifiedShuffleSplit(test_size=0.5).split(range(10), y))
     >>> sorted(y[row] for row in test)
     [0, 0, 0, 0, 1]
     """

@@ -1,7 +1,8 @@
-"""Makes scikit-learn's base classes recognise the splitters, without importing scikit-learn.
+"""Make the splitters pass scikit-learn's `isinstance` checks, without importing scikit-learn.
 
-Inheriting from those classes would import scikit-learn, which takes a second and may be missing.
-So each splitter is registered as a virtual subclass, as soon as scikit-learn has been imported.
+Inheriting from its classes would import scikit-learn, which takes a second and may not be
+installed. So each splitter is registered as a virtual subclass, as soon as something else has
+imported scikit-learn.
 """
 
 from __future__ import annotations
@@ -26,11 +27,13 @@ def register_with_sklearn(splitter: type) -> None:
 
 
 def _register_waiting(module: Any) -> None:
+    """Register the splitters that have been defined so far with scikit-learn's classes."""
     while _waiting:
         splitter = _waiting.pop()
         name = next(c for c in splitter.__mro__ if c.__module__.startswith("dasksplit.")).__name__
         if name == "PredefinedSplit":
-            # dask-ml would read the `unique_folds` of that class, which for a column need the data.
+            # dask-ml reads `unique_folds` from instances of scikit-learn's class. If the folds are
+            # in a column, they are not known without the data.
             name = "BaseCrossValidator"
         if not name.startswith("_") and not name.endswith("Splitter"):
             getattr(module, name, module.BaseCrossValidator).register(splitter)
@@ -45,7 +48,8 @@ class _ImportWatcher:
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != _MODULE or cls._is_searching:
             return None
-        cls._is_searching = True  # The other finders do the work.
+        # Skip this hook in the nested search, so the other finders answer.
+        cls._is_searching = True
         try:
             spec = find_spec(name)
         finally:

@@ -1,4 +1,4 @@
-"""Train on earlier rows and test on those that follow, by their position."""
+"""Split rows that are already in time order, by their position."""
 
 from __future__ import annotations
 
@@ -13,22 +13,30 @@ from dasksplit._splitters.data import DataToSplit, count_rows
 
 
 class TimeSeriesSplit(Splitter):
-    """Consecutive test sets at the end of the rows, each trained on the rows before it.
+    """Test on consecutive runs of rows at the end of the data, and train on the rows before each.
+
+    The splitter uses only row positions, so the rows must already be in time order.
 
     Parameters
     ----------
     n_splits : int, default 5
-        The number of splits.
+        The number of splits, at least 2.
     max_train_size : int, optional
-        The most rows to train on, or for time windows a duration such as 90D.
+        The most rows to train on. By default, there is no limit.
     test_size : int, optional
-        The rows in each test set; by default ``rows // (n_splits + 1)``.
+        The number of rows in each test set. The default is ``rows // (n_splits + 1)``.
     gap : int, default 0
-        The rows left out between train and test, or for time windows a duration such as 1D.
+        The number of rows to leave out between train and test.
 
     See Also
     --------
-    TimeWindowSplit : Goes by a time column, so the rows need not be in order.
+    TimeWindowSplit : Splits by a time column and durations, so the rows need not be in order.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> [(train.tolist(), test.tolist()) for train, test in ds.TimeSeriesSplit(2).split(range(6))]
+    [([0, 1], [2, 3]), ([0, 1, 2, 3], [4, 5])]
     """
 
     def __init__(

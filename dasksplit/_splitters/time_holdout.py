@@ -1,4 +1,4 @@
-"""Named parts that follow each other in time."""
+"""Split into named parts that follow each other in time."""
 
 from __future__ import annotations
 
@@ -28,34 +28,37 @@ _EXAMPLE = 'such as {"train": None, "test": "2025-11-01"} (--parts train,test=20
 
 
 class TimeHoldout(TimeSplitter):
-    """Named parts, such as train, validation and test, that follow each other in time.
+    """Split into named parts, such as train, validation and test, that follow each other in time.
 
-    The rows may be in any order. ``plan.parts(df)`` returns the parts; ``plan.split(df)`` has one
-    split, of the parts called "train" and "test", or else of the first and the last.
+    The rows may be in any order. ``plan.parts(df)`` returns all the parts. ``plan.split(df)`` gives
+    one split, whose train and test parts are chosen by name, as in `Holdout`.
 
     Parameters
     ----------
     time : str
         The column of timestamps or dates.
     parts : dict
-        The parts in time order with their starts, as train,test=2025-11-01, or their shares, as
-        train=0.8,test=0.2. A part includes its start, and the first may start at None. A start
-        without a time zone is read in the column's. A cut by share lies between the two
-        timestamps that bring it nearest to the share.
+        The parts in time order, with their start times, such as train,test=2025-11-01, or their
+        shares of the rows, such as train=0.8,test=0.2. A part includes its start, and the first
+        start may be None. A start without a time zone is read in the column's zone. With shares,
+        rows with the same timestamp stay together, and each cut is as near to its share as that
+        allows.
     gap : duration, optional
-        The time left out before each later part. Whole days and weeks (``"7D"``) follow the
-        calendar of the column's time zone; other durations (``"24h"``) are elapsed time.
+        The time to leave out before each part after the first. Whole days and weeks (``"7D"``)
+        follow the calendar of the column's time zone. Other durations (``"24h"``) are elapsed time.
     label_end : str, optional
-        The column that says when a row's label period ends. A row is left out if that is at or
-        after the next part's start.
+        The column that says when each row's label period ends. A row is left out if its label ends
+        at or after the start of the next part.
     new_groups : bool, default False
-        Test only on the groups that have no earlier row. It needs ``groups``.
+        Test only on groups that have no row before the test period. This needs ``groups``. Each
+        later part keeps only the groups that first appear in it.
 
     Examples
     --------
     >>> import pandas as pd
+    >>> import dasksplit as ds
     >>> df = pd.DataFrame({"day": pd.date_range("2025-01-01", periods=6)})
-    >>> cv = TimeHoldout("day", {"train": None, "test": "2025-01-05"}, gap="1D")
+    >>> cv = ds.TimeHoldout("day", {"train": None, "test": "2025-01-05"}, gap="1D")
     >>> [rows.tolist() for rows in next(cv.split(df))]
     [[0, 1, 2], [4, 5]]
     """
@@ -120,6 +123,7 @@ class TimeHoldout(TimeSplitter):
     def _starts_by_date(
         self, data: DataToSplit, columns: list[Hashable]
     ) -> tuple[TimeLocator, list[int]]:
+        """Return the time locator, and the given start of each part as an instant."""
         finder = FindTimeRange(columns, in_instants=True)
         times = time_locator(data.source.count(finder), finder, data.missing)
         starts = [to_instant(d.nanoseconds(times.zone)) if d else EARLIEST for d in self._dates()]
@@ -136,6 +140,7 @@ class TimeHoldout(TimeSplitter):
     def _starts_by_share(
         self, data: DataToSplit, columns: list[Hashable]
     ) -> tuple[TimeLocator, list[int]]:
+        """Return the time locator, and the starts that come nearest to the given shares."""
         timeline = Timeline.of(data, columns)
         *shares, total = accumulate(map(exact_share, self.parts.values()))
         rows = Fraction(int(timeline.whole.counts.sum()))

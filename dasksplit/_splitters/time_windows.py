@@ -1,4 +1,4 @@
-"""Train on the past and test on the window that follows, by a time column."""
+"""Split by a time column into test windows, each with a train window before it."""
 
 from __future__ import annotations
 
@@ -24,42 +24,45 @@ _MOST_DAYS = 100_000
 
 
 class TimeWindowSplit(TimeSplitter):
-    """Consecutive test windows that end at the last timestamp, each trained on earlier times.
+    """Test on consecutive windows of time, and train on the times before each window.
 
-    The rows may be in any order. A window includes its end and not its start. Whole days and
-    weeks (``"7D"``, ``"2W"``) follow the calendar of the column's time zone; other durations
-    (``"24h"``, a ``timedelta``) are elapsed time.
+    The last window ends at the last timestamp, and the rows may be in any order. Unless `period` is
+    given, a window excludes its start and includes its end. Whole days and weeks (``"7D"``,
+    ``"2W"``) follow the calendar of the column's time zone. Other durations (``"24h"``, a
+    ``timedelta``) are elapsed time.
 
     Parameters
     ----------
     time : str
         The column of timestamps or dates.
     n_splits : int, default 5
-        The number of windows.
+        The number of test windows.
     test_size : duration or int, optional
-        The length of a window; by default the whole span over ``n_splits + 1``.
+        The length of each test window. The default is the data's time range divided by
+        ``n_splits + 1``.
     gap : duration or int, optional
-        The time left out between train and test.
+        The time to leave out between train and test.
     max_train_size : duration or int, optional
         The length of the train window, which then slides instead of expanding.
     label_end : str, optional
-        The column that says when a row's label period ends. Rows whose period reaches into the
-        test window do not train.
+        The column that says when each row's label period ends. A row does not train if its label
+        period reaches into the test window.
     period : {"D", "W", "M", "Q", "Y"}, optional
         Make windows of whole calendar days, weeks, months, quarters or years: D, W, M, Q or Y.
         Weeks start on Monday. `test_size` (default 1), `gap` and `max_train_size` then count
-        periods, and the last window holds the last timestamp.
+        periods, and the last window contains the last timestamp.
     end : str or timestamp, optional
-        The time that stands in for the last timestamp, so that the windows stay as data grows.
-        Without a time zone, it is read in the column's.
+        The time to use in place of the last timestamp, so that the windows stay fixed as the data
+        grows. A time without a time zone is read in the column's zone.
     new_groups : bool, default False
-        Test only on the groups that have no row before the window. It needs ``groups``.
+        Test only on groups that have no row before the test window. This needs ``groups``.
 
     Examples
     --------
     >>> import pandas as pd
+    >>> import dasksplit as ds
     >>> df = pd.DataFrame({"day": pd.date_range("2025-01-01", periods=6)})
-    >>> [test.tolist() for _, test in TimeWindowSplit("day", 2, test_size="2D").split(df)]
+    >>> [test.tolist() for _, test in ds.TimeWindowSplit("day", 2, test_size="2D").split(df)]
     [[2, 3], [4, 5]]
     """
 
@@ -93,6 +96,7 @@ class TimeWindowSplit(TimeSplitter):
         return None if self.end is None else Date.parse("end", self.end)
 
     def _durations(self) -> list[Duration | None]:
+        """Parse `test_size`, `gap` and `max_train_size` as durations."""
         given = {name: getattr(self, name) for name in ("test_size", "gap", "max_train_size")}
         return [
             None if value is None else Duration.parse(name, value, zero_ok=name == "gap")
@@ -100,6 +104,7 @@ class TimeWindowSplit(TimeSplitter):
         ]
 
     def _periods(self) -> tuple[int, int, int | None]:
+        """Check `test_size`, `gap` and `max_train_size` as numbers of periods, and return them."""
         if self.period not in list(PERIODS):
             raise SplitError(f"period must be one of {listed(list(PERIODS))}; got {self.period!r}.")
         try:

@@ -1,4 +1,4 @@
-"""What the splitters that cut time share: the data's range, cuts by rows, and new groups."""
+"""The base class and the helpers of the splitters that cut the data by a time column."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from dasksplit._splitters.data import DataToSplit, count_groups
 
 
 class TimeSplitter(Splitter):
-    """A splitter with a `time` column and perhaps a `label_end`, that may test only new groups."""
+    """The base of the splitters with a `time` column, an optional `label_end` and `new_groups`."""
 
     new_groups = False
     _instead_for_groups = "Pass new_groups=True (--new-groups) to test only on new groups"
@@ -52,7 +52,10 @@ class TimeSplitter(Splitter):
         return data.columns(self._own_columns())
 
     def _with_new_groups(self, rule: Rule, data: DataToSplit, starts: Array) -> Rule:
-        """Narrow a rule by time to the groups that have no row before a start, if asked to."""
+        """If `new_groups` is set, restrict the rule to test only groups with no earlier rows.
+
+        `starts` has the start of each test window, or of each part after the first.
+        """
         if not self.new_groups:
             return rule
         times, groups = rule.locators[0], count_groups(data).locator
@@ -60,12 +63,12 @@ class TimeSplitter(Splitter):
         return rule & Rule.of(NewGroups(starts, data.source.count(first)), times, groups)
 
     def _audit_spec(self, times: TimeLocator, **more: Any) -> dict[str, Any]:
-        """Tell the audit what to check."""
+        """Return the entry of `Solution.about` that tells the audit what to check."""
         return {"audit": dict(zip(("time", "label_end"), times.columns, strict=False)) | more}
 
 
 def time_locator(found: TimeRange, finder: FindTimeRange, missing: str) -> TimeLocator:
-    """Check what a pass found of the times, and return their locator."""
+    """Build the locator for the range that `finder` found, after checking for nulls and no rows."""
     require_rows(found.rows > 0, found.null_rows, finder.columns, missing, can_group=False)
     kind = InstantLocator if finder.in_instants else TimeLocator
     return kind(finder.columns, found.first or 0, found.last or 0, found.zone, missing)
@@ -73,7 +76,7 @@ def time_locator(found: TimeRange, finder: FindTimeRange, missing: str) -> TimeL
 
 @dataclass(frozen=True)
 class Timeline:
-    """The instants of the data, to be cut by numbers of rows."""
+    """A histogram of the data's times, for finding cuts with given numbers of rows."""
 
     data: DataToSplit
     times: TimeLocator
@@ -81,7 +84,7 @@ class Timeline:
 
     @classmethod
     def of(cls, data: DataToSplit, columns: list[Hashable]) -> Timeline:
-        """Make the first pass."""
+        """Find the range and the histogram of the times, in one pass."""
         finder = FindTimeRange(columns, in_instants=True)
         found, (whole,) = data.source.count_together(
             finder, CountInstants(columns, [(EARLIEST, LATEST)])
@@ -89,5 +92,5 @@ class Timeline:
         return cls(data, time_locator(found, finder, data.missing), whole)
 
     def recount(self, ranges: list[tuple[int, int]]) -> list[Histogram]:
-        """Count some ranges more finely."""
+        """Make another pass, and return a finer histogram for each of these ranges."""
         return self.data.source.count(CountInstants(self.times.columns, ranges))

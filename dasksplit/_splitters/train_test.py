@@ -1,4 +1,4 @@
-"""`train_test_split`, for Dask frames and for data in memory."""
+"""`train_test_split`, for lazy tables and for data in memory."""
 
 from __future__ import annotations
 
@@ -45,40 +45,59 @@ def train_test_split(
     permutation: str = "auto",
     missing: str = "error",
 ) -> list[Any]:
-    """Split frames into lazy train and test frames of exact sizes.
+    """Split tables or arrays into a train set and a test set.
+
+    Lazy inputs give lazy results. The sizes are exact, unless `groups` is given.
 
     Parameters
     ----------
-    *frames : Dask DataFrames or Series
-        One frame, or several selections of columns from one frame, such as ``X, y``. A `Dataset`
-        gives Dask frames. pandas, Arrow, Polars, NumPy and lists are split in memory, and keep
-        their types.
-    test_size, train_size : float or int, optional
-        A fraction or a number of rows. A quarter tests if neither is given.
+    *frames : tables, Series or array-likes
+        One table, or several inputs with the same rows, such as ``X, y``. Several Dask inputs must
+        be selections of columns from one frame. A Dask DataFrame, a `Dataset`, a path or a URL
+        gives Dask frames. A Polars LazyFrame must be the only input. It is streamed, never
+        collected, and gives LazyFrames. pandas, Polars and Arrow data, NumPy arrays and lists are
+        split in memory, and keep their types.
+    test_size : float or int, optional
+        The fraction or number of rows to test on. The default is the rows that do not train, or
+        0.25 if neither size is given.
+    train_size : float or int, optional
+        The fraction or number of rows to train on. The default is the rows that do not test.
     random_state : int or RandomState, optional
-        The seed.
+        The seed. Pass an int to get the same result on every call.
     shuffle : bool, default True
-        Without it, the first rows train and the following ones test.
-    stratify : str, list of str or Series, optional
-        The label whose classes both sides get in the same shares.
-    groups : str, list of str, Series or `linked` columns, optional
-        The key whose groups stay whole. The sizes still count rows, as in `Holdout`.
+        Whether to choose the rows at random. If False, the first rows train and the following rows
+        test, and neither `stratify` nor `groups` can be given.
+    stratify : str, list of str, Series or array-like, optional
+        The label to stratify by, so that both sides have the same share of each class. A column
+        name may be a field of a struct or JSON object, such as "meta.site". If a real column has
+        that name, the column is used. An array needs data in memory.
+    groups : str, list of str, Series, array-like or key, optional
+        The group of each row, given like `stratify` or as a key such as `linked`. Each group stays
+        on one side. The sizes still count rows, as in `Holdout`.
     permutation : {"auto", "sklearn", "keyed"}, default "auto"
-        As in `KFold`.
+        How to shuffle: sklearn, keyed or auto. See `KFold`.
     missing : {"error", "drop", "group"}, default "error"
-        What happens to the rows that have a null label or key.
+        What to do with rows that have a null label or key, in lazy data or in memory. "error"
+        raises an error, "drop" leaves the rows out, and "group" treats null as one more value.
 
     Returns
     -------
     list
-        The train and test part of each frame in turn. Lazy parts keep the order of the rows.
+        The train part and then the test part of each input. Lazy parts keep the order of the rows.
 
     Examples
     --------
+    >>> import dask.dataframe as dd
+    >>> import dasksplit as ds
     >>> df = dd.from_dict({"x": range(12), "y": [0, 1] * 6}, npartitions=4)
-    >>> X_train, X_test, y_train, y_test = train_test_split(df[["x"]], df.y, shuffle=False)
+    >>> X_train, X_test, y_train, y_test = ds.train_test_split(df[["x"]], df.y, shuffle=False)
     >>> X_test.x.compute().tolist(), y_test.compute().tolist()
     ([9, 10, 11], [1, 0, 1])
+
+    Data in memory is split at once.
+
+    >>> ds.train_test_split(list("abcd"), random_state=0)
+    [['d', 'b', 'a'], ['c']]
     """
     if not frames:
         raise SplitError("At least one frame is required as input.")
@@ -147,7 +166,10 @@ def _check_kinds(frames: tuple[Any, ...], stratify: Any) -> None:
 
 
 def _join(frames: tuple[Any, ...]) -> tuple[dd.DataFrame, list[Callable[[Any], Collection]]]:
-    """Put all frames into one, so that they are split as one, and say how to get each back."""
+    """Combine the inputs into one Dask frame, so that they are all split in the same way.
+
+    Return that frame and, for each input, a function that selects it from a side of the split.
+    """
     added: dict[Hashable, Collection] = {}
     selectors: list[Callable[[Any], Collection]] = []
     for at, frame in enumerate(frames):
@@ -180,7 +202,7 @@ def _join(frames: tuple[Any, ...]) -> tuple[dd.DataFrame, list[Callable[[Any], C
 
 
 def _by_series(frames: tuple[Any, ...], given: Any) -> Any:
-    """Turn labels that `_join` replaces into their columns."""
+    """Replace the name of a column by its Series, if `_join` will rename that column."""
     if isinstance(given, list):
         return [_by_series(frames, each) for each in given]
     if len(frames) > 1 and isinstance(given, Hashable) and not is_dask_collection(given):
@@ -191,19 +213,21 @@ def _by_series(frames: tuple[Any, ...], given: Any) -> Any:
 
 
 def _are_plain(labels: Any) -> bool:
-    """Tell labels that Dask can select and mix with text."""
+    """Tell whether column labels are strings or integers, which Dask can select and mix safely."""
     if isinstance(labels, pd.CategoricalIndex):
         return False
     return all(isinstance(name, str | Integral) and not isinstance(name, bool) for name in labels)
 
 
 def _labelled(frame: dd.DataFrame, labels: Any) -> dd.DataFrame:
+    """Return a copy of the frame with other column labels."""
     frame = frame.copy()
     frame.columns = labels
     return frame
 
 
 def _select(stored: list[Hashable], labels: Any, ndim: int, joined: dd.DataFrame) -> Collection:
+    """Recover one input from the joined frame, with its original column labels or name."""
     if ndim == 1:
         return joined[stored[0]] if stored == labels else joined[stored[0]].rename(labels[0])
     frame = joined[stored]
@@ -212,6 +236,7 @@ def _select(stored: list[Hashable], labels: Any, ndim: int, joined: dd.DataFrame
 
 
 def _take(data: Any, rows: Array) -> Any:
+    """Select rows by position from a frame, an array, a sparse matrix or a list."""
     if isinstance(data, pa.Table):
         return take_rows(data, rows)
     if isinstance(data, pa.RecordBatch | pa.Array | pa.ChunkedArray):
@@ -224,6 +249,8 @@ def _take(data: Any, rows: Array) -> Any:
 
 
 class _InOrder(Splitter):
+    """The splitter for ``shuffle=False``: the first rows train, and the following rows test."""
+
     n_splits = 1
 
     def __init__(self, train_size: float | None, test_size: float | None) -> None:
@@ -248,7 +275,8 @@ class _ByGroup(Holdout):
     def _shares(self, rows: int) -> dict[str, float]:
         train, test = train_test_sizes(rows, self.train_size, self.test_size, 0, "rows")
         sizes = {"train": train, "test": test, "unused": rows - train - test}
-        # A single row left by rounding is no reason to leave out a whole group.
+        # Rounding can leave one row unused. Give it to train, since an "unused" part would take a
+        # whole group.
         if sizes["unused"] <= 1:
             sizes["train"] += sizes.pop("unused")
         return {name: size / rows for name, size in sizes.items()}

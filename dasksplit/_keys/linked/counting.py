@@ -1,4 +1,4 @@
-"""Reduce rows to their distinct links, and those to linked groups."""
+"""Count the distinct links on the workers, and find the linked groups from them on the client."""
 
 from __future__ import annotations
 
@@ -24,7 +24,11 @@ _LARGE_SHARE = 0.1
 
 @dataclass(eq=False)
 class LinkSummary:
-    """The linked groups, their rows, and for each column the number of links of each value."""
+    """The linked groups and their sizes.
+
+    `rows` counts the rows of each group, and `valueless_rows` the rows that have no linking value.
+    `degrees` has an array for each column, with the number of links that each value is in.
+    """
 
     links: Links
     rows: Array
@@ -33,7 +37,7 @@ class LinkSummary:
     is_of_all_rows: bool = True  # False if only appended rows were counted.
 
     def lopsided_warning(self) -> str | None:
-        """Describe a group with over a tenth of the rows, and name what holds it together."""
+        """Return a warning if one group has over a tenth of the rows, and name the likely cause."""
         total = int(self.rows.sum()) + self.valueless_rows
         if self.rows.max(initial=0) <= _LARGE_SHARE * total:
             return None
@@ -55,7 +59,7 @@ class LinkSummary:
 
 @dataclass(frozen=True)
 class CountLinks(PooledAggregation[KeyCounts | None, LinkSummary]):
-    """Counts the rows of each combination of values."""
+    """Counts the rows of each link, which is a combination of values in the linked columns."""
 
     linked: Key
     max_links: int = field(default_factory=lambda: setting("max-groups"))
@@ -86,10 +90,10 @@ class CountLinks(PooledAggregation[KeyCounts | None, LinkSummary]):
     def finish(
         self, total: KeyCounts | None, known: Links | None = None, apart: Array | None = None
     ) -> LinkSummary:
-        """Find the groups. What `known` has linked stays linked.
+        """Find the linked groups. Values that `known` has in one group stay in one group.
 
-        `apart` gives each known group a number. Links that would join groups of different numbers,
-        directly or through new values, are not followed.
+        `apart` gives each known group a number. A link is ignored if it would join groups with
+        different numbers, directly or through new values.
         """
         if total is None:
             raise SplitError("The data is empty: there are no rows to split.")
@@ -123,6 +127,7 @@ class CountLinks(PooledAggregation[KeyCounts | None, LinkSummary]):
 
 
 def _distinct(column: pa.Array, known: KeyTable | None) -> KeyTable:
+    """Return a table of the column's distinct values, together with any `known` ones."""
     keys = KeyCounts.of([column]).in_order().keys if len(column) else [column]
     found = KeyTable(keys).without_twins()
     if known is None or not len(known):
@@ -131,7 +136,11 @@ def _distinct(column: pa.Array, known: KeyTable | None) -> KeyTable:
 
 
 def _without_conflicts(links: Array, rows: Array, sides: Array) -> list[tuple[Array, Array]]:
-    """Tie each new value to the nearest known one, and keep the links that stay on one side."""
+    """Return pairs of nodes to connect, such that no two sides are joined.
+
+    Each new value takes the side of the nearest known value. Links that then span two sides are
+    left out.
+    """
     nearest = nearest_known(links, rows, sides)
     found = np.append(np.where(nearest < 0, -1, sides[nearest]), -1)[links]
     kept = links[:, ~crosses_sides(found)]
@@ -139,7 +148,7 @@ def _without_conflicts(links: Array, rows: Array, sides: Array) -> list[tuple[Ar
 
 
 def _nodes(table: KeyTable, column: pa.Array, first: int) -> Array:
-    """Number the values of a column from `first` on; a null gets -1."""
+    """Return the graph node of each value, numbered from `first`. A null gets -1."""
     nodes = np.full(len(column), -1, np.int64)
     if column.null_count < len(column):
         nodes[np.asarray(column.is_valid())] = table.find([column.drop_null()]) + first
@@ -147,7 +156,7 @@ def _nodes(table: KeyTable, column: pa.Array, first: int) -> Array:
 
 
 def _known_pairs(known: Links, tables: list[KeyTable], first: list[int]) -> tuple[Array, Array]:
-    """Tie each known value to one other value of its group."""
+    """Return pairs of nodes that connect each known value to one representative of its group."""
     columns = zip(tables, known.tables, first, strict=False)
     nodes = np.concatenate([_nodes(table, old.keys[0], start) for table, old, start in columns])
     groups = np.concatenate(known.groups)

@@ -22,7 +22,7 @@ from dasksplit._rules.solution import Solution
 
 @dataclass(frozen=True)
 class Linked(Key, kind="linked"):
-    """Columns whose values link rows. A row's value is the number of its linked group."""
+    """The key that `linked` returns. A row's value is the number of its linked group."""
 
     ignore: tuple[Any, ...] = ()
     # What `learn` found. A plan keeps the links in its `LinkedLocator`, and not here.
@@ -70,26 +70,36 @@ class Linked(Key, kind="linked"):
 
 
 def linked(*columns: Hashable, ignore: Iterable[Any] = ()) -> Linked:
-    """Name groups by several columns, of which any one that is shared joins two rows.
+    """Group rows that share a value in any one of several columns.
 
-    Pass the result as ``groups``. Rows that share a value in a column, directly or through a chain
-    of other rows, are one group. Equal values in different columns link nothing.
+    Pass the result as ``groups``. Two rows are in the same group if they share a value in one of
+    the columns, directly or through a chain of other rows. Equal values in different columns do not
+    join rows.
 
     Parameters
     ----------
     *columns : str
-        The names of the columns.
+        The names of the columns. A name may be a field of a struct or JSON object, such as
+        "meta.site".
     ignore : list of str or numbers, optional
-        Placeholders that link nothing, as nulls do not. They hold for all the columns.
+        Values to treat as null, such as placeholders: they never join rows. The list applies to all
+        the columns.
 
     Returns
     -------
     Linked
+        A key to pass as ``groups``.
 
     Examples
     --------
-    >>> linked("user", "device", ignore=[-1, "unknown"])
-    linked('user', 'device', ignore=[-1, 'unknown'])
+    Users 0 and 1 share a phone, so they are one group. An unknown device joins nobody.
+
+    >>> import pandas as pd
+    >>> import dasksplit as ds
+    >>> df = pd.DataFrame({"user": range(30), "device": ["phone"] * 2 + ["unknown"] * 28})
+    >>> person = ds.linked("user", "device", ignore=["unknown"])
+    >>> [test.tolist() for _, test in ds.LeaveOneGroupOut().split(df, groups=person)][:3]
+    [[0, 1], [2], [3]]
     """
     if not columns or not all(isinstance(name, str | int | tuple | Key) for name in columns):
         raise TypeError('linked takes the names of columns, as in linked("user", "device").')

@@ -1,4 +1,4 @@
-"""The columns that link rows, and the linked group of each of their values."""
+"""Read the linked columns, and look up the linked group of each of their values."""
 
 from __future__ import annotations
 
@@ -20,19 +20,20 @@ NO_VALUE, UNSEEN = -1, -2
 
 
 def linking_values(key: Key, block: Block) -> Keys:
-    """Read each linked column, with nulls for the values that link nothing."""
+    """Read each linked column, with nulls in place of the ignored values."""
     return block.keys(list(key.identifiers.values()))
 
 
 @dataclass(frozen=True)
 class LinkingValue(Key):
-    """One linked column, with a null in the place of each value that is to be ignored."""
+    """Reads one linked column, and replaces each value in `ignore` with null."""
 
     ignore: tuple[Any, ...]
 
     def read(self, block: Block) -> pa.Array:
         (column,) = block.keys(self.columns)
-        # -1 is also "-1", since CSV and the command line know only text.
+        # Cast each ignored value to the column's type, so that -1 also matches "-1". CSV and the
+        # command line have only text.
         fitting = []
         for value in self.ignore:
             with suppress(pa.ArrowException, OverflowError):
@@ -44,7 +45,7 @@ class LinkingValue(Key):
 
 @dataclass(eq=False)
 class Links:
-    """For each linked column: its distinct values, and the number of each one's group."""
+    """The distinct values of each linked column (`tables`), and each value's group (`groups`)."""
 
     linked: Key  # The key that these links were learned for.
     tables: list[KeyTable]
@@ -56,7 +57,7 @@ class Links:
         return 1 + max(int(groups.max(initial=-1)) for groups in self.groups)
 
     def find(self, columns: Keys) -> Array:
-        """Return columns by rows: the group of each value, `NO_VALUE` or `UNSEEN`."""
+        """Return each value's group, or `NO_VALUE` or `UNSEEN`, in the shape (columns, rows)."""
         found = np.full((len(columns), len(columns[0])), NO_VALUE, np.int64)
         for into, column, table, groups in zip(
             found, columns, self.tables, self.groups, strict=True
@@ -72,7 +73,7 @@ class Links:
         return found
 
     def example(self, group: int) -> str:
-        """Name one value of a group."""
+        """Return one value of a group as text, such as ``user=7``, for use in messages."""
         return next(
             f"{name}={table.keys[0][int((groups == group).argmax())].as_py()!r}"
             for name, table, groups in zip(
@@ -82,5 +83,5 @@ class Links:
         )
 
     def groups_of(self, block: Block) -> Array:
-        """Return columns by rows, as `find` does, for the rows of a block."""
+        """Read the linked columns of a block, and look up their values with `find`."""
         return self.find(linking_values(self.linked, block))

@@ -1,4 +1,4 @@
-"""Apply a rule that was solved for linked groups to rows that only have the linked columns."""
+"""Apply a plan for linked groups to rows, and catch new values and rows that would join folds."""
 
 from __future__ import annotations
 
@@ -33,9 +33,11 @@ from dasksplit._solvers.components import crosses_sides
 
 @dataclass(eq=False)
 class LinkedLocator(ValueLocator):
-    """Finds each row's linked group, and lets `inner` locate the row by it.
+    """Finds each row's linked group, and passes the group's number to the `inner` locator.
 
-    `piles` is draws by linked groups. Groups that have the same piles may be joined by new rows.
+    `piles` has the shape (draws, linked groups). A new row may join two groups only if they have
+    the same pile in every draw. A row that joins any other groups is a conflict. If `piles` is
+    None, every row that joins two groups is a conflict.
     """
 
     grouping = "linked"
@@ -43,7 +45,8 @@ class LinkedLocator(ValueLocator):
     links: Links
     inner: ValueLocator
     piles: Array | None
-    conflicts: str = "error"  # What happens to a row that joins others. Plans do not store it.
+    # What happens to a row that is a conflict. Plan files do not store this.
+    conflicts: str = "error"
 
     def __post_init__(self) -> None:
         self.unit, self.missing = self.inner.unit, self.inner.missing
@@ -90,7 +93,8 @@ class LinkedLocator(ValueLocator):
         caveat = None
         if groups.keys[0].null_count:
             caveat = (
-                f"Rows with no value to link by are a group that the table lacks. {WITHOUT_A_TABLE}"
+                "Rows with no value in any linked column form a group that this table does not "
+                f"list. {WITHOUT_A_TABLE}"
             )
         return KeyListing(self.columns, take_keys(keys, planned), units[planned], False, caveat)
 
@@ -114,7 +118,7 @@ class LinkedLocator(ValueLocator):
 
     @cached_property
     def sides(self) -> Array:
-        """A number for each linked group, which is equal for those that may be joined."""
+        """A number for each linked group. Groups with the same number may be joined by new rows."""
         if self.piles is None:
             return np.arange(self.links.n_groups)
         if len(self.piles) == 1:
@@ -148,7 +152,8 @@ class LinkedLocator(ValueLocator):
         found = self.links.find(values)
         groups = found.max(axis=0)
         chosen = np.arange(len(block)) if rows is None else rows
-        # A new value could link two folds through rows of different partitions, unnoticed.
+        # Rows with a new value count as unseen. Two such rows in different partitions could link
+        # two folds, and no single task would notice.
         unseen = (found == UNSEEN).any(axis=0)[chosen]
         if unseen.any() and inputs.unseen == "error":
             raise self._unseen(values, found)
@@ -177,7 +182,7 @@ class LinkedLocator(ValueLocator):
 
 
 def joins_folds(example: str) -> SplitError:
-    """Describe new rows that link groups which the plan keeps apart."""
+    """Build the error for new rows that link groups which the plan keeps apart."""
     return SplitError(
         f"New rows join linked groups of different folds, such as {example}, so the folds would "
         'leak. Plan again on all the data, or pass conflicts="drop" (--conflicts drop) to leave '
@@ -186,14 +191,21 @@ def joins_folds(example: str) -> SplitError:
 
 
 def _in_one_group(links: Links, block: Block) -> Block:
-    """Drop the rows whose values are in several groups, because their links were not followed."""
+    """Drop the rows whose values lie in several groups.
+
+    These rows are conflicts, whose links were ignored when the groups were found.
+    """
     conflicts = crosses_sides(links.groups_of(block))
     return block.take(np.flatnonzero(~conflicts)) if conflicts.any() else block
 
 
 def _renumbered(keys: Keys, piles: Array, old: Links, new: Links) -> tuple[Keys, Array]:
-    """Give linked groups their new numbers. Groups that are now one must have the same piles."""
-    numbers = np.full(old.n_groups + 1, new.n_groups)  # The last stands for rows of no value.
+    """Translate the planned group numbers and their piles to the numbering of the `new` links.
+
+    Groups that the new links have merged must have the same piles. Otherwise this raises an error.
+    """
+    # The last entry is for the rows that have no linking value.
+    numbers = np.full(old.n_groups + 1, new.n_groups)
     columns = zip(old.tables, old.groups, new.tables, new.groups, strict=True)
     for values, groups, table, new_groups in columns:
         if len(values):
@@ -209,12 +221,13 @@ def _renumbered(keys: Keys, piles: Array, old: Links, new: Links) -> tuple[Keys,
 
 
 def through_links(rule: Rule, links: Links) -> Rule:
-    """Wrap the locator of linked groups in one that also refuses new values and conflicts."""
+    """Return the rule with its group locator wrapped in a `LinkedLocator`."""
     by_group, dealt, piles = rule.by_group, rule.scheme.pile_table, None
     assert by_group is not None and by_group.group_table is not None
     table = replace(by_group.group_table, columns=[links.linked])
     if dealt is not None and by_group.keeps_groups_whole:
-        numbers = table.table.keys[0].drop_null()  # A null, for rows of no value, comes last.
+        # The null key, for the rows that have no linking value, sorts last.
+        numbers = table.table.keys[0].drop_null()
         piles = np.full((len(dealt), links.n_groups), -1, dealt.dtype)
         piles[:, np.asarray(numbers, np.int64)] = dealt[:, : len(numbers)]
     linked = LinkedLocator(links, cast(ValueLocator, by_group.with_group_table(table)), piles)
