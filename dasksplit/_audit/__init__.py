@@ -1,4 +1,4 @@
-"""Checks any split for leaks, without collecting it.
+"""Checks any split for leaks, without loading it into memory.
 
-It may import `_splitters` and what lies below.
+It may import `_sources` and the layers below it, but not `_output`.
 """

@@ -1,4 +1,4 @@
-"""The public `audit`."""
+"""The public `audit`, and the code that runs the registered checks on the sides of a split."""
 
 from __future__ import annotations
 
@@ -38,44 +38,72 @@ def audit(
 ) -> Any:
     """Check whether the sides of a split share rows, groups or times.
 
+    Identical rows are always checked. The other checks run if their columns are given. A column
+    name may be a field of a struct or JSON object, such as ``"meta.site"``.
+
     Parameters
     ----------
-    sides : Split, or dict of str to DataFrame or Dataset
-        A pair of train and test, or two or more named sides, the earliest first. Sides called
-        train, validation and test are taken in that order. A side may also be a Polars DataFrame
-        or LazyFrame, or an Arrow table.
+    sides : Split, pair of tables, dict of str to table, or sequence of splits
+        One split is a pair of train and test, or a dict of two or more named sides with the
+        earliest first. Sides called train, validation and test are put in that order. Each side
+        is a Dask, pandas or Polars DataFrame, a Polars LazyFrame, an Arrow table, a `Dataset`, or
+        a path or URL. A LazyFrame is streamed, and never collected.
+
+        To audit several splits, pass a list of pairs or the result of ``plan.split(df)``. For a
+        plan's splits, the plan fills in the checks that you do not give, as in `audit_output`.
     groups : str, list of str or Linked, optional
-        The key, no value of which may be on two sides. With `linked`, that holds for each column.
+        The group key. No key may be on two sides. With `linked`, no value of any one column may
+        be on two sides.
     y : str or list of str, optional
         The label whose class shares are reported.
     time : str or list of str, optional
-        The time column, in which each side must end before the next begins. Further columns break
-        ties.
+        The time column. Each side must end before the next begins. Further columns break ties.
     within : str, list of str or Linked, optional
-        Check `time` in each group of this key: every row of an earlier side must be before every
-        row of a later one. The sides as a whole may then overlap.
+        Check `time` separately in each group of this key. Within a group, every row of an earlier
+        side must come before every row of a later side. The sides as a whole may overlap.
     label_end : str, optional
-        The time at which a row's label is known. It must be before any later side begins.
+        The column with the time at which each row's label becomes known. That time must be before
+        any later side begins.
     ignore : str or list of str, optional
-        Columns that are left out when rows are compared, such as a row id.
-    missing : {"error", "drop", "group"}, default "error"
-        Whether rows with a null key, time or label end are refused, left out of that check, or
-        given null as one more key. The audit reports a leak that it finds in any case.
+        Columns to leave out when rows are compared, such as a row id.
+    missing : {"error", "drop", "group"}, optional
+        What to do with rows that have a null key, time or label end: raise, leave them out of that
+        check, or treat null as one more key. If the audit finds a leak, it reports the leak
+        instead of raising. The default is "error", or "group" for the splits of a plan that was
+        made with ``missing="group"``.
     exact_keys : bool, default False
-        Tell apart keys that differ only in letter case, outer spaces or the like.
+        Whether keys that differ only in spelling, such as letter case or surrounding spaces, are
+        different groups.
+    **other_checks : str or list of str
+        The column arguments of any further registered checks.
 
     Returns
     -------
-    AuditReport
+    AuditReport or AuditReports
+        One report for one split. For a sequence of splits, `AuditReports` with a report for each,
+        under ``"split=<i>"``.
+
+    Raises
+    ------
+    SplitError
+        If no leak was found but some rows could not be checked, for example because of null keys.
 
     Examples
     --------
-    >>> import dask.dataframe as dd
-    >>> a = dd.from_dict({"user": [1, 2], "x": [0.1, 0.2]}, npartitions=1)
-    >>> b = dd.from_dict({"user": [2, 3], "x": [0.3, 0.4]}, npartitions=1)
-    >>> report = audit({"train": a, "test": b}, groups="user")
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> train = pd.DataFrame({"user": [1, 2], "x": [0.1, 0.2]})
+    >>> test = pd.DataFrame({"user": [2, 3], "x": [0.3, 0.4]})
+    >>> report = ds.audit({"train": train, "test": test}, groups="user")
     >>> report.ok, report.shared_groups
     (False, 1)
+
+    A plan's splits are checked by the key that they were planned on.
+
+    >>> df = pd.concat([train, test], ignore_index=True)
+    >>> reports = ds.audit(ds.GroupKFold(2).plan(df, groups="user").split(df))
+    >>> reports.ok, reports["split=0"].shared_groups
+    (True, 0)
     """
     if unknown := [name for name in other_checks if name not in column_options()]:
         raise TypeError(f"audit() got an unexpected keyword argument {unknown[0]!r}")
@@ -98,6 +126,7 @@ def audit(
 
 
 def _holds_splits(sides: Any) -> bool:
+    """Tell whether `sides` is a list of several splits rather than the sides of one."""
     return (
         isinstance(sides, tuple | list)
         and bool(sides)
@@ -106,6 +135,7 @@ def _holds_splits(sides: Any) -> bool:
 
 
 def _sources_of(sides: Any) -> Mapping[str, Source]:
+    """Validate the sides of one split, and return them as named sources, the earliest first."""
     if isinstance(sides, tuple | list) and len(sides) == len(TRAIN_TEST):
         sides = dict(zip(TRAIN_TEST, sides, strict=True))
     if not isinstance(sides, Mapping):
@@ -121,14 +151,17 @@ def _sources_of(sides: Any) -> Mapping[str, Source]:
 
 
 def default_missing(solution: Solution | None) -> str:
-    """Take null for a key if the plan did."""
+    """Return the default for `missing`: "group" if the plan used that, and otherwise "error"."""
     return "group" if solution and solution.rule.locators[0].missing == "group" else "error"
 
 
 def audit_planned(
     sides: Mapping[str, Source], given: AuditRequest, solution: Solution, split: int | None
 ) -> AuditReport:
-    """Audit one split of a plan or, with None, all its folds. The plan fills in the checks."""
+    """Audit one split of a plan, adding the checks that the plan calls for.
+
+    If `split` is None, the sides are all the folds of the plan.
+    """
     first = next(iter(sides.values()))
     first.settle_columns()
     request, notes = planned_request(solution, given, first)
@@ -142,18 +175,22 @@ def audit_planned(
 
 
 def in_role_order(sides: Mapping[str, Source]) -> Mapping[str, Source]:
-    """Put train before validation and test, if the names of all sides say which they are."""
+    """Order the sides as train, validation and test, if their names show their roles.
+
+    If there are two sides and one is train, the other is taken to be test unless its name says
+    otherwise.
+    """
     roles = {name: role_of(name) for name in sides}
     if len(sides) == 2 and "train" in roles.values():
         roles = {name: role or "test" for name, role in roles.items()}
-    # Sides that share a role, as those of several windows do, are in an order of their own.
+    # Keep the given order if a role is unknown or repeats, as with several time windows.
     if None in roles.values() or len(set(roles.values())) < len(roles):
         return sides
     return {name: sides[name] for name in sorted(sides, key=lambda n: ROLES.index(str(roles[n])))}
 
 
 def audit_sources(sides: Mapping[str, Source], request: AuditRequest) -> AuditReport:
-    """Audit frames or files."""
+    """Run every requested check on the sides, and collect the findings in one report."""
     if len(sides) < 2:
         raise SplitError(f"An audit compares two or more sides, and got {len(sides)}.")
     resolve = next(iter(sides.values())).resolve
@@ -168,7 +205,7 @@ def audit_sources(sides: Mapping[str, Source], request: AuditRequest) -> AuditRe
     report = AuditReport()
     aggregations = [each for own in wanted for each in own.values()]
     totals, forms = compare_rows(sides, request, input_columns(columns), aggregations, report)
-    of_rows, report.warnings, remaining = report.warnings, [], iter(totals)
+    row_warnings, report.warnings, remaining = report.warnings, [], iter(totals)
     unchecked = []
     for check, own in zip(checks, wanted, strict=True):
         finding = check.conclude(Scanned({name: next(remaining) for name in own}, forms), report)
@@ -184,7 +221,7 @@ def audit_sources(sides: Mapping[str, Source], request: AuditRequest) -> AuditRe
             f"{rows:,} {'row has' if rows == 1 else 'rows have'} a null in {listed(names)}, "
             "so that check could not cover them."
         )
-    report.warnings += of_rows
+    report.warnings += row_warnings
     report.warnings += [f"{name} has no rows." for name, rows in report.rows.items() if not rows]
     report.warnings = list(map(worded, report.warnings))
     return report

@@ -35,23 +35,45 @@ def audit_output(
     storage_options: StorageOptions = None,
     **csv_options: Any,
 ) -> AuditReports:
-    """Check a folder that `Plan.write` made for leaks.
+    """Check an output folder of `Plan.write` for leaks.
 
     Parameters
     ----------
     out : str or path
+        The output folder, local or at an fsspec URL.
     groups, y, time, within, label_end, ignore : optional
-        As in `audit`; by default, the checks of what the plan promises.
+        As in `audit`. By default, the plan stored in the output chooses the checks. An argument
+        replaces the planned check of the same kind.
     missing, exact_keys : optional
-        As in `audit`. Null is a key by default if it was one in the plan.
-    storage_options, **csv_options
-        As in `open_dataset`.
+        As in `audit`. By default, null is treated as a key if the plan treated it as one.
+    storage_options : dict, optional
+        Passed to the filesystem.
+    **csv_options
+        Options for reading the files, as in `open_dataset`. The column arguments of any further
+        registered checks are also accepted here.
 
     Returns
     -------
     AuditReports
-        A report for each ``split=<i>`` or, under ``""``, one that compares all folds. It is true
-        only if all of them are.
+        If the output has ``split=<i>`` folders, a report for each under that name. Otherwise, one
+        report under ``""`` that compares all folds. The result is true only if every report is.
+
+    Raises
+    ------
+    SplitError
+        If `out` is not an output folder, has only one side, or lacks a column that must be checked.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3], "x": range(6)})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ds.GroupKFold(2).plan(df, groups="user").write(df, f"{folder}/folds")
+    ...     reports = ds.audit_output(f"{folder}/folds")
+    >>> reports.ok, reports[""].rows
+    (True, {'fold=0': 3, 'fold=1': 3})
     """
     location = FsPath.of(out, storage_options)
     solution, manifest = (

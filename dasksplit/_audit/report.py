@@ -1,4 +1,4 @@
-"""What an audit found."""
+"""The reports that an audit returns, and how they are printed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _MOST_SIDES = 30
 
 @dataclass(repr=False)
 class AuditReport:
-    """The findings of `audit`. A check that was not asked for is None.
+    """The findings of `audit` for one split.
+
+    A report is true only if every check passed, so ``assert ds.audit(...)`` fails on a leak. The
+    counts and overlaps of a check that did not run are None.
 
     Attributes
     ----------
@@ -28,25 +31,43 @@ class AuditReport:
     details : dict
         The findings of any check that has no attribute of its own.
     rows : dict
-        The rows on each side.
+        The number of rows on each side.
     identical_rows : int
-        The distinct rows that are on more than one side.
+        The number of distinct rows that are on more than one side.
     shared_groups : int or None
-        The groups, or the values of linked columns, that are on more than one side.
+        The number of groups, or of values of linked columns, that are on more than one side.
     shared_values : dict or None
-        For each linked column, or column of a key of several: its values on more than one side.
+        For each linked column, or each column of a multi-column key, the number of its values
+        that are on more than one side.
     misordered_groups : int or None
-        The groups of ``within`` in which a row of an earlier side is not before all later ones.
+        The number of ``within`` groups in which an earlier side does not end before a later side
+        begins.
     label_overlaps : list of dict or None
-        For each pair of sides where a label of one reaches into the other: the period.
+        The periods in which labels of one side reach into another side, each with the two sides.
     time_overlaps : list of dict or None
-        For each pair of sides whose times overlap: the period, and each side's rows in it.
-    groups, class_shares, time_ranges : dict or None
-        For each side: its number of groups, the share of each class, and its first and last time.
+        For each pair of sides that overlap in time, the period and each side's rows in it.
+    groups : dict or None
+        The number of groups on each side.
+    class_shares : dict or None
+        The share of each class on each side.
+    time_ranges : dict or None
+        The first and last time of each side.
     row_examples, group_examples, order_examples : list of dict
         A few of the identical rows, shared groups and misordered groups, with their sides.
     warnings : list of str
-        What deserves a look, though it may be no leak.
+        Findings that deserve a look, but may not be leaks.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> train = pd.DataFrame({"user": [1, 2], "x": [0.1, 0.2]})
+    >>> test = pd.DataFrame({"user": [2, 3], "x": [0.3, 0.4]})
+    >>> report = ds.audit((train, test), groups="user")
+    >>> report.ok, report.failed
+    (False, ['SharedGroups'])
+    >>> report.group_examples
+    [{'key': 2, 'rows': {'train': 1, 'test': 1}}]
     """
 
     rows: dict[str, int] = field(default_factory=dict)
@@ -78,12 +99,24 @@ class AuditReport:
         return self.ok
 
     def to_dict(self) -> dict[str, Any]:
-        """Return `ok` and the other attributes as plain values."""
+        """Return the report as plain values.
+
+        Returns
+        -------
+        dict
+            `ok` and every other public attribute, by name.
+        """
         public = {k: v for k, v in dataclasses.asdict(self).items() if not k.startswith("_")}
         return {"ok": self.ok, **public}
 
     def to_json(self) -> str:
-        """Return `to_dict` as JSON."""
+        """Return the report as JSON.
+
+        Returns
+        -------
+        str
+            The result of `to_dict`, as indented JSON.
+        """
         return json.dumps(self.to_dict(), indent=2)
 
     def __repr__(self) -> str:
@@ -106,12 +139,25 @@ class AuditReport:
 
 
 class AuditReports(dict[str, AuditReport]):
-    """The reports of `audit_output`, by split. It is true only if every report is.
+    """A dict with an `AuditReport` for each split. It is true only if every report is.
+
+    `audit_output` returns one, and so does `audit` when it is given a sequence of splits. The keys
+    are ``"split=<i>"``. An output with a single fold column has one report, under ``""``.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether every check of every split passed.
 
     Examples
     --------
-    >>> passed, leaking = AuditReport(), AuditReport(failed=["TimeOrder"])
-    >>> bool(AuditReports({"split=0": passed, "split=1": leaking}))
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> a, b = pd.DataFrame({"x": [0.1, 0.2]}), pd.DataFrame({"x": [0.3, 0.4]})
+    >>> reports = ds.audit([(a, b), (a, a)])
+    >>> {name: report.ok for name, report in reports.items()}
+    {'split=0': True, 'split=1': False}
+    >>> bool(reports)
     False
     """
 

@@ -1,4 +1,4 @@
-"""What an audit is asked to check."""
+"""The validated arguments of an audit, which say what it must check."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ Columns: TypeAlias = Hashable | list[Hashable] | None
 
 
 class Purge(NamedTuple):
-    """The test spans of a purged split, which its train rows must keep clear of."""
+    """The test spans of a purged split. No train row may overlap them."""
 
-    columns: list[Hashable]  # The time, and perhaps the label end.
+    columns: list[Hashable]  # The time column, and the label end column if there is one.
     starts: list[int]  # The first time of each span, in nanoseconds.
     embargo: int
     zone: str | None
@@ -25,19 +25,21 @@ class Purge(NamedTuple):
 
 @dataclass(frozen=True)
 class AuditRequest:
-    """The arguments of an audit. ``request["groups"]`` lists what that argument names."""
+    """The arguments of an audit. ``request["groups"]`` gives the columns passed as `groups`."""
 
     columns: dict[str, list[Hashable]]
     missing: str = "error"
     exact_keys: bool = False
-    # The rest comes from a plan.
-    time_kinds: tuple[str, ...] = ()  # How it read the columns of `time`.
-    in_order: bool = True  # Whether a later side that is earlier in time is a leak.
+    # The remaining fields are set from a plan.
+    time_kinds: tuple[str, ...] = ()  # How the plan interpreted each column of `time`.
+    # Whether the sides must follow each other in the given order. If not, they only must not
+    # overlap in time.
+    in_order: bool = True
     purge: Purge | None = None
 
     @classmethod
     def of(cls, columns: Mapping[str, Columns], missing: str, exact_keys: bool) -> AuditRequest:
-        """Check the arguments."""
+        """Validate the user's arguments, and turn each column argument into a list."""
         check_missing(missing)
         return cls(
             {role: _names(given, role) for role, given in columns.items()}, missing, exact_keys

@@ -1,4 +1,8 @@
-"""The checks that a plan calls for."""
+"""Turn a plan's audit spec into checks.
+
+The audit spec is what a splitter records about the guarantees of its splits, such as the time
+column by which they are ordered.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ from dasksplit._rules.solution import Solution
 
 
 def _audit_spec(solution: Solution) -> dict[str, Any]:
-    """Return what the splitter said of itself or, if nothing, what its rule shows."""
+    """Return the splitter's audit spec. If it recorded none, derive one from the rule."""
     if "audit" in solution.about:
         return dict(solution.about["audit"])
     times = solution.rule.by_time
@@ -29,14 +33,18 @@ def _as_list(names: Any) -> list[Hashable]:
 
 
 def part_order(solution: Solution) -> list[str]:
-    """Return the parts' names from the earliest, if they follow each other in time."""
+    """Return the names of the parts, the earliest first, if they are ordered in time."""
     return [str(name) for name in _audit_spec(solution).get("order", ())]
 
 
 def planned_request(
     solution: Solution, given: AuditRequest, source: Source
 ) -> tuple[AuditRequest, list[str]]:
-    """Add the checks that a plan calls for, and return notes on those that cannot be made."""
+    """Add the checks that a plan calls for, except where the user gave that argument.
+
+    Return the new request, and a warning if the sides lack the planned label. Raise if they lack
+    any other planned column.
+    """
     audit_spec, labels = _audit_spec(solution), solution.labels
     is_within = "within" in audit_spec or "within_linked" in audit_spec
     planned = {
@@ -65,7 +73,7 @@ def planned_request(
 
 
 def _as_stored(name: Hashable, source: Source) -> Hashable:
-    """Return what a side calls a planned column. In files, every name is text."""
+    """Return the name that a planned column has in a side. Files store all names as strings."""
     if isinstance(name, Key) or source.info.has(name):
         return name
     if name == INDEX:
@@ -74,13 +82,17 @@ def _as_stored(name: Hashable, source: Source) -> Hashable:
 
 
 def folds_are_in_order(solution: Solution) -> bool:
-    """Tell whether the folds follow each other. Numbers, and names that say nothing, do not."""
+    """Tell whether the folds have an order in time.
+
+    They do if the audit spec gives one, or if every part has a name such as train or test. Numbered
+    folds do not.
+    """
     parts = solution.rule.scheme.parts
     return bool(part_order(solution) or (parts and all(map(role_of, parts.names))))
 
 
 def planned_purge(solution: Solution, split: int, source: Source) -> Purge | None:
-    """Return the spans that one split's train rows must keep clear of, if it has any."""
+    """Return the test spans that one split's train rows must avoid, or None if it is not purged."""
     audit_spec, times = _audit_spec(solution), solution.rule.by_time
     if "spans" not in audit_spec:
         return None

@@ -1,4 +1,4 @@
-"""What every package needs: errors, settings and NumPy helpers.
+"""Errors, settings and small helpers that every other package uses.
 
-It imports no other package of dasksplit.
+This is the lowest layer. It imports no other package of dasksplit.
 """

@@ -1,4 +1,4 @@
-"""Small NumPy helpers."""
+"""Small NumPy helpers for runs of values and for integer codes, such as fold numbers."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ Array: TypeAlias = NDArray[Any]
 
 
 def code_type(count: int) -> np.dtype[Any]:
-    """Return the smallest signed type that holds -1 to `count`."""
+    """Return the smallest signed integer type that holds the values from -1 to `count`."""
     return np.min_scalar_type(-count - 1)
 
 
 def starts_of(sizes: Array) -> Array:
-    """Return where each of several consecutive runs starts, along the first axis."""
+    """Given the sizes of consecutive runs along the first axis, return where each starts."""
     return np.cumsum(sizes, axis=0) - sizes
 
 
@@ -44,9 +44,10 @@ def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
 
 
 def sum_by_code(codes: Array, weights: Array, count: int) -> Array:
-    """Add up the rows of `weights` for each code; -1 stands for the last code."""
+    """Sum the rows of `weights` for each of `count` codes. The code -1 means the last one."""
     sums = np.zeros((count, weights.shape[1]))
-    length = max(count, 2**20)  # In windows, since `bincount` copies all that it is given.
+    # `bincount` copies its input, so work through the rows in windows to limit memory.
+    length = max(count, 2**20)
     for start in range(0, len(codes), length):
         window = slice(start, start + length)
         slots = np.where(codes[window] < 0, count - 1, codes[window]).astype(np.intp)

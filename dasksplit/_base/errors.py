@@ -1,4 +1,4 @@
-"""The errors that bad input raises, and the messages that several modules share."""
+"""The errors and warnings of dasksplit, and the messages that several modules share."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from pathlib import Path
 
 import dask.config
 
-DERIVED = " (derived)"  # Ends the name of a key that was given as a Series.
+# The suffix of the name given to a key or label that was passed as a computed Series.
+DERIVED = " (derived)"
 NO_TABLE = (
     "or use HashKFold (--method hash-kfold) or a hold-out with stable=True (--stable), which need "
     "no table"
@@ -27,24 +28,58 @@ WITHOUT_A_TABLE = (
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _CALL = r"\w[\w.]*\([^()]*\)(?:\.\w+\([^()]*\))?"
 _VALUE = rf"""{_CALL}|\{{[^{{}}]*\}}|\[\.\.\.\]|"[^"]*"|'[^']*'|[\w.]+"""
+# Matches a Python argument followed by its flag, such as: missing="drop" (--missing drop)
 _BOTH_FORMS = re.compile(
     rf"(?P<argument>(?:\w+=)?(?:{_VALUE})) \((?P<flag>(?:dasksplit \w+ )?--[a-z][^()]*)\)"
 )
 
 
 class SplitError(ValueError):
-    """Input that cannot be split. The message names the cause and the fix."""
+    """Raised when the data or the arguments cannot be used as they are.
+
+    It is a `ValueError`. The message names the cause and the fix.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> df = pd.DataFrame({"user": [1, 1, 2, 3]})
+    >>> try:
+    ...     ds.GroupKFold(2).plan(df, groups="users")
+    ... except ds.SplitError as error:
+    ...     print(error)
+    There is no column 'users'. Did you mean 'user'?
+    """
 
     def __str__(self) -> str:
         return worded(super().__str__())
 
 
 class SplitWarning(UserWarning):
-    """Advice about a result that is right, but may not be what was meant."""
+    """Warns that a result is correct, but may not be what you intended.
+
+    It is a `UserWarning`. Use the `warnings` module to silence it or to turn it into an error.
+
+    Examples
+    --------
+    A summary warns when it lists only some of the splits.
+
+    >>> import warnings
+    >>> import dask
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> plan = ds.KFold(5).plan(pd.DataFrame({"x": range(10)}))
+    >>> with dask.config.set({"dasksplit.max-listed": 2}):
+    ...     with warnings.catch_warnings(record=True) as caught:
+    ...         warnings.simplefilter("always", ds.SplitWarning)
+    ...         summary = plan.summary()
+    >>> print(caught[0].message)
+    The summary lists the first 2 of 5 splits. Raise dasksplit.max-listed for more.
+    """
 
 
 class ContinuousLabelError(SplitError):
-    """A label with too many values to serve as classes."""
+    """Raised when a label is continuous, so that its values cannot be used as classes."""
 
     def __init__(self, message: str = "") -> None:
         super().__init__(
@@ -55,9 +90,10 @@ class ContinuousLabelError(SplitError):
 
 
 def worded(message: str) -> str:
-    """Keep one form of each option in a message: the argument, or on the command line the flag.
+    """Word a message for Python or for the command line, whichever is in use.
 
-    Messages give both, as in ``missing="drop" (--missing drop)``.
+    Messages name each option in both forms, as in ``missing="drop" (--missing drop)``. This keeps
+    the flag on the command line, and the Python argument everywhere else.
     """
     on_command_line = dask.config.get("dasksplit.command-line", False)
     return _BOTH_FORMS.sub(r"\g<flag>" if on_command_line else r"\g<argument>", message)
@@ -69,12 +105,12 @@ def listed(names: Sequence[object], most: int = 10) -> str:
 
 
 def printable(text: object) -> str:
-    """Spell out the control characters that a terminal would act on."""
+    """Escape control characters, so that a terminal shows them instead of acting on them."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
 def unknown_column(name: Hashable, available: Sequence[Hashable]) -> SplitError:
-    """Describe a missing column, with the nearest names."""
+    """Return the error for a missing column, which suggests the closest names."""
     if str(name).endswith(DERIVED):
         return SplitError(
             "The plan was made from a computed Series, which this data does not have. Apply it to "
@@ -93,13 +129,13 @@ def unknown_column(name: Hashable, available: Sequence[Hashable]) -> SplitError:
 
 
 def check_missing(missing: str) -> None:
-    """Check the argument that says what happens to nulls."""
+    """Validate the `missing` argument, which says what happens to rows with nulls."""
     if missing not in ("error", "drop", "group"):
         raise SplitError(f'missing must be "error", "drop" or "group", not {missing!r}.')
 
 
 def null_rows(count: int, columns: Sequence[Hashable], *, can_group: bool = True) -> SplitError:
-    """Describe rows with a null key, label or time."""
+    """Return the error for rows that have a null key, label or time."""
     keep = ', or missing="group" (--missing group) to treat null as one more value'
     return SplitError(
         f"{count:,} {'row has' if count == 1 else 'rows have'} a null in {listed(columns)}. "
@@ -108,7 +144,7 @@ def null_rows(count: int, columns: Sequence[Hashable], *, can_group: bool = True
 
 
 def warn(message: str) -> None:
-    """Warn from the line of the caller outside this package."""
+    """Issue a `SplitWarning` that points at the first calling line outside dasksplit."""
     frame, level = currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1

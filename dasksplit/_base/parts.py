@@ -1,4 +1,4 @@
-"""What the name of a part or a side says of its use."""
+"""Infer from the name of a part or side whether it is for training, validation or testing."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _WORDS = ("train(ing)?", "val(id(at(ion|e))?)?|dev", "test(ing)?|holdout")
 
 
 def role_of(name: str) -> str | None:
-    """Return "train", "validation" or "test" if a name has a word for just one of them.
+    """Return the role that a name mentions, or None if it mentions none or several.
 
     >>> role_of("data/X_train.csv"), role_of("dev"), role_of("train_test"), role_of("contest")
     ('train', 'validation', None, None)

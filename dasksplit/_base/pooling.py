@@ -1,4 +1,4 @@
-"""Joins small pieces of data, because each call on a piece has a fixed cost."""
+"""Join small pieces of data into larger ones, because each call on a piece has a fixed cost."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ def pool(
 ) -> Iterator[Joined]:
     """Join consecutive pieces until their sizes reach `limit`.
 
-    A pool also ends before a piece that cannot follow its first one. No reference to a piece is
-    kept while the caller works on the result, so that memory does not hold the data twice.
+    A pool also ends early if `can_follow` says that the next piece does not fit the pool's first
+    piece. The pieces are released before the joined result is yielded, so that the data is not in
+    memory twice while the caller works on it.
 
     >>> list(pool(["a", "bc", "def", "g"], "".join, len, 3))
     ['abc', 'def', 'g']

@@ -22,12 +22,12 @@ dask.config.update_defaults({"dasksplit": DEFAULTS})
 
 
 def setting(name: str) -> int:
-    """Return a count, or a size in bytes."""
+    """Return a setting as an integer. A size such as "4GiB" is converted to bytes."""
     return parse_bytes(dask.config.get(f"dasksplit.{name}", DEFAULTS[name]))
 
 
 def refuse_large_table(size: int, what: str, fix: str) -> None:
-    """Refuse to build a table of `size` bytes if that is past `dasksplit.max-table-size`."""
+    """Raise if a table of `size` bytes would exceed `dasksplit.max-table-size`."""
     if size > setting("max-table-size"):
         raise SplitError(
             f"{what} would take {format_bytes(size)} on the client. {fix}, or raise "

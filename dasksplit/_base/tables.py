@@ -1,4 +1,4 @@
-"""Select rows of Arrow tables, of whatever types and in however many chunks."""
+"""Select rows from Arrow tables, whatever their column types and number of chunks."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dasksplit._base.arrays import Array
 
 
 def take_rows(table: pa.Table, rows: Array) -> pa.Table:
-    """Select rows, also from columns of view types, which Arrow's `take` lacks."""
+    """Select rows by position. Unlike Arrow's `take`, this also supports view types."""
     if not len(rows):
         return table.slice(0, 0)
     is_chunked = table.num_columns == 1 and table.column(0).num_chunks > 1
@@ -24,7 +24,11 @@ def take_rows(table: pa.Table, rows: Array) -> pa.Table:
 
 
 def _take_by_chunk(table: pa.Table, ascending: Array) -> pa.Table:
-    """Select records of text. Arrow would first copy all chunks into one, for each fold anew."""
+    """Select rows from each chunk separately.
+
+    This serves tables whose one column holds the records of a text file. Arrow's `take` would first
+    concatenate all chunks, and would repeat that copy for every fold.
+    """
     batches = table.to_batches()
     starts = np.cumsum([0, *map(len, batches)])
     parts = np.split(ascending, ascending.searchsorted(starts[1:-1]))

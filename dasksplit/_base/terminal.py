@@ -1,4 +1,7 @@
-"""Lines and tables for a terminal, drawn by Rich. Users' labels in them stay text."""
+"""Draw lines and tables in a terminal with Rich.
+
+Values from the user's data are printed literally. They are never read as Rich markup.
+"""
 
 from __future__ import annotations
 
@@ -17,12 +20,12 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 _MOST_COLUMNS = 14
-_GAP = 3  # The cells between two columns.
+_GAP = 3  # The number of character cells between two columns.
 
 
 @dataclass(frozen=True)
 class Screen:
-    """A title, and then lines and tables. A table's index is its first column."""
+    """A title followed by lines and tables. A table's index is shown as its first column."""
 
     title: str
     parts: Sequence[str | pd.DataFrame]
@@ -49,7 +52,7 @@ def _text(value: Any, style: str = "") -> Text:
 
 
 def _tables(frame: pd.DataFrame, width: int) -> Iterator[Table]:
-    """Carry the columns that do not fit over into further tables, so that no number is cut."""
+    """Split a frame into several tables that each fit the width, so that no number is cut off."""
     first = [_text(value) for value in (frame.index.name or "", *map(str, frame.index))]
     shown = [first]
     for name, values in frame.items():

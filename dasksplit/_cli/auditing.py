@@ -17,7 +17,7 @@ from dasksplit._cli.printing import print_reports
 
 
 def _check_options(command: Any) -> Any:
-    """Add the options of each check that name columns."""
+    """Add an option for each column argument of the registered checks."""
     for name, text in reversed(column_options().items()):
         command = click.option(flag(name), multiple=True, metavar="COLUMN", help=text)(command)
     return command
@@ -30,13 +30,13 @@ def _check_options(command: Any) -> Any:
     "--linked",
     multiple=True,
     metavar="COLUMN",
-    help="A column none of whose values may be on two sides; may repeat.",
+    help="No value of this column may be on two sides; may repeat.",
 )
 @click.option(
     "--linked-ignore",
     multiple=True,
     metavar="VALUE",
-    help="A value that links nothing; may repeat.",
+    help="A value treated as null, so it never links rows; may repeat.",
 )
 @click.option(
     "--missing",
@@ -63,6 +63,7 @@ def audit(paths: tuple[str, ...], **options: Any) -> None:
 
 
 def _audit(paths: tuple[str, ...], options: dict[str, Any]) -> dict[str, ds.AuditReport]:
+    """Audit one path as an output folder, or several paths as the sides of one split."""
     if len(set(paths)) < len(paths):
         raise ds.SplitError("A path is given twice. Name each side once.")
     if len(paths) == 1:
@@ -72,6 +73,7 @@ def _audit(paths: tuple[str, ...], options: dict[str, Any]) -> dict[str, ds.Audi
 
 
 def _checks(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
+    """Turn the command's options into keyword arguments for `audit` or `audit_output`."""
     checks: dict[str, Any] = {
         role: column_names(options[role], columns) for role in column_options()
     }

@@ -1,4 +1,4 @@
-"""The commands."""
+"""The entry point of the command line, and its `plan`, `show` and `export` commands."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Help in sections that ends with examples, and suggestions for mistyped choices."""
+"""Format `--help` in sections with examples, and suggest corrections for mistyped choices."""
 
 from __future__ import annotations
 
@@ -34,12 +34,14 @@ EXAMPLES = {
 
 
 def _names(options: Decorator) -> set[str | None]:
+    """Return the names of the options that a decorator adds."""
     return {option.name for option in click.command()(options(lambda: None)).params}
 
 
 _UNBROKEN_HYPHEN = "\N{NON-BREAKING HYPHEN}"  # Keeps the name of a method on one line.
 _OTHER = "Options"
-# An option stands in the first section that has it. They are shown in the order of `_SHOWN`.
+# An option is listed in the first of these sections that contains it. `_SHOWN` gives the order in
+# which the sections are printed.
 _SECTIONS: dict[str, set[str | None]] = {
     "The method's parameters": _names(method_options),
     "What to split by": _names(planning_options),
@@ -58,8 +60,11 @@ _SHOWN = [
 
 
 class _Choice(click.Choice):  # type: ignore[type-arg]
+    """A choice that suggests the closest values when it is mistyped."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        # Without its marks, a class's name such as GroupKFold is near to its method.
+        # Ignore case and punctuation, so that a class name such as GroupKFold matches its method,
+        # group-kfold.
         by_letters = {choice.replace("-", ""): choice for choice in self.choices}
         letters = "".join(filter(str.isalnum, str(value).lower()))
         if value not in self.choices and (near := difflib.get_close_matches(letters, by_letters)):
@@ -74,6 +79,8 @@ class _Choice(click.Choice):  # type: ignore[type-arg]
 
 
 class _WithExamples(click.Command):
+    """A command whose help ends with examples."""
+
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):
             for example in EXAMPLES[str(self.name)]:
@@ -81,11 +88,14 @@ class _WithExamples(click.Command):
 
 
 class _Command(_WithExamples):
+    """A command whose help groups the options into sections."""
+
     def get_help(self, ctx: click.Context) -> str:
         return super().get_help(ctx).replace(_UNBROKEN_HYPHEN, "-")
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        # Other commands have options of these names too, which mean something else there.
+        # Only commands that make a plan get the planning sections. Other commands have options with
+        # the same names but different meanings.
         plans = any(option.name == "method" for option in self.params)
         titles = list(_SECTIONS) if plans else ["Reading files", "Where it runs"]
         sections: dict[str, list[tuple[str, str]]] = {title: [] for title in _SHOWN}
@@ -100,7 +110,7 @@ class _Command(_WithExamples):
 
 
 class Commands(_WithExamples, click.Group):
-    """Gives this help to each command that is added."""
+    """A command group that gives each of its commands this help format and these suggestions."""
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
         for option in cmd.params:

@@ -1,4 +1,4 @@
-"""The splitters as methods of the command line, with options taken from their signatures."""
+"""Offer each splitter as a `--method`, with options generated from its signature."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ _EXAMPLES = {
 }
 _HELP = {
     "time": "The column of times. For leave-last-out it may repeat, to break ties.",
-    "gap": "What is left out between train and test: rows, a duration such as 1D, or periods.",
+    "gap": "The gap between train and test: rows, a duration such as 1D, or periods.",
     "n_splits": "The number of folds or splits.",
     "random_state": "The seed. Without it, one is drawn and shown.",
     "test_size": "A fraction, a number of rows or groups, or a window's duration or periods.",
-    "max_train_size": "The most that trains: rows, or a window's duration or periods.",
+    "max_train_size": "The largest train set: rows, or a window's duration or periods.",
     "train_size": "A fraction, or a number of rows or groups.",
 }
 
@@ -46,7 +46,7 @@ def _parameters(kind: type[Any]) -> dict[str, inspect.Parameter]:
 
 
 def _help(parameter: str) -> str:
-    """Take the first sentence that a docstring has on the parameter."""
+    """Return the first sentence about a parameter from the first splitter that documents it."""
     for kind in METHODS.values():
         pattern = rf"^{parameter} : .*\n((?: .*\n?)+)"
         if match := re.search(pattern, inspect.getdoc(kind) or "", re.MULTILINE):
@@ -84,6 +84,7 @@ def build_splitter(method: str, given: dict[str, Any]) -> Any:
 
 
 def _parse(name: str, text: Any) -> Any:
+    """Convert an option's text to the value that the splitter's parameter takes."""
     if name == "time":
         return text[0] if len(text) == 1 else list(text)
     if name in (*_COLUMNS, "end") or not isinstance(text, str):

@@ -1,4 +1,4 @@
-"""From the options to a splitter, and from that to a plan."""
+"""Build a splitter from the command's options, and make or load a plan."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ planning_options = together(
         "--linked-ignore",
         multiple=True,
         metavar="VALUE",
-        help="A placeholder that links nothing; may repeat.",
+        help="A value treated as null, so it never links rows; may repeat.",
     ),
     click.option(
         "--missing",
@@ -54,6 +54,7 @@ planning_options = together(
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the splitter parameters that were set on the command line."""
     return {name: options[name] for name in PARAMETERS if options[name] not in (None, False, ())}
 
 
@@ -78,7 +79,7 @@ def chosen_splitter(options: dict[str, Any]) -> Any:
 
 
 def saved_plan(path: str, options: dict[str, Any]) -> ds.Plan:
-    """Load the plan of `--plan`."""
+    """Load the plan that `--plan` names, and refuse options that would choose other folds."""
     decided = [name for name in _DECIDED_BY_PLAN if options[name]]
     if clashing := [flag(name) for name in (*decided, *_given(options))]:
         raise ds.SplitError(
@@ -101,5 +102,8 @@ def make_plan(splitter: Any, data: ds.Dataset, options: dict[str, Any]) -> ds.Pl
 
 
 def column_names(given: Sequence[str], columns: Sequence[str]) -> list[str] | None:
-    """Resolve a repeated option, in which a comma parts names unless a column has it."""
+    """Return the column names in a repeated option, or None if there are none.
+
+    A value is split at its commas, unless the whole value is the name of a column.
+    """
     return [n for text in given for n in ([text] if text in columns else text.split(","))] or None

@@ -22,7 +22,7 @@ def print_plan(plan: ds.Plan, options: dict[str, Any]) -> None:
 
 
 def print_reports(reports: dict[str, ds.AuditReport]) -> None:
-    """Print audits, each under its name."""
+    """Print each audit report under the name of its split."""
     if not sys.stdout.isatty():
         click.echo("\n\n".join(f"{name}\n{report}".lstrip() for name, report in reports.items()))
         return

@@ -1,4 +1,4 @@
-"""The `--on` option."""
+"""The `--on` option, which applies a saved plan to columns with different names."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ on_option = click.option(
 def renamed_columns(
     options: dict[str, Any], columns: Sequence[str] = ()
 ) -> list[str] | dict[str, str] | None:
-    """Return the `on` of a plan's methods. An equals sign maps names, unless a column has it."""
+    """Convert `--on` to the `on` argument of a plan's methods.
+
+    A value with an equals sign is read as PLANNED=ACTUAL, unless it is the name of a column.
+    """
     names = column_names(options["on"], columns)
     pairs = [name.split("=", 1) for name in names or () if "=" in name and name not in columns]
     if not pairs:

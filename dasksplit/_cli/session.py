@@ -1,4 +1,4 @@
-"""What surrounds every command: the scheduler, progress, warnings and errors."""
+"""Set up what every command needs: the scheduler, progress bars, warnings and errors."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from dask.utils import parse_bytes
 from dasksplit import SplitError
 from dasksplit._cli.methods import PARAMETERS, flag
 
-ERROR_STATUS = 2  # 1 is for an audit that finds a leak.
+ERROR_STATUS = 2  # Exit status 1 means that an audit found a leak.
 _CONNECT_SECONDS = 5
 _NAMES = "|".join(name for name in PARAMETERS if "_" in name)
 _PARAMETER = re.compile(rf"""'[^']*'|\w\([^()]*\)|(?<![^\s])({_NAMES})\b(?![-/]|\.\w)""")
@@ -40,7 +40,7 @@ def plain_messages() -> Iterator[None]:
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         click.echo(f"Warning: {_as_text(_with_flags(str(message)))}", err=True)
 
-    # `docker stop` and `kill` then clean up as Ctrl-C does.
+    # Treat SIGTERM like Ctrl-C, so that `docker stop` and `kill` also clean up.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     restore = ExitStack()
     restore.enter_context(dask.config.set({"dasksplit.command-line": True}))
@@ -68,11 +68,12 @@ def _as_text(message: str) -> str:
 
 
 def _with_flags(message: str) -> str:
-    """Name a splitter's parameters by their flags, except in quoted text, paths and calls."""
+    """Replace splitter parameter names with their flags, except in quotes, paths and calls."""
     return _PARAMETER.sub(lambda found: flag(found[1]) if found[1] else found[0], message)
 
 
 def _explain(error: Exception) -> str:
+    """Turn an exception into a one-line message, with advice for the common causes."""
     if isinstance(error, SplitError | ImportError):
         return _with_flags(str(error))
     if isinstance(error, FileNotFoundError):
@@ -105,7 +106,7 @@ def scheduler(options: dict[str, Any]) -> Iterator[None]:
         if address or workers or memory_limit:
             client = _connect(address) if address else _start(stack, workers, memory_limit)
             stack.enter_context(client)
-            logging.getLogger("asyncio").addFilter(_is_news)
+            logging.getLogger("asyncio").addFilter(_is_worth_logging)
             # A scheduler reports a dashboard's port even if it has no dashboard.
             if client.run_on_scheduler(lambda: "distributed.dashboard.scheduler" in sys.modules):
                 click.echo(f"Dashboard: {client.dashboard_link}", err=True)
@@ -114,16 +115,18 @@ def scheduler(options: dict[str, Any]) -> Iterator[None]:
         yield
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    # A client that is interrupted logs this traceback once for each unfinished task.
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    # An interrupted client logs an `AllExit` traceback for each unfinished task. Hide those.
     return not (record.exc_info and type(record.exc_info[1]).__name__ == "AllExit")
 
 
 def _connect(address: str) -> Any:
+    """Connect to a running scheduler, or raise if it does not answer within a few seconds."""
     from distributed import Client
 
     try:
-        # A client would wait for ever on a port that is open but does not speak Dask.
+        # Probe with a timeout first. `Client` would wait forever on a port that is open but does
+        # not speak Dask's protocol.
         asyncio.run(asyncio.wait_for(_greet(address), _CONNECT_SECONDS))
         return Client(address)
     except (OSError, ValueError) as error:
@@ -134,6 +137,7 @@ def _connect(address: str) -> Any:
 
 
 async def _greet(address: str) -> None:
+    """Open and close a connection, to check that a Dask process answers at the address."""
     from distributed.comm import connect
     from distributed.security import Security
 
@@ -142,6 +146,7 @@ async def _greet(address: str) -> None:
 
 
 def _start(stack: ExitStack, workers: int | None, memory_limit: str | None) -> Any:
+    """Start a local cluster that closes with `stack`, and return its client."""
     from distributed import Client, LocalCluster
 
     try:
@@ -150,11 +155,11 @@ def _start(stack: ExitStack, workers: int | None, memory_limit: str | None) -> A
         limit = 0
     if isinstance(limit, int) and limit < 10**8:
         raise SplitError(f"--memory-limit {memory_limit!r} must be a size such as 500MB or 4GB.")
-    # Otherwise a worker that is restarting 15 seconds after an earlier death is closed for good,
-    # and a job that has lost them all waits for ever.
+    # By default, a worker that is restarting 15 seconds after an earlier death is closed
+    # permanently. A job that lost all its workers that way would wait forever.
     stack.enter_context(dask.config.set({"distributed.deploy.lost-worker-timeout": "1000h"}))
     has_dashboard = find_spec("bokeh") is not None
-    # Workers inherit this, and so leave Ctrl-C to the client, which stops them.
+    # The workers inherit this handler and ignore Ctrl-C. The client then stops them itself.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         cluster = LocalCluster(

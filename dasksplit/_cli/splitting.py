@@ -108,7 +108,7 @@ def _require_same_method(
         clashing += map(flag, given)
     if clashing:
         raise ds.SplitError(
-            f"{out} was split by {described['splitter']}, and --append goes by that plan: "
+            f"{out} was split by {described['splitter']}, and --append uses that plan: "
             f"leave out {', '.join(clashing)}."
         )
 

@@ -1,4 +1,4 @@
-"""Runs tasks over the partitions of a source, on whichever scheduler is active.
+"""Runs tasks over the partitions of a source, on whichever Dask scheduler is active.
 
-It may import `_counting` and what lies below, and Dask's public API.
+It may import `_keys`, `_storage` and the layers below them. It uses only Dask's public API.
 """

@@ -1,4 +1,4 @@
-"""Checks that a cluster can do the job, made before it starts."""
+"""Check that a cluster can run a job before the job starts."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from dasksplit._version import __version__
 
 
 def check_versions() -> None:
-    """Refuse a cluster on which dasksplit is missing, or is another version."""
+    """Raise if the scheduler or a worker lacks dasksplit, or has a different version of it."""
     client = active_client()
     if client is None:
         return
 
-    # Nested, so that it is pickled whole and runs where this module is missing.
+    # A nested function is pickled by value, so it also runs where dasksplit is not installed.
     def installed_version() -> str:
         try:
             return str(import_module("dasksplit").__version__)
@@ -30,7 +30,8 @@ def check_versions() -> None:
             return "no dasksplit"
 
     if not client.nthreads():
-        # With no workers every check would pass. A task also makes an adaptive cluster start one.
+        # Without workers, every check would pass. Running a trivial task waits for a worker, and
+        # makes an adaptive cluster start one.
         client.submit(int, pure=False).result()
     found = client.run(installed_version, on_error="ignore")
     found["the scheduler"] = client.run_on_scheduler(installed_version)
@@ -47,8 +48,9 @@ def check_visible(filesystem: Any, path: str, what: str) -> None:
     client = active_client()
     if client is None:
         return
-    # Pickled here, so that a worker that lacks the filesystem's package can say so.
-    found = client.run(_obstacle, cloudpickle.dumps(filesystem), path, on_error="ignore")
+    # Unpickle the filesystem inside `_access_error`, so that a worker that lacks the filesystem's
+    # package can report that.
+    found = client.run(_access_error, cloudpickle.dumps(filesystem), path, on_error="ignore")
     if blind := {worker: why for worker, why in sorted(found.items()) if why is not None}:
         raise SplitError(
             f"Workers {listed(list(blind), 3)} cannot see {what} ({next(iter(blind.values()))}). "
@@ -58,18 +60,19 @@ def check_visible(filesystem: Any, path: str, what: str) -> None:
 
 
 def check_local_source(locations: Iterable[str]) -> None:
-    """Refuse a cluster whose workers cannot see the first of these paths that is a local one."""
+    """Raise if a worker cannot see the first of these paths that exists on the client's disk."""
     if path := next(filter(os.path.exists, locations), None):
         check_visible(LocalFileSystem(), os.path.abspath(path), f"the source, {path}")
 
 
-def _obstacle(pickled_filesystem: bytes, path: str) -> str | None:
+def _access_error(pickled_filesystem: bytes, path: str) -> str | None:
+    """Run on a worker: return why it cannot see the path, or None if it can."""
     try:
         filesystem = pickle.loads(pickled_filesystem)
         filesystem.invalidate_cache()
         filesystem.info(path)
     except FileNotFoundError:
         return "not found"
-    except Exception as error:  # Each storage client has its own errors for no access.
+    except Exception as error:  # Each storage client raises its own errors for denied access.
         return str(error) or type(error).__name__
     return None

@@ -1,4 +1,4 @@
-"""Bring together the pieces that many tasks have cut for the same bucket."""
+"""Regroup the output of many tasks by bucket, as a shuffle does."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 from dasksplit._engine.running import unique_name
 from dasksplit._engine.tasks import Graph, List, TaskRef, add_task
 
+# The most inputs that one task joins, and the most ranges of buckets in one stage.
 _FAN = 16
 
 
@@ -19,11 +20,12 @@ def by_bucket(
     then: Callable[[list[Any]], Any],
     combine: Callable[[list[Any]], Any] | None = None,
 ) -> list[Any]:
-    """Add a task for each bucket, which calls `then` with all its pieces, and return their keys.
+    """Add a task for each bucket that calls `then` on all its pieces. Return the tasks' keys.
 
-    Each of `keys` gives a list of pieces for each bucket. Many buckets are reached in stages,
-    since a task for each key and bucket would swamp the scheduler. `combine` makes one piece of
-    several on the way, so that no task holds many.
+    The result of each task in `keys` must hold one list of pieces for each bucket. When there are
+    many buckets, the pieces are routed in stages, because one task for every pair of key and bucket
+    would overload the scheduler. If `combine` is given, it merges pieces at each stage, so that no
+    task holds many of them.
     """
     cut, join = unique_name("cut"), unique_name("bucket")
 
@@ -48,6 +50,7 @@ def by_bucket(
 def _join(
     cuts: list[list[list[Any]]], combine: Callable[[list[Any]], Any] | None
 ) -> list[list[Any]]:
+    """Concatenate the pieces of several tasks bucket by bucket, and combine them if asked to."""
     buckets = [[piece for pieces in same for piece in pieces] for same in zip(*cuts, strict=True)]
     return [[combine(pieces)] for pieces in buckets] if combine else buckets
 

@@ -1,4 +1,4 @@
-"""Compute values and leave them where they are, for later graphs to use."""
+"""Persist values: compute them and leave them on the workers for later graphs to use."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from dasksplit._engine.progress import watching
 from dasksplit._engine.running import active_client, run, unique_name
 from dasksplit._engine.tasks import Graph, TaskRef, add_task
 
-# An argument for tasks: a future on a cluster, and else the value itself. The scheduler keeps the
-# tasks behind a future, and runs them again if its worker is lost.
+# A computed value that can be passed to tasks. On a cluster it is a future, and otherwise it is the
+# value itself. The scheduler remembers the tasks behind a future, and runs them again if the worker
+# that holds it is lost.
 Persisted: TypeAlias = Any
 
 
@@ -31,7 +32,8 @@ def persist(graph: Graph, results: Sequence[TaskRef]) -> list[Persisted]:
                 if future.status in ("error", "cancelled"):
                     future.result()
         except BaseException:
-            # A traceback would keep the futures alive, and the cluster at work on a failed job.
+            # The traceback would keep the futures alive, and the cluster would go on working on a
+            # job that has failed.
             for future in futures:
                 future.release()
             raise
@@ -41,13 +43,13 @@ def persist(graph: Graph, results: Sequence[TaskRef]) -> list[Persisted]:
 def persist_each(
     label: str, function: Callable[..., Any], calls: Sequence[Sequence[Any]]
 ) -> list[Persisted]:
-    """Call a function once for each list of arguments, and hold the results."""
+    """Call a function once for each list of arguments, and persist the results."""
     graph: Graph = {}
     name = unique_name(label)
     return persist(graph, [add_task(graph, name, function, *call) for call in calls])
 
 
 def fetch(persisted: Sequence[Persisted]) -> list[Any]:
-    """Bring held values to the client."""
+    """Bring persisted values to the client."""
     client = active_client()
     return list(persisted) if client is None else list(client.gather(list(persisted)))

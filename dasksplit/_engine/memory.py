@@ -1,4 +1,4 @@
-"""What the workers and the client can hold, and the refusal of a job that needs more."""
+"""Estimate what fits in the memory of the workers and the client, and refuse larger jobs."""
 
 from __future__ import annotations
 
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
 _IDLE_BYTES = 250 * 10**6  # A process with Dask, pandas and Arrow loaded.
 _WORKING_BYTES = 150 * 10**6  # One block of rows, and its copies.
-# A merge holds many parts and its result, beside those that wait for the next merge.
+# A thread's memory must hold this many partial results: the inputs of a merge, its output, and
+# those that are waiting for the next merge.
 _PARTS_PER_THREAD = 24
+# Sizes in bytes that are assumed to fit without asking how much memory there is.
 _ANY_MACHINE_HOLDS = 2**25
 _ANY_CLIENT_HOLDS = 2**27
 
@@ -33,7 +35,10 @@ def client_memory() -> int:
 
 @dataclass(frozen=True)
 class Memory:
-    """The memory of the smallest worker, and of the smallest share of a thread; 0 if unknown."""
+    """The memory limits of a cluster in bytes, or 0 where they are unknown.
+
+    `worker` is the smallest limit of any worker. `thread` is the smallest limit per thread.
+    """
 
     worker: int = 0
     thread: int = 0
@@ -48,18 +53,19 @@ class Memory:
 
     @property
     def largest_part(self) -> int:
-        """The bytes of counts that one task may return."""
+        """The size in bytes of the largest partial result that one task may return."""
         return max((self.thread or client_memory()) // _PARTS_PER_THREAD, 2**20)
 
     def fits(self, size: int) -> bool:
-        """Tell whether one task may return so many bytes."""
-        # Asking for the client's memory imports `distributed`, which small jobs are spared.
+        """Tell whether one task may return a result of `size` bytes."""
+        # Asking for the client's memory imports `distributed`. Small jobs avoid that cost.
         return (not self.thread and size <= _ANY_CLIENT_HOLDS) or size <= self.largest_part
 
     def refuse_groups(self, estimate: Extent) -> None:
-        """Refuse groups that the client cannot deal, or whose table a worker cannot hold."""
+        """Raise if there are too many groups to plan on the client or to look up on a worker."""
         what = f"There are about {estimate.keys:,} groups"
-        # The counts as they arrive and once merged, then the solver's order, weights and folds.
+        # The client holds the counts twice, as they arrive and after merging. The solver then adds
+        # an order, a weight and a fold for each group.
         needed = _IDLE_BYTES + 2 * estimate.bytes + 8 * estimate.keys
         if needed > client_memory():
             raise SplitError(

@@ -26,7 +26,11 @@ _TOPIC = "dasksplit-progress"
 
 
 class Pass:
-    """One line of progress. Its steps are those that the caller announced, or else partitions."""
+    """The progress bar of one pass over the data.
+
+    It counts steps if the caller gave their number, and partitions otherwise. Without a display, it
+    does nothing.
+    """
 
     def __init__(self, display: Progress | None, name: str, steps: int | None) -> None:
         self._display, self._steps = display, steps
@@ -36,14 +40,14 @@ class Pass:
             self._line = display.add_task(name, total=steps, rows="", rate="", state="Time left")
 
     def advance(self, steps: int = 1) -> None:
-        """Count announced steps as done."""
+        """Mark some of the caller's steps as done."""
         if self._display is not None and self._steps is not None:
             self._display.advance(self._line, steps)
 
     def _expect(self, partitions: int) -> None:
         self._partitions += partitions
         if self._display is not None and self._steps is None and partitions:
-            # Half a step stands for merging, so that the bar is not full while work remains.
+            # Reserve half a step for merging, so that the bar is not full while work remains.
             self._display.update(self._line, total=self._partitions + 0.5)
 
     def _add(self, rows: int, partitions: int) -> None:
@@ -73,12 +77,15 @@ class Pass:
 
 
 _current: ContextVar[Pass | None] = ContextVar("dasksplit_pass", default=None)
-_listening: dict[str, Pass] = {}  # By the channel on which tasks report.
+_listening: dict[str, Pass] = {}  # The active passes, by the channel that their tasks report on.
 
 
 @contextmanager
 def named_pass(name: str, steps: int | None = None) -> Iterator[Pass]:
-    """Show all that is computed inside as one line. A pass inside another joins the outer one."""
+    """Show everything computed in this context as one progress bar.
+
+    A nested pass has no bar of its own, and counts towards the outer one.
+    """
     if _current.get() is not None or not setting("progress"):
         yield Pass(None, name, steps)
         return
@@ -93,7 +100,7 @@ def named_pass(name: str, steps: int | None = None) -> Iterator[Pass]:
 
 
 def activity(label: str) -> str:
-    """Name a pass after a task or class: "write" is "writing", "CountRows" "counting rows"."""
+    """Turn a task or class name into a pass name: "CountRows" becomes "counting rows"."""
     verb, *rest = re.findall("[A-Za-z][a-z]*", label)
     return " ".join([verb.removesuffix("e") + "ing", *rest]).lower()
 
@@ -118,7 +125,7 @@ def _new_display() -> Progress:
 
 @dataclass(frozen=True)
 class _Reporter:
-    """Reads a partition's blocks, and tells the client of each when it has been dealt with."""
+    """Reads a partition's blocks, and reports each to the client once it has been processed."""
 
     blocks: Callable[[Any], Iterable[Block]]
     name: str
@@ -136,20 +143,24 @@ class _Reporter:
             return
         from distributed import get_worker
 
-        with suppress(ValueError):  # Not on a worker, and nobody here listens.
+        with suppress(ValueError):  # Raised if this is not a worker, so nobody is listening.
             get_worker().log_event(_TOPIC, (self.channel, rows, partitions))
 
 
 def reporting(
     blocks: Callable[[Any], Iterable[Block]], name: str
 ) -> Callable[[Any], Iterable[Block]]:
-    """Make a reader of partitions report its rows. Pass the result as an argument of each task."""
+    """Wrap a partition reader so that it reports its rows.
+
+    Pass the result as a direct argument of each task, because that is where `watching` looks for
+    it.
+    """
     return _Reporter(blocks, name) if setting("progress") else blocks
 
 
 @contextmanager
 def watching(graph: Graph, client: Client | None) -> Iterator[None]:
-    """Show the rows that a graph reads while it is computed."""
+    """Show the progress of a graph's readers while the graph is computed."""
     tasks = graph.values() if setting("progress") else ()
     found = [a for task in tasks for a in getattr(task, "args", ()) if isinstance(a, _Reporter)]
     if not found:

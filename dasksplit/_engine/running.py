@@ -1,4 +1,4 @@
-"""Run task graphs on whichever scheduler is active, and get large values to its workers."""
+"""Run task graphs on whichever scheduler is active, and send large values to its workers."""
 
 from __future__ import annotations
 
@@ -25,15 +25,15 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 _FAN_IN = 8
-_RIDES_IN_GRAPH = 2**20  # Bytes.
+_MAX_BYTES_IN_GRAPH = 2**20  # A larger value is sent to the cluster separately.
 
 
 def active_client() -> Client | None:
-    """Return the `distributed` client that a compute would use now."""
+    """Return the `distributed` client that a compute would use now, or None."""
     distributed = sys.modules.get("distributed")
     try:
         owner = getattr(get_scheduler(), "__self__", None)
-    except RuntimeError:  # In a client's own event loop, where xgboost optimizes its graphs.
+    except RuntimeError:  # Raised inside a client's event loop, where xgboost optimizes graphs.
         return None
     return owner if distributed and isinstance(owner, distributed.Client) else None
 
@@ -46,7 +46,7 @@ def warn_from_task(message: str) -> None:
 
 
 def unique_name(label: str) -> str:
-    """Name tasks that must not be mistaken for those of another run."""
+    """Return a task name that no other run uses, so that Dask never reuses a result."""
     return f"{label}-{uuid.uuid4().hex}"
 
 
@@ -57,7 +57,8 @@ def run(graph: Graph, keys: Sequence[Any]) -> list[Any]:
     with watching(graph, client):
         if get is not dask.threaded.get or dask.config.get("pool", None):
             return list(get(graph, list(keys)))
-        # Leaving a pool waits for its tasks, so none still writes while a failed run is cleaned up.
+        # Use a pool of our own, because closing it waits for its tasks. No task is then still
+        # writing while a failed run is cleaned up.
         with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
             return list(get(graph, list(keys), pool=pool))
 
@@ -85,12 +86,13 @@ def run_merged(graph: Graph, keys: Sequence[Any], merge: Callable[..., Any], *sh
 
 
 class Broadcast:
-    """A value that many tasks read, sent to a cluster once.
+    """A value that many tasks read, and that is sent to a cluster only once.
 
-    A large one is submitted as a task of its own and held, so later graphs only name it. The
-    scheduler keeps that task, and makes the value again if the workers are lost, which it could
-    not do for scattered data. Workers copy it from each other, and do so again if Dask's active
-    memory manager drops their copies between computes.
+    A small value is embedded in each graph. A large one is submitted as a task of its own and
+    persisted, so later graphs only refer to its key. The scheduler keeps that task and can recreate
+    the value if workers are lost, which it cannot do for scattered data. Workers copy the value
+    from each other. They copy it again if Dask's active memory manager drops their copies between
+    computes.
     """
 
     def __init__(self, value: Any) -> None:
@@ -110,30 +112,32 @@ class Broadcast:
     def add_to(self, graph: Graph) -> Any:
         """Make the value available in a graph, and return the argument that stands for it."""
         client = active_client()
-        if client is None or self._size <= _RIDES_IN_GRAPH:
+        if client is None or self._size <= _MAX_BYTES_IN_GRAPH:
             graph[self.token] = DataNode(self.token, self.value)
             return TaskRef(self.token)
-        if not _is_held(self._future, client):
-            # The warning advises against a graph that holds data; this is the one that must.
+        if not _is_alive(self._future, client):
+            # Dask warns about graphs that contain large data, but this one has to.
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
                 self._future = client.submit(_unpack, self.value, key=unique_name("table"))
         assert self._future is not None
-        graph[self._future.key] = _Held(self._future, self.value)
+        graph[self._future.key] = _PersistedNode(self._future, self.value)
         return TaskRef(self._future.key)
 
 
-class _Held(DataNode):
-    """A value that a cluster holds: itself to a local scheduler, and only its name when sent.
+class _PersistedNode(DataNode):
+    """A graph node for a value that is persisted on a cluster.
 
-    A lazy frame is lowered before it is known which scheduler will run it.
+    A lazy frame's graph is built before it is known which scheduler will run it, so the node must
+    work with any. A local scheduler reads the value from the node. When the node is pickled for a
+    cluster, only its key is sent.
     """
 
     def __init__(self, future: Future[Any], value: Any) -> None:
         super().__init__(future.key, value)
         self.future = future
 
-    def copy(self) -> _Held:
-        return _Held(self.future, self.value)
+    def copy(self) -> _PersistedNode:
+        return _PersistedNode(self.future, self.value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TaskRef, (self.key,)
@@ -142,16 +146,17 @@ class _Held(DataNode):
         return self.key
 
 
-def _is_held(future: Future[Any] | None, client: Client | None) -> bool:
+def _is_alive(future: Future[Any] | None, client: Client | None) -> bool:
+    """Tell whether a future belongs to this client and has neither failed nor been cancelled."""
     if future is None or future.client is not client:
         return False
     return future.status not in ("cancelled", "error")
 
 
 def is_current(graph: Graph) -> bool:
-    """Tell whether the values that a kept graph only names are still on the cluster."""
-    futures = [node.future for node in graph.values() if isinstance(node, _Held)]
-    return all(_is_held(future, active_client() or future.client) for future in futures)
+    """Tell whether the persisted values that a cached graph refers to are still on the cluster."""
+    futures = [node.future for node in graph.values() if isinstance(node, _PersistedNode)]
+    return all(_is_alive(future, active_client() or future.client) for future in futures)
 
 
 def _unpack(value: Any) -> Any:

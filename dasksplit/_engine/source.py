@@ -1,4 +1,7 @@
-"""A source is a table in partitions, which the engine can scan: a frame, files or arrays."""
+"""The `Source` interface: a partitioned table that the engine can scan and aggregate.
+
+Dask frames, files and tables in memory each have their own subclass.
+"""
 
 from __future__ import annotations
 
@@ -38,16 +41,21 @@ from dasksplit._rules.rule import Rule
 from dasksplit._storage.sinks import ParquetSink, Sink
 
 T = TypeVar("T")
-Partitions: TypeAlias = Iterable[tuple[int, Iterable[Block]]]  # Numbers, each with its blocks.
+# Pairs of a partition's number and its blocks.
+Partitions: TypeAlias = Iterable[tuple[int, Iterable[Block]]]
 _STORED_BYTES_PER_TASK = 2**26
-_SMALL_PARTITION_BYTES = 2**22  # As stored.
+_SMALL_PARTITION_BYTES = 2**22  # Measured on disk, not in memory.
 _FEWEST_TASKS = 8
 _PREVIEWED_PARTITIONS = 16
 
 
 @dataclass
 class Scan:
-    """Tasks to add to a graph, an argument per partition, and what turns one into blocks."""
+    """A description of how to read a source.
+
+    `graph` holds any tasks that the read depends on. `parts` has one task argument for each
+    partition, and `blocks` turns such an argument into blocks of rows.
+    """
 
     graph: Graph
     parts: list[Any]
@@ -55,21 +63,22 @@ class Scan:
 
 
 class Source(ABC):
-    """A table in partitions."""
+    """A partitioned table. Subclasses implement `scan`, and this class runs tasks over it."""
 
     info: TableInfo
     npartitions: int
-    stored_columns: list[Hashable]  # What a written copy holds.
-    declared: pa.Schema  # The types of those columns that have a known one.
+    stored_columns: list[Hashable]  # The columns that are written to an output.
+    declared: pa.Schema  # The types of the stored columns, where they are known.
     sink: Sink = ParquetSink()  # The format in which its folds are written.
-    about: Mapping[str, Any] = {}  # JSON for the plan and the output, such as a table's version.
+    # JSON metadata to record in the plan and the output, such as a Delta table's version.
+    about: Mapping[str, Any] = {}
     from_pandas = False  # Whether its blocks are pandas frames, whose types may vary.
     in_memory = False
-    is_text = False  # Whether it comes from files that know no types, as CSV does.
+    is_text = False  # Whether it comes from files without column types, such as CSV.
 
     @abstractmethod
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
-        """Read some columns, or with None all of them, in order to write them."""
+        """Describe how to read some columns. None means all columns, as a write needs."""
 
     def preview(self, columns: Sequence[Hashable]) -> Iterator[Block]:
         """Yield a few blocks from different places in the table, read in this process."""
@@ -81,11 +90,11 @@ class Source(ABC):
         return [types.get(str(name)) for name in columns]
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
-        """Choose the columns whose fingerprints a plan by position keeps."""
+        """Choose the columns that a plan by position fingerprints to recognise its data."""
         return labels[:1] or first_and_last(self.info.columns)
 
     def identity(self, columns: Sequence[Hashable]) -> str:
-        """Return a name that is equal only where those columns hold the same data."""
+        """Return a token that two sources share only if these columns hold the same data."""
         return self.info.origin
 
     def locations(self) -> list[str]:
@@ -93,7 +102,7 @@ class Source(ABC):
         return []
 
     def stored_bytes(self) -> int | None:
-        """Return the size of the files, if tasks read them directly."""
+        """Return the total size of the files, or None if tasks do not read files directly."""
         return None
 
     def check_reachable(self) -> None:
@@ -101,7 +110,7 @@ class Source(ABC):
         check_local_source(self.locations())
 
     def check_cluster(self) -> None:
-        """Refuse a cluster that has another dasksplit, or whose workers cannot read the source."""
+        """Raise if the cluster has a different dasksplit version, or cannot read the source."""
         check_versions()
         self.check_reachable()
 
@@ -109,7 +118,7 @@ class Source(ABC):
         """Refuse a source that has changed since it was opened."""
 
     def unknown_column(self, name: Hashable) -> SplitError:
-        """Describe a missing column."""
+        """Return the error for a missing column."""
         return unknown_column(name, self.info.columns)
 
     def resolve(self, name: Hashable) -> Hashable:
@@ -117,7 +126,7 @@ class Source(ABC):
         return name
 
     def settle_columns(self) -> None:  # noqa: B027
-        """Find the columns and their types, in a format whose first bytes do not tell them."""
+        """Find all columns and their types, if the start of the files does not show them."""
 
     def require(self, columns: Iterable[Hashable]) -> None:
         """Refuse columns that the table lacks."""
@@ -130,7 +139,7 @@ class Source(ABC):
         return stored_names(names, self.info.columns)
 
     def earlier_rules(self) -> list[Rule]:
-        """Return the rules of the splits that chose these rows, as far as they are known."""
+        """Return the rules of earlier splits that selected these rows, where they are known."""
         return []
 
     def categories(self, name: Hashable) -> pd.Index | None:
@@ -138,30 +147,39 @@ class Source(ABC):
         return None
 
     def in_partitions(self, lengths: Array) -> Self:
-        """Return the rows in the partitions of a plan by position, if that can be done."""
+        """Return the source cut into partitions of these lengths, if it can be repartitioned.
+
+        A plan by position needs the same partitions that it was made from.
+        """
         return self
 
     def written_as_parquet(self, rule: Rule, like: pa.Schema | None = None) -> Self:
-        """Return the same rows, to be written as Parquet by a rule, beside files `like` these."""
+        """Return the source set up to be written as Parquet when `rule` splits it.
+
+        `like` is the schema of existing files that the new files must match.
+        """
         return self
 
     def written_as_text(self, columns: list[str], separator: str, quotes: str | None) -> Self:
-        """Return the same rows, to be written beside CSV files of this form, if they are CSV."""
+        """Return a CSV source set up to match existing CSV files in columns and dialect.
+
+        Any other source is returned unchanged.
+        """
         return self
 
     def written_fields(self) -> list[pa.Field]:
-        """Return the columns in the types that they are written in."""
+        """Return the columns with the types that they have in an output."""
         return list(self.declared)
 
     def may_round_times(self) -> set[str]:
-        """Name the columns whose nanoseconds are written as microseconds if that loses nothing.
+        """Name the columns whose times may be written in microseconds, if that loses nothing.
 
-        pandas stores all times in nanoseconds, which Spark cannot read.
+        pandas often stores times in nanoseconds, which Spark cannot read.
         """
         return {*map(str, self.stored_columns), "__index_level_0__"} if self.from_pandas else set()
 
     def refuse_column(self, name: Hashable) -> None:
-        """Refuse to add a column that the table has."""
+        """Raise if a new column called `name` would clash with an existing column."""
         # DuckDB and Spark ignore letter case in column names.
         for column in self.stored_columns:
             if str(column).casefold() == str(name).casefold():
@@ -177,7 +195,7 @@ class Source(ABC):
         return inputs
 
     def count(self, aggregation: Aggregation[Any, T]) -> T:
-        """Compute a summary."""
+        """Run one aggregation over all rows, and return its summary."""
         summary: T = self.count_together(aggregation)[0]
         return summary
 
@@ -187,14 +205,19 @@ class Source(ABC):
         return [each.finish(total) for each, total in zip(aggregations, totals, strict=True)]
 
     def totals(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
-        """Return each aggregation's part of all rows, unfinished."""
+        """Return each aggregation's merged result for all rows, before its `finish` step."""
         if len(aggregations) == 1 and isinstance(aggregations[0], KeyedAggregation):
             with named_pass(activity(type(aggregations[0]).__name__)):
                 return [self._keyed_total(aggregations[0])]
         return self._merged_totals(aggregations)
 
     def _keyed_total(self, aggregation: KeyedAggregation[T, Any]) -> T:
-        """Count in one pass or, if that shows too many keys for one worker, again by key."""
+        """Run an aggregation whose result grows with the number of keys.
+
+        The first pass gives the whole result if that fits in one task's memory, and otherwise a
+        sample of the keys. In that case a second pass splits the keys into buckets by hash, and
+        merges each bucket in its own task.
+        """
         memory = Memory.of_cluster()
         bounded = Bounded(aggregation, memory.fits)
         (sample,) = self._merged_totals([bounded])
@@ -211,6 +234,7 @@ class Source(ABC):
         return aggregation.merge(run(graph, by_bucket(graph, keys, 2**bits, merge, merge)))
 
     def _merged_totals(self, aggregations: Aggregations) -> list[Any]:
+        """Run aggregations in one pass, and merge their partial results in a tree."""
         columns = list(dict.fromkeys(name for each in aggregations for name in each.reads()))
         self.require(columns)
         shared = Broadcast(aggregations)
@@ -227,11 +251,14 @@ class Source(ABC):
         columns: Sequence[Hashable] | None,
         *broadcasts: Broadcast,
     ) -> tuple[Graph, list[Any]]:
-        """Return tasks of ``step(blocks, partition, *broadcast values)``, and their keys."""
+        """Return a graph with one task for each partition, and the keys of those tasks.
+
+        Each task calls ``step(blocks, partition, *broadcast values)``.
+        """
         return _tasks(self.scan(columns), label, step, broadcasts)
 
     def runs(self) -> list[slice]:
-        """Return the partitions that each of `pooled_tasks` reads."""
+        """Group consecutive small partitions into runs. `pooled_tasks` has a task for each."""
         size, length = self.stored_bytes(), 1
         if size is not None and size < self.npartitions * _SMALL_PARTITION_BYTES:
             length = self.npartitions // max(size // _STORED_BYTES_PER_TASK, _FEWEST_TASKS) or 1
@@ -244,7 +271,7 @@ class Source(ABC):
         columns: Sequence[Hashable],
         *broadcasts: Broadcast,
     ) -> tuple[Graph, list[Any]]:
-        """Return `tasks` in which a run of small partitions counts as one."""
+        """Like `tasks`, but each run of small partitions is read by a single task."""
         scan = self.scan(columns)
         if self.stored_bytes() is not None:
             runs = [_Run(scan.parts[run]) for run in self.runs()]
@@ -257,21 +284,26 @@ class Source(ABC):
         calls: Sequence[tuple[Callable[..., T], list[int]]],
         broadcast: Broadcast | None = None,
     ) -> list[T]:
-        """Call functions in tasks, each with all columns of its own partitions.
+        """Run one task for each pair of a function and the partitions that it reads.
 
-        A function gets pairs of a partition and its blocks, and then any broadcast value.
+        The function receives pairs of a partition's number and its blocks, with all columns. The
+        broadcast value, if there is one, is its second argument.
         """
         scan, name = self.scan(None), unique_name(label)
         read = reporting(scan.blocks, activity(label))
         shared = List(*([broadcast.add_to(scan.graph)] if broadcast else []))
         for at, (function, partitions) in enumerate(calls):
-            # Progress counts a partition for each reader among a task's arguments.
+            # The progress bar expects one partition for each reader among a task's arguments, so
+            # pass the reader once per partition.
             pairs = [each for number in partitions for each in (read, scan.parts[number])]
             scan.graph[name, at] = Task((name, at), _call_run, function, shared, partitions, *pairs)
         return run(scan.graph, [(name, at) for at in range(len(calls))]) if calls else []
 
     def run_each(self, function: Callable[..., T], calls: Sequence[Sequence[Any]]) -> list[T]:
-        """Do work that needs no rows, where the rows would be processed."""
+        """Call a function once for each list of arguments, where this source's tasks run.
+
+        This is for work that reads no rows.
+        """
         return run_each("tally", function, calls)
 
 
@@ -281,12 +313,14 @@ def previewed(count: int) -> list[int]:
 
 
 def first_and_last(columns: list[Hashable]) -> list[Hashable]:
-    """Pick two columns to watch, since one, such as a year, is often constant."""
+    """Pick two columns to fingerprint. A single column, such as a year, is often constant."""
     return list(dict.fromkeys(columns[:1] + columns[-1:]))
 
 
 @dataclass(frozen=True)
 class _Run:
+    """Consecutive partitions that one task reads."""
+
     parts: list[Any]
 
 
@@ -316,6 +350,7 @@ def _call_run(
 def _step_and_cut(
     aggregation: KeyedAggregation[T, Any], bits: int, blocks: Iterable[Block], task: int
 ) -> list[list[T]]:
+    """Aggregate a task's blocks, and cut the result into ``2**bits`` buckets by key."""
     (part,) = step_all(blocks, task, [aggregation])
     return [[piece] for piece in aggregation.cut(aggregation.packed(part), bits, 2**bits)]
 

@@ -1,4 +1,4 @@
-"""The parts that task graphs are built from."""
+"""The building blocks of Dask task graphs."""
 
 from __future__ import annotations
 

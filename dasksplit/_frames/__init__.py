@@ -1,4 +1,5 @@
-"""Dask frames as sources, and the lazy frames that a rule makes of them, with their guards.
+"""Reads Dask frames as sources, and builds the lazy frames that result from applying a rule.
 
-It may import `_engine` and what lies below. Dask's private API is confined to `internals`.
+It also checks that a frame gives the same rows on every compute. It may import `_plan_file`,
+`_engine` and the layers below them. All use of Dask's private API is in `internals`.
 """

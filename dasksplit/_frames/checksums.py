@@ -1,4 +1,8 @@
-"""Check that a frame with an operation of unknown kind gives the same rows on every compute."""
+"""Check that a frame gives the same rows on every compute.
+
+An operation such as `map_partitions` may be random. For a frame that has one, a first pass records
+checksums of each partition, and later computes are compared with them.
+"""
 
 from __future__ import annotations
 
@@ -18,22 +22,22 @@ _SAMPLED_OBJECTS = 256  # Lists and the like are hashed through their text, whic
 
 
 class ColumnChecksum(NamedTuple):
-    """Digests of a column's values."""
+    """Two checksums of one column in one partition."""
 
-    values: int  # Whatever their order.
-    order: int
+    values: int  # Depends on the values, but not on their order.
+    order: int  # Depends on their order too.
 
 
 @dataclass(frozen=True)
 class PartitionChecksum:
-    """What one partition held."""
+    """The number of rows in one partition, and the checksums of its columns."""
 
     rows: int
     columns: dict[Hashable, ColumnChecksum]
 
     @classmethod
     def of(cls, block: PandasBlock, columns: Sequence[Hashable]) -> PartitionChecksum:
-        """Digest a partition."""
+        """Compute the checksums of some columns of a partition."""
         return cls(len(block), {name: _column_checksum(block, name) for name in columns})
 
 
@@ -50,7 +54,7 @@ def _column_checksum(block: PandasBlock, name: Hashable) -> ColumnChecksum:
 
 @dataclass(frozen=True)
 class ComputeChecksums(Aggregation[list[PartitionChecksum], list[PartitionChecksum]]):
-    """Digests each partition of a frame."""
+    """Computes the checksums of each partition of a frame."""
 
     columns: list[Hashable]
 
@@ -73,7 +77,7 @@ class ComputeChecksums(Aggregation[list[PartitionChecksum], list[PartitionChecks
 
 @dataclass(frozen=True)
 class VerifyChecksum:
-    """Passes a partition on, if it holds in these columns what it held before."""
+    """Returns a partition unchanged, or raises if `columns` differ from their checksums."""
 
     planned: PartitionChecksum
     operation: str
@@ -85,11 +89,11 @@ class VerifyChecksum:
         columns = [name for name in self.columns if name in self.planned.columns]
         found = PartitionChecksum.of(PandasBlock(frame, self.meta), columns)
         if found.rows != self.planned.rows:
-            raise self._changed("other rows", "train and test would not add up to it")
+            raise self._changed("other rows", "train and test would not add up to the frame")
         for name, now in found.columns.items():
             then = self.planned.columns[name]
             if now.values != then.values:
-                raise self._changed(f"other values of {name!r}", "its sides would not fit together")
+                raise self._changed(f"other values of {name!r}", "train and test would not match")
             if now.order != then.order and self.in_order:
                 raise self._changed("another row order", "features and labels would not line up")
         return frame

@@ -1,4 +1,7 @@
-"""What the packages above may ask of Dask collections, and build from tasks."""
+"""Inspect Dask collections, and build new ones from task graphs.
+
+Higher layers call these functions, so that they need not use Dask's private API themselves.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,7 @@ SUPPORTED_DASK = "2025.2.0", "2026.11.0"
 
 
 def private_api() -> Any:
-    """Import `internals`, which a version of Dask that lacks one of its names cannot do."""
+    """Import and return `internals`, or raise if this Dask version lacks a name that it uses."""
     try:
         from dasksplit._frames import internals
     except (ImportError, AttributeError) as error:
@@ -54,7 +57,7 @@ def columns_used(series: Collection) -> set[Hashable]:
 
 
 def with_columns(frame: dd.DataFrame, columns: dict[Hashable, Collection]) -> dd.DataFrame:
-    """Add columns of the same row origin, under names of any type."""
+    """Add columns that have the same rows as the frame. Their names need not be strings."""
     return private_api().with_columns(frame, columns)
 
 

@@ -1,4 +1,4 @@
-"""Notice files that are rewritten between two computes of a split."""
+"""Detect files that are rewritten between two computes of a split."""
 
 from __future__ import annotations
 
@@ -14,15 +14,19 @@ from dasksplit._storage.paths import FsPath, version_of
 
 
 class FileVersions:
-    """The sizes and change times of a frame's files at the moment when it was split."""
+    """The sizes and modification times that a frame's files had when it was split."""
 
     def __init__(self, files: Sequence[FsPath]) -> None:
         self._files = files
         self._versions = self._now()
-        self.token = tokenize(repr(self._versions))  # A new split of new files is another frame.
+        # Part of a split's name in Dask, so that a split of rewritten files is a different frame.
+        self.token = tokenize(repr(self._versions))
 
     def _now(self) -> dict[str, tuple[Any, ...]]:
-        """Ask for the version of each file. One that is gone fails when Dask reads it."""
+        """Return the current version of each file.
+
+        A missing file is skipped, because Dask raises its own error when it reads that file.
+        """
         folders = {posixpath.dirname(file.path): file.fs for file in self._files}
         listed: dict[str, Any] = {}
         for folder, fs in folders.items():
@@ -36,7 +40,7 @@ class FileVersions:
         return found
 
     def check(self) -> None:
-        """Refuse files that have changed since."""
+        """Raise if any file has changed since the frame was split."""
         for path, version in self._now().items():
             if self._versions.get(path, version) != version:
                 raise SplitError(

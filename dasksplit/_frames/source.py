@@ -1,4 +1,4 @@
-"""A Dask DataFrame as a source, and the ways in which its key columns can be given."""
+"""Read a Dask DataFrame as a source, and resolve `y` and `groups` to its columns."""
 
 from __future__ import annotations
 
@@ -32,13 +32,14 @@ from dasksplit._rules.rule import Rule
 if TYPE_CHECKING:
     from dasksplit._frames.internals import Pinned
 
-# Series that were given as keys or labels and are not columns of the frame, by their names.
+# Series that were passed as keys or labels but are not columns of the frame, by the names that the
+# plan uses for them.
 Attached: TypeAlias = dict[Hashable, Collection]
 _MOST_KEY_COLUMNS = 64  # A longer list is surely values, not names.
 
 
 def require_frame(frame: dd.DataFrame) -> None:
-    """Refuse a Dask frame whose columns cannot be told apart."""
+    """Raise if a Dask frame has duplicate column names."""
     if not frame.columns.is_unique:
         twice = list(frame.columns[frame.columns.duplicated()])
         raise SplitError(f"The frame has several columns named {listed(twice)}. Rename them.")
@@ -55,7 +56,10 @@ def require_same_rows(frame: Collection, other: Collection, role: str) -> None:
 
 
 def name_columns(frame: dd.DataFrame, given: Any, role: str, attached: Attached) -> list[Hashable]:
-    """Resolve `y` or `groups` to column names, adding to `attached` what the frame lacks."""
+    """Resolve `y` or `groups` to column names.
+
+    A series that is not a column of the frame is given a name and added to `attached`.
+    """
     require_frame(frame)
     if given is None:
         return []
@@ -83,7 +87,8 @@ def _name_column(frame: dd.DataFrame, given: Any, role: str, attached: Attached)
         given = given.to_series()
     elif name in frame.columns and identity(given) == identity(frame[name]):
         return name
-    # `df.id // 10` is still called "id", and a plan must not take the real "id" for it.
+    # `df.id // 10` is still named "id". Give it a new name, so that the plan does not confuse it
+    # with the real "id" column.
     if name is None or name in frame.columns or name in attached or not is_plain_column(given):
         name = f"{role} {len(attached) + 1}{DERIVED}"
     attached[name] = given
@@ -98,7 +103,7 @@ def _not_a_column(given: object, role: str) -> SplitError:
 
 
 class FrameSource(Source):
-    """A Dask DataFrame, with those attached series that come from the same frame."""
+    """A Dask DataFrame as a source. Attached series with the same rows become extra columns."""
 
     from_pandas = True
 
@@ -131,7 +136,7 @@ class FrameSource(Source):
 
     @cached_property
     def file_versions(self) -> FileVersions:
-        """Those that the frame's files had when this was first asked."""
+        """The versions of the frame's files when this property was first read."""
         return FileVersions(self.pinned.files)
 
     def key_types(self, columns: list[Hashable]) -> list[pa.DataType | None]:
@@ -153,12 +158,15 @@ class FrameSource(Source):
         return getattr(dict(self.joined_meta.dtypes).get(name), "categories", None)
 
     def meta_of(self, names: Sequence[Hashable]) -> pd.DataFrame:
-        """Return some columns and fields with no rows. The type of a field may take a read."""
+        """Return an empty frame with these columns and fields.
+
+        Finding the type of a field may require reading the first partition.
+        """
         fields = [name for name in names if name not in self.joined_meta.columns]
         if not fields:
             return self.joined_meta[list(names)]
         types = zip(fields, self.key_types(fields), strict=True)
-        # A field that has only nulls so far is taken to hold numbers.
+        # Assume that a field holds numbers if only nulls were seen in it.
         empty = {str(n): pa.nulls(0, pa.float64() if t == pa.null() else t) for n, t in types}
         return self.joined_meta.assign(**{n: e.to_pandas().array for n, e in empty.items()})[names]
 
@@ -187,7 +195,8 @@ class FrameSource(Source):
         return Scan(graph, parts, blocks)
 
     def totals(self, *aggregations: Aggregation[Any, Any]) -> list[Any]:
-        # A plan by position keeps fingerprints of its own.
+        # Record checksums of the columns that may vary in the same pass. A plan by position, which
+        # counts rows, does not need them because it has its own fingerprints.
         keys = [name for each in aggregations for name in each.reads()]
         if not any(isinstance(a, CountRows) for a in aggregations) and (
             columns := self._varying_columns(keys)
@@ -201,7 +210,7 @@ class FrameSource(Source):
         return Source.totals(source, *aggregations)
 
     def inputs(self, rule: Rule, wanted: Sequence[Hashable], unseen: str) -> Inputs:
-        """Check that a rule fits, and for one by position, take on the planned partitions."""
+        """Check that a rule fits. For a rule by position, switch to the planned partitions."""
         by = rule.by_position
         if by and by.origin == self.info.origin and self._fitted_to is not by:
             planned = [name for name in by.watched if name != INDEX] if by.watches_all else None
@@ -217,6 +226,10 @@ class FrameSource(Source):
         return next(((r.selects_by, r.view) for r in self.pinned.recipes if r.selects_by), None)
 
     def _refuse_changing_draws(self) -> None:
+        """Raise if the frame samples rows after a shuffle on disk, whose row order varies.
+
+        Only warn if a sort in between may have fixed the order.
+        """
         if found := self.pinned.draws_after_disk():
             operation, after_sort = found
             fix = 'persist() the frame before it, or pass shuffle_method="tasks".'
@@ -231,14 +244,21 @@ class FrameSource(Source):
             )
 
     def _varying_columns(self, keys: Sequence[Hashable]) -> list[Hashable]:
-        """Return the columns that may differ between computes, as far as a split must care."""
+        """Return the columns that need checksums, because they may differ between computes.
+
+        After an unknown operation, that is every column. Otherwise it is the keys that come from a
+        user's function.
+        """
         keys = self.stored_names(keys)
         if self.pinned.unknown:
             return list(dict.fromkeys([*keys, *self._joined.columns]))
         return [name for name in dict.fromkeys(keys) if self.pinned.calls_a_function(name)]
 
     def watch(self, keys: Sequence[Hashable]) -> None:
-        """Note what a frame holds that may vary, unless planning has. That takes a pass."""
+        """Record checksums of the columns that may vary, unless planning already did.
+
+        This takes one pass over the data.
+        """
         columns, known = self._varying_columns(keys), self.pinned.memo.checksums
         if not self._fitted_to and not set(columns) <= set(known[0].columns if known else ()):
             (self.pinned.memo.checksums,) = Source.totals(self, ComputeChecksums(columns))
@@ -246,7 +266,7 @@ class FrameSource(Source):
     def guarded(
         self, checksums: Any, partition: int, rows: Any, columns: list[Hashable], *, in_order: bool
     ) -> Any:
-        """Wrap the argument that stands for a partition in a check against these checksums."""
+        """Wrap a partition's task argument in a task that verifies its checksums, if any."""
         if not checksums:
             return rows
         step = self.pinned.unknown or "a function of each row"
@@ -257,7 +277,7 @@ class FrameSource(Source):
         )
 
     def checking_keys(self, keys: list[Hashable]) -> FrameSource:
-        """Return this source, such that every pass checks that rows have kept their keys."""
+        """Return a source that verifies on every pass that the key columns have not changed."""
         if self._fitted_to or not self._varying_columns(keys):
             return self
         self.watch(keys)
@@ -273,7 +293,8 @@ class FrameSource(Source):
 
     def identity(self, columns: Sequence[Hashable]) -> str:
         held = [name for name in self.stored_names(columns) if name in self._joined.columns]
-        if all(pd.api.types.is_bool(name) for name in held):  # Booleans would be taken for a mask.
+        # Dask would read boolean column names as a mask.
+        if all(pd.api.types.is_bool(name) for name in held):
             return self.pinned.token if held else self.info.origin
         return str(private_api().identity(self._joined[held]))
 

@@ -1,4 +1,4 @@
-"""Lazy frames that apply a rule to each partition."""
+"""Build the lazy frames that a plan returns, by applying its rule to each partition."""
 
 from __future__ import annotations
 
@@ -26,17 +26,19 @@ from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED
 
 
 class View(ABC):
-    """What a lazy frame shows of each partition."""
+    """Says what a lazy frame makes of each partition: a selection of rows, or a new column."""
 
-    row_wise: ClassVar[bool] = False  # Whether it says something of each row, or selects rows.
+    # Whether the view gives a value for each row, rather than selecting rows.
+    row_wise: ClassVar[bool] = False
+    # Whether the result also has the rows that the rule drops.
     fills_dropped: ClassVar[bool] = False
 
     def meta(self, frame: pd.DataFrame, rule: Rule) -> pd.DataFrame | pd.Series:
-        """Return the result for no rows."""
+        """Return an empty result, which tells Dask its columns and types."""
         return frame
 
     def made_from(self, columns: list[Hashable]) -> list[Hashable]:
-        """Return the source columns that those result columns are made from."""
+        """Return the source columns that are needed to make these result columns."""
         return columns
 
     def broadcasts(self) -> list[Broadcast]:
@@ -47,7 +49,10 @@ class View(ABC):
     def apply(
         self, frame: pd.DataFrame, located: LocatedRows, columns: list[Hashable], *shared: Any
     ) -> pd.DataFrame | pd.Series:
-        """Return those columns of the result. `shared` starts with the rule."""
+        """Return these columns of the result for one partition.
+
+        `shared` holds the rule, followed by the values of `broadcasts`.
+        """
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ class Marked(View):
         return self._marked(frame, {each.unit: each.sample(1)[:0] for each in rule.locators}, rule)
 
     def made_from(self, columns: list[Hashable]) -> list[Hashable]:
-        # Among labels of several levels, pandas pads the new one with empty texts.
+        # In MultiIndex columns, pandas pads the new column's label with empty strings.
         padded = [(self.column, *[""] * (len(n) - 1)) for n in columns[-1:] if isinstance(n, tuple)]
         return [name for name in columns if name not in (self.column, *padded)]
 
@@ -116,7 +121,8 @@ class Marked(View):
             marked[self.column] = pd.Categorical.from_codes(np.maximum(codes, -1), folds)
         else:
             codes = rule.fold_codes(units).astype(code_type(len(folds)))
-            # Only conditions that disagree leave a row without a numbered fold.
+            # A row can lack a numbered fold only if the rule has several conditions, which may
+            # disagree.
             has_gaps = len(rule.conditions) > 1
             marked[self.column] = (
                 pd.arrays.IntegerArray(codes, codes == NO_FOLD) if has_gaps else codes
@@ -125,7 +131,7 @@ class Marked(View):
 
 
 class _ViewRecipe(Recipe):
-    """Applies a view to a source. The optimizer tells it which columns and partitions count."""
+    """Applies a view to a source, for the columns and partitions that a query needs."""
 
     def __init__(self, source: FrameSource, rule: Broadcast, view: View, unseen: str) -> None:
         self._source, self._rule, self.view, self._unseen = source, rule, view, unseen
@@ -134,7 +140,8 @@ class _ViewRecipe(Recipe):
         self.selects_by = None if view.row_wise else rule.value
         self.may_drop = (unseen == "drop" or rule.value.drops_rows) and not view.fills_dropped
         self.meta = view.meta(source.meta, rule.value)
-        # A rule by position lets no rows through but the planned ones.
+        # A rule by position raises on any rows but the planned ones, so its result is steady and
+        # needs no checksums.
         by_position = bool(rule.value.by_position)
         self.steady = source.info.steady or by_position
         self._checksums = None if by_position else self.pinned.memo.checksums
@@ -179,24 +186,34 @@ class _ViewRecipe(Recipe):
 
 @dataclass(frozen=True, eq=False)
 class _ApplyView:
+    """The task that locates one partition's rows and applies a view to them.
+
+    With `counts_newer`, it also returns the number of rows that are newer than the plan.
+    """
+
     view: View
     columns: list[Hashable]
     inputs: Inputs
     meta: pd.DataFrame
     counts_newer: bool
-    labels: pd.Index  # Those of the result's columns.
+    labels: pd.Index  # The column labels of the result.
 
     def __call__(self, frame: pd.DataFrame, partition: int, *shared: Any) -> Any:
         blocks = [PandasBlock(frame, self.meta)]
         (located,) = shared[0].walk(blocks, partition, self.inputs)
         result = self.view.apply(frame, located, self.columns, *shared)
         if result.ndim == 2 and result.columns.dtype != self.labels.dtype:
-            result = result.set_axis(self.labels, axis=1)  # Dask may have made them objects.
+            # Dask may have converted the column labels to the object type.
+            result = result.set_axis(self.labels, axis=1)
         return (result, shared[0].count_newer(located.units)) if self.counts_newer else result
 
 
 def _with_newer_warning(name: str, applied: str, partitions: int, rule: Any) -> Graph:
-    """Unpack results and counts. The last partition waits for all counts, and warns once."""
+    """Return tasks that warn once about rows that are newer than the plan.
+
+    Each `applied` task returns a partition and its count of such rows. The new tasks unpack those
+    pairs. The last partition waits for all the counts, and issues the warning.
+    """
     newer, last = f"newer-{name}", partitions - 1
     graph: Graph = {}
     for at in range(partitions):

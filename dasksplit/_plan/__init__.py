@@ -1,4 +1,5 @@
-"""The `Plan`: what users do with a solution, how it is shown, and how it is stored.
+"""The public `Plan`: applying it to tables, and writing, extending, exporting and showing it.
 
-It may import `_output` and what lies below.
+It may import `_output` and the layers below it, but not `_audit`. The file format of a saved plan
+is in `_plan_file`.
 """

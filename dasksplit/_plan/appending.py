@@ -1,4 +1,4 @@
-"""Decide by which plan rows are appended to an output."""
+"""Choose the plan for an append, and extend it with the groups that the new rows bring."""
 
 from __future__ import annotations
 
@@ -25,7 +25,11 @@ from dasksplit._storage.paths import FsPath
 
 
 def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteOptions) -> None:
-    """Append a source by the output's plan, with which the given one must agree."""
+    """Append a source to an output, using the plan that is stored in that output.
+
+    The `given` plan must agree with the stored one. If it is an extension of the stored plan, its
+    rule is used instead.
+    """
     held = open_for_append(out)
     solution = plan_file.decode(held.plan, out / PLAN)
     if reason := solution.rule.locators[0].why_no_new_rows:
@@ -35,10 +39,11 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
     if not _covers(solution.rule, rule):
         if not _covers(rule, solution.rule):
             raise SplitError(
-                f"This plan gives other folds than the one that {out} holds, {solution.splitter}. "
-                "Append by that one, with load_plan(out).write(...) (--append and no --plan)."
+                f"This plan gives other folds than the plan stored in {out}, {solution.splitter}. "
+                "Use the stored plan, with load_plan(out).write(...) (--append and no --plan)."
             )
-        # It was extended, and has told its user the folds of new groups.
+        # The given plan extends the stored one. Its user may already rely on the folds that it gave
+        # to new groups, so keep them.
         solution = replace(solution, rule=rule)
     _learn_whole_suffix(solution, held)
     solution = _handling(solution, options.missing, options.conflicts)
@@ -54,7 +59,7 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
         return _handling(replace(grown, data=""), options.missing, options.conflicts)
 
     def encode(grown: Solution) -> bytes:
-        # An output that holds null keys needs a plan that has a place for them.
+        # If rows with null keys were written, the stored plan must treat null as a group.
         missing = "group" if options.missing == "group" else planned_missing
         return plan_file.encode(_handling(grown, missing, "error"))
 
@@ -66,7 +71,10 @@ def _handling(solution: Solution, missing: str | None, conflicts: str) -> Soluti
 
 
 def _learn_whole_suffix(solution: Solution, held: HeldOutput) -> None:
-    """Have an older plan by hash spell new whole numbers as its output does: 7 or 7.0."""
+    """Tell a hash plan whether its output writes whole numbers as "7" or as "7.0".
+
+    Older plans did not record this, so it is read from the output's first file.
+    """
     by_hash = solution.rule.by_hash
     if by_hash is None or by_hash.whole_suffix is not None:
         return
@@ -78,7 +86,7 @@ def _learn_whole_suffix(solution: Solution, held: HeldOutput) -> None:
 
 
 def _covers(rule: Rule, other: Rule) -> bool:
-    """Tell whether a rule gives the same roles as another to all rows that the other knows."""
+    """Tell whether `rule` gives the same role as `other` to every row that `other` knows."""
     if _packed(rule) == _packed(other):
         return True
     if (rule.scheme.n_splits, rule.scheme.folds) != (other.scheme.n_splits, other.scheme.folds):
@@ -102,5 +110,6 @@ def _covers(rule: Rule, other: Rule) -> bool:
 
 
 def _packed(rule: Rule) -> object:
+    """Return a rule in its serialized form, which can be compared for equality."""
     members: dict[str, bytes] = {}
     return codec.pack(rule, members), members

@@ -1,4 +1,4 @@
-"""What a plan can make of a table, and how it does so on Dask."""
+"""The interface for applying a rule to a table, and its implementation for Dask frames."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from dasksplit._frames.views import Fold, Marked, Side, lazy_view
 
 
 class Applied(ABC):
-    """A rule and a table that it fits. Each result is of the table's own kind."""
+    """A rule applied to one table. Each result is the same kind of table as the input."""
 
     @abstractmethod
     def train_or_test(self, split: int, side: int) -> Any:
@@ -30,7 +30,7 @@ class Applied(ABC):
 
 
 class AppliedToDask(Applied):
-    """A rule on a Dask frame."""
+    """A rule applied to a Dask frame. All results are lazy."""
 
     def __init__(
         self, frame: dd.DataFrame, attached: Attached, rule: Broadcast, unseen: str

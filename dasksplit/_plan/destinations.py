@@ -1,4 +1,4 @@
-"""Check where a result is to go before the work starts."""
+"""The public `check_destination`, which checks an output path before any work starts."""
 
 from __future__ import annotations
 
@@ -21,26 +21,41 @@ def check_destination(
     column: str = "fold",
     storage_options: StorageOptions = None,
 ) -> None:
-    """Refuse a bad place for a result now, and not after a long time of planning.
+    """Check that a result can be written to a path, before spending time on planning.
 
     Parameters
     ----------
-    data : Dataset or dask.dataframe.DataFrame
-        What is to be split.
+    data : table
+        The data to be split: a Dask, pandas or Polars DataFrame, a Polars LazyFrame, an Arrow
+        table, a `Dataset`, or a path or URL.
     path : str or path
         The folder for `Plan.write`, or the file for `Plan.save`.
     plan_file : bool, default False
-        Whether `path` is for a plan file.
+        Whether `path` is for a plan file rather than an output folder.
+    overwrite : bool, default False
+        Whether an earlier output or plan file at `path` may be replaced.
     append : bool, default False
-        Whether `path` is an output to append to. An earlier append that was killed is undone, so
-        that `load_plan` reads the output again.
-    overwrite, column, storage_options
-        As in `Plan.write`.
+        Whether `path` is an output to append to. If an earlier append was killed, this call rolls
+        it back, so that `load_plan` can read the output again.
+    column : str, default "fold"
+        The name of the fold column, which the data must not already have.
+    storage_options : dict, optional
+        Passed to the filesystem of `path`.
 
     Raises
     ------
     SplitError
         If `path` overlaps the source, or holds anything that may not be replaced.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ds.check_destination(df, f"{folder}/folds")  # Raises if the path cannot be used.
+    ...     ds.GroupKFold(2).plan(df, groups="user").write(df, f"{folder}/folds")
     """
     source = memory_source(data) if is_lazy_frame(data) else as_source(data)
     destination = FsPath.of(path, storage_options)

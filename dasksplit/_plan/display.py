@@ -1,4 +1,4 @@
-"""A plan as text and as HTML."""
+"""Show a plan as text or as HTML."""
 
 from __future__ import annotations
 
@@ -9,12 +9,16 @@ import pandas as pd
 from dasksplit._base.errors import listed, printable
 from dasksplit._rules.solution import Solution
 
+# The most splits or folds that a table or a plot shows.
 SHOWN = 20
 _MOST_COLUMNS = 14
 
 
 def describe(solution: Solution, dropped_in_writing: int | None = None) -> list[str]:
-    """Say what was planned or, given the rows that a write dropped, what was written."""
+    """Return two lines about a plan: its splitter, and its main settings.
+
+    To describe an output instead, pass the number of rows that the write dropped.
+    """
     rule, n_splits = solution.rule, solution.rule.scheme.n_splits
     facts = [f"{n_splits:,} split{'s' * (n_splits != 1)}"]
     if solution.groups and rule.by_group:
@@ -39,13 +43,14 @@ def describe(solution: Solution, dropped_in_writing: int | None = None) -> list[
 
 
 def table_text(table: pd.DataFrame, total: int) -> str:
-    """Print the first rows of a table that has `total`."""
+    """Format the first rows of a table, and say how many of its `total` rows are not shown."""
     table = table[:SHOWN].rename(columns=printable, index=printable)
     text = str(table.reset_index().to_string(index=False, max_cols=_MOST_COLUMNS))
     return text if total <= SHOWN else f"{text}\n... and {total - SHOWN:,} more"
 
 
 def _overview(solution: Solution) -> tuple[pd.DataFrame, int]:
+    """Return the sizes of the first parts or splits, and how many there are in all."""
     scheme = solution.rule.scheme
     if scheme.parts and (parts := solution.fold_table(SHOWN)) is not None:
         return parts, len(scheme.parts.names)

@@ -1,4 +1,4 @@
-"""The table from each group to its fold, for tools that can join."""
+"""Export a table of each group's fold, which other tools can join with their data."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _NULLABLE = {
 
 
 def fold_frame(solution: Solution, column: str) -> pd.DataFrame:
-    """Return the table in pandas, where a null turns no integer into a float."""
+    """Return the table in pandas. Columns with nulls get nullable types, so integers stay exact."""
     names, table = _fold_table(solution, _listing(solution), column)
     columns = [c.to_pandas(types_mapper=_NULLABLE.get if c.null_count else None) for c in table]
     return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
@@ -61,7 +61,10 @@ def export(solution: Solution, location: FsPath, column: str, overwrite: bool) -
 
 
 def _with_nan_keys(table: pa.Table) -> pa.Table:
-    """Repeat each null key of floats as NaN. A plan takes the two for one, and SQL does not."""
+    """Add a NaN copy of each row whose float key is null.
+
+    A plan treats null and NaN as the same key, but a SQL join does not.
+    """
     for at, field in enumerate(table.schema):
         if pa.types.is_floating(field.type) and table.column(at).null_count:
             nulls = table.filter(table.column(at).is_null())
@@ -71,6 +74,7 @@ def _with_nan_keys(table: pa.Table) -> pa.Table:
 
 
 def _refuse_destination(location: FsPath, overwrite: bool) -> None:
+    """Raise if the path is inside an output, is a folder, or may not be overwritten."""
     folder = location.parent
     while "=" in folder.name and not (folder / PLAN).exists():
         folder = folder.parent
@@ -90,7 +94,10 @@ def _refuse_destination(location: FsPath, overwrite: bool) -> None:
 def _fold_table(
     solution: Solution, listing: KeyListing, column: str
 ) -> tuple[list[Hashable], pa.Table]:
-    """Return the table, and its columns' names, which in pandas need not be text."""
+    """Return the column names and the table.
+
+    The names are returned separately, because Arrow needs strings but pandas allows any label.
+    """
     rule = solution.rule
     keys, units = listing.keys, {rule.locators[0].unit: listing.units}
     added = [column] if rule.scheme.folds is not None else ["split", column]
@@ -115,9 +122,12 @@ def _fold_table(
 
 
 def _one_split(rule: Rule, keys: Keys, units: Units, split: int) -> list[pa.Array]:
+    """Return the table's columns for one split: the keys, the split's number and the side."""
     columns = [*keys, fold_values(rule, fold_codes(rule, units, split), split)]
     copies = np.maximum(rule.roles(units, split), 1)
-    if copies.max() > 1:  # A join then repeats the rows of a group as often as it was drawn.
+    # A bootstrap may draw a group several times. List its key once for each draw, so that a join
+    # repeats the group's rows.
+    if copies.max() > 1:
         columns = take_keys(columns, np.arange(len(copies)).repeat(copies))
     *keys, folds = columns
     return [*keys, pa.array(np.full(len(folds), split, np.int64)), folds]
@@ -139,7 +149,7 @@ def _listing(solution: Solution) -> KeyListing:
     if groups.dropping_labels and solution.dropped_rows:
         warn(
             f"The plan drops rows with a null in {listed(groups.dropping_labels.columns)}, which "
-            "a table of keys cannot say. Filter them out after the join."
+            "a table of keys cannot express. Filter them out after the join."
         )
     if listing.caveat:
         warn(listing.caveat)

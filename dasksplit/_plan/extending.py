@@ -1,4 +1,4 @@
-"""Add new groups to a plan without moving the old ones."""
+"""Add new groups to a plan, without moving existing groups to other folds."""
 
 from __future__ import annotations
 
@@ -21,8 +21,9 @@ from dasksplit._solvers.balance import balance, warn_if_off
 def extended(solution: Solution, source: Source, *, adding: bool = False) -> Solution:
     """Return a solution that also covers the groups of `source`.
 
-    With `adding`, the source holds only rows that come on top of the planned ones. A rule that has
-    no table to extend is then kept as it is, and refuses at write time what it cannot place.
+    By default, the source is the whole data as it is now. With `adding`, it has only the rows that
+    are being appended to the planned ones. In that case a rule without a table of groups is kept
+    unchanged, and the write raises on any row that the rule cannot place.
     """
     locator, scheme = solution.rule.locators[0], solution.rule.scheme
     if solution.rule.by_hash:
@@ -47,11 +48,12 @@ def extended(solution: Solution, source: Source, *, adding: bool = False) -> Sol
 def _with_groups(
     solution: Solution, regrouping: Regrouping, source: Source, adding: bool
 ) -> Solution:
+    """Count the source's groups, and assign the new ones so that the folds stay balanced."""
     scheme, (locator, old_piles, select) = solution.rule.scheme, regrouping
     counting = CountGroups(locator.columns, locator.missing, solution.labels, select)
     (total,) = source.totals(counting)
     if adding and not total.by_class and not (total.null_rows and locator.missing == "error"):
-        # Every new row is left out.
+        # All the new rows are dropped, so there are no groups to add.
         return replace(solution, rule=Rule.of(scheme.with_piles(old_piles), locator))
     summary = counting.finish(total)
     known, found = locator.table, summary.locator.table

@@ -1,4 +1,4 @@
-"""The fold column as codes, and as the Arrow values that other libraries take."""
+"""Compute the fold column, first as integer codes and then as Arrow values."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED
 
 
 def fold_codes(rule: Rule, units: Units, split: int | None) -> Array:
-    """Return each row's fold code or, in one split, 0 for train and 1 for test; or `NO_FOLD`."""
+    """Return each row's fold code or, if `split` is given, 0 for train and 1 for test.
+
+    A row that has no fold, or that the split does not use, gets `NO_FOLD`.
+    """
     if split is None:
         return rule.fold_codes(units)
     roles = rule.roles(units, split)

@@ -1,4 +1,4 @@
-"""Apply a rule in this process: to pandas, Polars and Arrow tables, and to a Polars LazyFrame."""
+"""Apply a rule without Dask, to a pandas, Polars or Arrow table or to a Polars LazyFrame."""
 
 from __future__ import annotations
 
@@ -35,12 +35,12 @@ def _inputs(source: MemorySource, rule: Rule, unseen: str) -> Inputs:
     inputs = rule.inputs(source.info, source.stored_columns, unseen)
     if absent := [name for name in inputs.required if not source.info.has(name)]:
         error = source.unknown_column(absent[0])
-        raise SplitError(f"{error} If the table calls it otherwise, name it with on=.")
+        raise SplitError(f"{error} If it has another name in this table, pass that with on=.")
     return inputs
 
 
 def _locate(rule: Rule, inputs: Inputs, source: MemorySource) -> list[LocatedRows]:
-    """Locate all rows. For a rule by position, they are cut into the planned partitions."""
+    """Find the units of all rows. A rule by position first cuts them into planned partitions."""
     lengths = rule.by_position.lengths if rule.by_position else np.array([source.rows])
     return source.in_partitions(lengths).locate(rule, inputs)
 
@@ -51,6 +51,7 @@ def _warn_of_newer(rule: Rule, located: list[LocatedRows], where: str = "") -> N
 
 
 def _for_all_rows(located: list[LocatedRows], values: list[Array], dropped: int) -> Array:
+    """Expand values for the kept rows into one array for all rows, with `dropped` in the gaps."""
     spread = [np.full(len(rows.block), dropped, np.int64) for rows in located]
     for rows, target, found in zip(located, spread, values, strict=True):
         target[slice(None) if rows.kept is None else rows.kept] = found
@@ -58,6 +59,7 @@ def _for_all_rows(located: list[LocatedRows], values: list[Array], dropped: int)
 
 
 def _codes(rule: Rule, split: int | None, located: list[LocatedRows]) -> Array:
+    """Return each row's fold code, or `_DROPPED`."""
     return _for_all_rows(located, [fold_codes(rule, r.units, split) for r in located], _DROPPED)
 
 
@@ -68,11 +70,15 @@ def _copies(rule: Rule, split: int, side: int, located: list[LocatedRows]) -> Ar
 
 
 class _InMemory(Applied):
-    """The rows are located once, and each result is taken from the table when it is asked for."""
+    """A rule applied to a table in memory.
+
+    The rows are located once. Each result is selected from the table when it is asked for.
+    """
 
     def __init__(self, table: Any, rule: Rule, unseen: str) -> None:
         self._source, self._rule = memory_source(table), rule
-        # A shallow copy, since sorting the user's frame in place must not move located rows.
+        # Keep a shallow copy, so that the row positions stay valid if the user later sorts the
+        # frame in place.
         self._table = table.copy(deep=False) if isinstance(table, pd.DataFrame) else table[:]
         if isinstance(table, pa.RecordBatch):
             self._table = pa.table(table)
@@ -109,7 +115,8 @@ class _InMemory(Applied):
             blanks = [] if isinstance(column, tuple) else [""] * (table.columns.nlevels - 1)
             table[(column, *blanks) if blanks else column] = values.to_pandas().values
             return table
-        import narwhals.stable.v2 as nw  # At the top, it would slow the start of every worker.
+        # Imported here, because a top-level import would slow down the start of every worker.
+        import narwhals.stable.v2 as nw
 
         frame = nw.from_native(table, eager_only=True)
         folds = nw.from_arrow(pa.table([values], [column]), backend=frame.implementation)
@@ -117,7 +124,10 @@ class _InMemory(Applied):
 
 
 class _OnLazyFrame(Applied):
-    """The rule runs inside the query, on the columns that it reads."""
+    """A rule applied to a Polars LazyFrame.
+
+    The rule runs as a step of the query, and reads only the columns that it needs.
+    """
 
     def __init__(self, frame: Any, rule: Rule, unseen: str) -> None:
         self._frame, self._rule, self._source = frame, rule, memory_source(frame)
@@ -125,11 +135,15 @@ class _OnLazyFrame(Applied):
         self._scratch = f"dasksplit-{uuid.uuid4().hex}"
 
     def _with_scratch(self, compute: Callable[[list[LocatedRows]], Array]) -> tuple[Any, Any]:
-        """Add a number to each row, and return the expression that reads it too."""
+        """Add a temporary column with the number that `compute` gives each row.
+
+        Return the new frame, and the expression that selects that column.
+        """
         import polars as pl
 
         columns = self._source.stored_names(self._inputs.columns)
-        # Inside a filter, Polars could run this ahead of earlier steps, on rows that they remove.
+        # Use a column rather than a filter predicate. Polars could move a predicate ahead of
+        # earlier steps, and so run the rule on rows that those steps remove.
         numbers = pl.struct(pl.selectors.by_name(columns)).map_batches(
             partial(_on_batch, self._rule, self._inputs, compute),
             return_dtype=pl.Int64,
@@ -162,6 +176,7 @@ class _OnLazyFrame(Applied):
 def _on_batch(
     rule: Rule, inputs: Inputs, compute: Callable[[list[LocatedRows]], Array], keys: Any
 ) -> Any:
+    """Run the rule on one batch of a Polars query. `keys` is a struct of the rule's columns."""
     import polars as pl
 
     located = _locate(rule, inputs, memory_source(keys.struct.unnest()))

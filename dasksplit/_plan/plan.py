@@ -1,4 +1,4 @@
-"""The plan: one class for every scheme."""
+"""The public `Plan` class, which every splitter returns, and `load_plan`."""
 
 from __future__ import annotations
 
@@ -37,34 +37,43 @@ if TYPE_CHECKING:
 
 
 class Plan:
-    """Which rows train and which test in each split.
+    """Says which rows train and which rows test in each split.
 
-    A plan comes from a splitter's ``plan`` method or from `load_plan`. It holds no rows, and
-    applies to Dask, pandas, Polars and Arrow data. On lazy data, only `write` and `extend`
-    compute, unless the frame goes through a function whose rows may vary.
+    Get a plan from a splitter's ``plan`` method or from `load_plan`. A plan holds no rows. Its
+    methods take any table: a Dask, pandas or Polars DataFrame, a Polars LazyFrame, an Arrow table,
+    a `Dataset`, or a path or URL. A column name may be a field of a struct or JSON object, such as
+    ``"meta.site"``.
+
+    On lazy data, only `write` and `extend` compute. The exception is a Dask frame with a step
+    whose result may vary, such as ``map_partitions``. Such a frame may be read once when it is
+    split, so that later computes can be checked against it.
 
     Attributes
     ----------
     n_splits : int
         The number of splits.
     seed : int or None
-        The ``random_state`` that gives this plan again; drawn, if the splitter had none.
+        The ``random_state`` that reproduces this plan. If a random splitter was given none, this
+        is the seed that it drew.
     permutation : {"sklearn", "keyed"} or None
-        How rows were shuffled, if they were.
+        How the rows were shuffled, or None if they were not.
 
     Examples
     --------
     >>> import dask.dataframe as dd
-    >>> from dasksplit import GroupKFold
+    >>> import dasksplit as ds
     >>> df = dd.from_dict({"user": [1, 1, 1, 2, 2, 3]}, npartitions=2)
-    >>> GroupKFold(2).plan(df, groups="user").assign(df).fold.compute().tolist()
+    >>> plan = ds.GroupKFold(2).plan(df, groups="user")
+    >>> plan.n_splits
+    2
+    >>> plan.assign(df)["fold"].compute().tolist()
     [0, 0, 0, 1, 1, 1]
     """
 
     def __init__(
         self, solution: Solution, attached: Attached | None = None, manifest: Manifest | None = None
     ) -> None:
-        self._manifest = manifest  # That of the output which the plan was loaded from.
+        self._manifest = manifest  # Set if the plan was loaded from an output folder.
         self._solution = solution
         self._attached = attached or {}
         self._rule = Broadcast(solution.rule)
@@ -77,7 +86,7 @@ class Plan:
 
     @property
     def seed(self) -> int | None:
-        """The ``random_state`` that gives this plan again."""
+        """The ``random_state`` that reproduces this plan."""
         return self._solution.seed
 
     @property
@@ -91,8 +100,18 @@ class Plan:
         Returns
         -------
         pandas.DataFrame
-            One row per split, up to ``dasksplit.max-listed``: ``train_rows``, ``test_rows``, and
-            the groups and the rows of each class where the plan knows them.
+            One row per split, up to ``dasksplit.max-listed``. The columns are ``train_rows`` and
+            ``test_rows``, plus the number of groups and the rows of each class if the plan counted
+            them.
+
+        Examples
+        --------
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+        >>> summary = ds.GroupKFold(2).plan(df, groups="user").summary()
+        >>> summary["test_rows"].tolist(), summary["test_groups"].tolist()
+        ([3, 3], [1, 2])
         """
         shown = min(self.n_splits, setting("max-listed"))
         if shown < self.n_splits:
@@ -111,28 +130,43 @@ class Plan:
         conflicts: str = "error",
         on: On = None,
     ) -> Sequence[Split]:
-        """Return the train and test frames of every split.
+        """Return the train and test tables of every split.
 
         Parameters
         ----------
-        df : DataFrame, Dataset, LazyFrame or Arrow table
-            Dask, pandas, Polars or Arrow data with the key columns. A plan by row position takes
-            only the planned rows, in their order.
+        df : table
+            A Dask, pandas or Polars DataFrame, a Polars LazyFrame, an Arrow table, a `Dataset`, or
+            a path or URL. It must have the columns that the plan reads. A plan by row position
+            accepts only the planned rows, in the planned order.
         unseen : {"error", "drop"}, default "error"
-            What happens to rows whose key the plan has never met. On lazy data the error comes
+            What to do with rows whose key is not in the plan. On lazy data, the error is raised
             when such a row is computed.
         missing : {"error", "drop", "group"}, optional
-            What happens to rows with a null key or time; by default, what the plan does.
+            What to do with rows that have a null key or time: raise, leave them out, or treat null
+            as one more key. The default is the setting that the plan was made with.
         conflicts : {"error", "drop"}, default "error"
-            What happens to rows that would link groups of two folds, in a plan by `linked` columns.
+            What to do with rows that would link groups from two different folds. This applies only
+            to a plan by `linked` columns.
         on : str, list of str or dict, optional
-            What `df` calls the key's columns; or ``{planned: actual}``, for any planned column.
+            The names of the key's columns in `df`, if they differ from the planned names. A dict
+            ``{planned: actual}`` renames any planned column.
 
         Returns
         -------
         sequence of Split
-            Frames of the kind of `df`, with its columns, types, index, row order and divisions.
-            Lazy data stays lazy, and a `Dataset` gives Dask frames.
+            Tables of the same kind as `df`, with its columns, types, index, row order and
+            divisions. Lazy data stays lazy. A path or a `Dataset` gives Dask frames.
+
+        Examples
+        --------
+        >>> import dask.dataframe as dd
+        >>> import dasksplit as ds
+        >>> df = dd.from_dict({"user": [1, 1, 1, 2, 2, 3]}, npartitions=2)
+        >>> plan = ds.GroupKFold(2).plan(df, groups="user")
+        >>> for train, test in plan.split(df):
+        ...     print(train["user"].compute().tolist(), test["user"].compute().tolist())
+        [2, 2, 3] [1, 1, 1]
+        [1, 1, 1] [2, 2, 3]
         """
         self._scheme.require_splits()
         plan = self._renamed(on)._handling(missing, conflicts)
@@ -149,25 +183,50 @@ class Plan:
         conflicts: str = "error",
         on: On = None,
     ) -> Any:
-        """Return the data with a fold column.
+        """Return the data with a fold column added.
 
         Parameters
         ----------
-        df : DataFrame, Dataset, LazyFrame or Arrow table
-            As in `split`.
+        df : table
+            Any table, as in `split`.
         column : str, default "fold"
             The name of the new column.
         split : int, optional
-            Mark the rows of this split as "train", "test" or null. Without it the column holds the
-            number of the split in which a row tests (-1: none), or the name of its part (null: it
-            lies between parts).
+            Label each row with its side in this split: "train", "test", or null if it is unused.
+            By default, the column holds the number of the split that tests on the row, or -1 if
+            none does. In a plan with named parts, it holds the name of the row's part, or null if
+            the row lies between parts.
         unseen, missing, conflicts, on
             As in `split`.
 
         Returns
         -------
-        DataFrame, LazyFrame or Arrow table
-            All rows once, but for those that `unseen`, `missing` or `conflicts` leave out.
+        table
+            The same kind of table as `df`. A path or a `Dataset` gives a Dask frame. Each row
+            appears once, unless `unseen`, `missing` or `conflicts` drops it.
+
+        Raises
+        ------
+        SplitError
+            If `split` is not given and one column cannot express the plan, as with repeated or
+            random splits.
+
+        Examples
+        --------
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+        >>> plan = ds.GroupKFold(2).plan(df, groups="user")
+        >>> plan.assign(df)["fold"].tolist()
+        [0, 0, 0, 1, 1, 1]
+        >>> plan.assign(df, "side", split=0)["side"].tolist()
+        ['test', 'test', 'test', 'train', 'train', 'train']
+
+        The plan also applies to another table that has the key, under any name.
+
+        >>> orders = pd.DataFrame({"buyer": [3, 1]})
+        >>> plan.assign(orders, on="buyer")["fold"].tolist()
+        [1, 0]
         """
         if not isinstance(column, Hashable):
             raise TypeError(f"column must be the name of one column, not {column!r}.")
@@ -193,19 +252,34 @@ class Plan:
         conflicts: str = "error",
         on: On = None,
     ) -> dict[Any, Any]:
-        """Return the rows of each fold.
+        """Return the rows of each fold as a separate table.
 
         Parameters
         ----------
-        df : DataFrame, Dataset, LazyFrame or Arrow table
-            As in `split`.
+        df : table
+            Any table, as in `split`.
         unseen, missing, conflicts, on
             As in `split`.
 
         Returns
         -------
         dict
-            A frame of the kind of `df` for each value of the fold column.
+            For each value of the fold column, a table of the same kind as `df`. A path or a
+            `Dataset` gives Dask frames.
+
+        Raises
+        ------
+        SplitError
+            If one fold column cannot express the plan, as with repeated or random splits.
+
+        Examples
+        --------
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"x": range(10)})
+        >>> plan = ds.Holdout({"train": 0.8, "test": 0.2}, random_state=0).plan(df)
+        >>> {name: len(part) for name, part in plan.parts(df).items()}
+        {'train': 8, 'test': 2}
         """
         folds = self._folds()
         refuse_long_list(len(folds), "frames")
@@ -213,27 +287,38 @@ class Plan:
         return {fold: applied.fold(-1 if fold == -1 else code) for code, fold in enumerate(folds)}
 
     def to_frame(self, column: str = "fold", *, on: On = None) -> pd.DataFrame:
-        """Return the table from each group to its fold, to join with elsewhere.
+        """Return a table of each group's fold, which other tools can join with their data.
 
         Parameters
         ----------
         column : str, default "fold"
             The name of the fold column.
         on : str, list of str or dict, optional
-            Other names for the key's columns.
+            Other names for the key's columns, as in `split`.
 
         Returns
         -------
         pandas.DataFrame
-            The key's columns and the fold. If the plan has no single fold column, there is a row
-            for each ``split`` and key, whose fold is "train", "test" or null. A group that a
-            bootstrap drew twice has two rows. Linked groups have a row for each value of each
-            column, with nulls in the other columns.
+            The key's columns and the fold. If the plan has no single fold column, the table has a
+            ``split`` column and a row for each split and key. The fold is then "train", "test" or
+            null. A group that a bootstrap drew twice has two rows. Linked groups have a row for
+            each value of each column, with nulls in the other columns.
 
         Raises
         ------
         SplitError
-            If the plan goes by row position, by hash or by time, and so has no such table.
+            If the plan splits by row position, by hash or by time, and so has no such table.
+
+        Examples
+        --------
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+        >>> ds.GroupKFold(2).plan(df, groups="user").to_frame()
+           user  fold
+        0     1     0
+        1     2     1
+        2     3     1
         """
         return exporting.fold_frame(self._renamed(on)._solution, column)
 
@@ -246,7 +331,7 @@ class Plan:
         overwrite: bool = False,
         storage_options: StorageOptions = None,
     ) -> None:
-        """Write the table of `to_frame` as one file.
+        """Write the table that `to_frame` returns to one file.
 
         Parameters
         ----------
@@ -255,9 +340,20 @@ class Plan:
         column, on
             As in `to_frame`.
         overwrite : bool, default False
-            Replace a file that is there.
+            Whether to replace an existing file.
         storage_options : dict, optional
             Passed to the filesystem.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     ds.GroupKFold(2).plan(df, groups="user").export(f"{folder}/folds.csv")
+        ...     pd.read_csv(f"{folder}/folds.csv").to_dict("list")
+        {'user': [1, 2, 3], 'fold': [0, 1, 1]}
         """
         location = FsPath.of(path, storage_options)
         exporting.export(self._renamed(on)._solution, location, column, overwrite)
@@ -279,35 +375,51 @@ class Plan:
         on: On = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        """Write the folds into hive-style folders, in one pass.
+        """Write the folds to hive-style folders, in one pass over the data.
 
         Parameters
         ----------
-        df : dask.dataframe.DataFrame or Dataset
+        df : table
+            Any table, as in `split`. A Polars LazyFrame is streamed, and never collected.
         out : str or path
-            A folder or fsspec URL. It gets ``fold=<fold>/`` with each row once or, if the scheme
-            has no single fold column, ``split=<i>/fold=<train|test>/``.
+            A folder or fsspec URL. Each row is written once, under ``fold=<fold>/``. If the plan
+            has no single fold column, each split is written under ``split=<i>/fold=<train|test>/``.
         overwrite : bool, default False
-            Replace an earlier output, once the new one is whole.
+            Whether to replace an earlier output. It is replaced only once the new one is complete.
         unseen, missing, conflicts
-            As in `split`. An append also takes rows newer than a plan's last window for unseen.
+            As in `split`. In an append, rows that are newer than the plan's last time window also
+            count as unseen.
         column : str, default "fold"
-            The name that the directories give the fold.
+            The name of the fold column in the folder names.
         format : {"parquet"}, optional
-            Write Parquet whatever the source is. By default a `Dataset` keeps its own format.
+            Write Parquet whatever the source's format. By default, a path or a `Dataset` is
+            written in its own format, and any other table as Parquet.
         append : bool, default False
-            Add the rows to the output at `out`, by the plan that it holds, which must agree with
-            this one. Known groups keep their folds, and new ones even out the sizes. A file or
-            frame that was written before is skipped. ``load_plan(out)`` gives the grown plan.
+            Add the rows to the existing output at `out`. The plan stored there is used, and must
+            agree with this one. Known groups keep their folds, and new groups are placed to
+            balance the sizes. A file or frame that was written before is skipped. Afterwards,
+            ``load_plan(out)`` returns the extended plan.
         repeats : {"error", "skip", "keep"}, default "error"
-            What an append does with other rows that equal rows of the output: refuse them, leave
-            them out as often as the output holds them, or add them.
+            What an append does with new rows that equal rows of the output. "error" raises,
+            "skip" leaves out as many copies as the output already has, and "keep" adds them all.
         only : int, str or list of them, optional
-            Write just these folds or parts; without a single fold column, "train" or "test".
+            Write only these folds or parts. If the plan has no single fold column, pass "train"
+            or "test".
         on : str, list of str or dict, optional
-            As in `split`. The output's plan has these names.
+            As in `split`. The plan that is stored in the output uses the new names.
         storage_options : dict, optional
             Passed to the filesystem of `out`.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     ds.GroupKFold(2).plan(df, groups="user").write(df, f"{folder}/folds")
+        ...     pd.read_parquet(f"{folder}/folds/fold=1")["user"].tolist()
+        [2, 2, 3]
         """
         plan = self._renamed(on)
         folds = chosen_folds(plan._solution.rule, only)
@@ -341,27 +453,60 @@ class Plan:
         Parameters
         ----------
         path : str or path
-            A file name or fsspec URL. A plan that is there is replaced, and any other file is not.
+            A file name or fsspec URL. An existing plan file is replaced. Any other existing file
+            raises an error.
         storage_options : dict, optional
             Passed to the filesystem.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     ds.GroupKFold(2).plan(df, groups="user").save(f"{folder}/users.plan")
+        ...     ds.load_plan(f"{folder}/users.plan").n_splits
+        2
         """
         plan_file.save(self._solution, FsPath.of(path, storage_options))
 
     def extend(self, df: Table, *, missing: str | None = None, conflicts: str = "error") -> Plan:
-        """Return a plan in which known groups stay put and new ones even out the sizes.
+        """Return a plan that also covers the new groups in the data.
+
+        Known groups keep their folds. New groups are placed to balance the sizes of the folds.
 
         Parameters
         ----------
-        df : dask.dataframe.DataFrame or Dataset
-            The data as it is now. Known groups that it lacks keep their fold, with no rows.
+        df : table
+            All of the current data, as any table that `split` takes. A Polars LazyFrame is
+            streamed, and never collected. A known group that is no longer in the data keeps its
+            fold, and counts as having no rows.
         missing, conflicts
-            As in `split`. The new plan keeps `missing`. It does not count rows that are dropped
-            as conflicts, and refuses them unless it too is given ``conflicts="drop"``.
+            As in `split`. The new plan remembers `missing`, but not `conflicts`. Its sizes leave
+            out the rows that were dropped as conflicts. Applying it to those rows raises, unless
+            you pass ``conflicts="drop"`` again.
 
         Returns
         -------
         Plan
-            A new group k-fold or hold-out plan. This one is unchanged.
+            A new plan. This one is unchanged.
+
+        Raises
+        ------
+        SplitError
+            If the plan is not a group k-fold, a grouped hold-out or a plan by hash. A plan by hash
+            already covers every key, so the new plan is the same.
+
+        Examples
+        --------
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> old = pd.DataFrame({"user": [1, 1, 1, 2]})
+        >>> plan = ds.GroupKFold(2).plan(old, groups="user")
+        >>> new = pd.DataFrame({"user": [1, 1, 1, 2, 3, 3]})
+        >>> plan.extend(new).assign(new)["fold"].tolist()
+        [0, 0, 0, 1, 1, 1]
         """
         solution = self._handling(missing, conflicts)._solution
         labels = solution.labels.columns if solution.labels else []
@@ -375,6 +520,17 @@ class Plan:
         Returns
         -------
         matplotlib.figure.Figure
+            A figure of the first 20 splits.
+
+        Examples
+        --------
+        >>> import dasksplit as ds
+        >>> import matplotlib.pyplot as plt
+        >>> import pandas as pd
+        >>> figure = ds.KFold(3).plan(pd.DataFrame({"x": range(9)})).plot()
+        >>> figure.axes[0].get_ylabel()
+        'split'
+        >>> plt.close(figure)
         """
         from dasksplit._plan.plot import draw
 
@@ -386,7 +542,16 @@ class Plan:
         Returns
         -------
         dict
-            For a plan that was loaded from an output, the sizes are those that were written.
+            The settings, and the sizes under ``"folds"`` and ``"splits"``. If the plan was loaded
+            from an output, these are the sizes that were written.
+
+        Examples
+        --------
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+        >>> ds.GroupKFold(2).plan(df, groups="user").to_dict()["folds"]
+        [{'fold': 0, 'rows': 3, 'groups': 1}, {'fold': 1, 'rows': 3, 'groups': 2}]
         """
         return sizes_as_dict(self._solution, self._manifest)
 
@@ -396,6 +561,20 @@ class Plan:
         Returns
         -------
         str
+            The splitter, a line of settings, and a table of sizes if they are known.
+
+        Examples
+        --------
+        >>> import dasksplit as ds
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+        >>> plan = ds.GroupKFold(2).plan(df, groups="user")
+        >>> print(plan.to_text())  # doctest: +NORMALIZE_WHITESPACE
+        GroupKFold(n_splits=2, random_state=None, shuffle=False)
+        2 splits, grouped by 'user'
+        fold  rows  groups
+           0     3       1
+           1     3       2
         """
         return sizes_as_text(self._solution, self._manifest)
 
@@ -418,6 +597,7 @@ class Plan:
         )
 
     def _handling(self, missing: str | None, conflicts: str) -> Plan:
+        """Return the plan with these settings for nulls and conflicts."""
         if missing is None and conflicts == "error":
             return self
         rule = self._solution.rule.handling(missing, conflicts)
@@ -429,6 +609,7 @@ class Plan:
         return AppliedToDask(as_frame(df, self._rule.value), self._attached, self._rule, unseen)
 
     def _folds(self) -> Sequence[int] | Sequence[str]:
+        """Return the values of the fold column, or raise if the plan has no single fold column."""
         if self._scheme.folds is None:
             raise SplitError(
                 f"One fold column cannot express {self._solution.splitter}. "
@@ -438,23 +619,37 @@ class Plan:
 
 
 def load_plan(path: PathLike, *, storage_options: StorageOptions = None) -> Plan:
-    """Read a saved plan. No code in the file is run.
+    """Read a saved plan. Loading never runs code from the file.
 
     Parameters
     ----------
     path : str or path
-        A file from `Plan.save` or a complete output folder, local or at an fsspec URL.
+        A file from `Plan.save`, or a complete output folder from `Plan.write`. It may be local or
+        an fsspec URL.
     storage_options : dict, optional
         Passed to the filesystem.
 
     Returns
     -------
     Plan
+        The plan as it was saved.
 
     Raises
     ------
     ValueError
         If the file is damaged or from a newer version, or the output is incomplete.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> df = pd.DataFrame({"user": [1, 1, 1, 2, 2, 3]})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ds.GroupKFold(2).plan(df, groups="user").save(f"{folder}/users.plan")
+    ...     plan = ds.load_plan(f"{folder}/users.plan")
+    >>> plan.assign(pd.DataFrame({"user": [3, 1]}))["fold"].tolist()
+    [1, 0]
     """
     solution, manifest = plan_file.load_with_manifest(FsPath.of(path, storage_options))
     return Plan(solution, manifest=manifest)

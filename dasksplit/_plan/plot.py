@@ -1,4 +1,4 @@
-"""Draw a plan."""
+"""Draw a plan with matplotlib."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _PART_COLOURS = ("#66ccaa", "#aa3377", "#ddcc55", "#332288", "#88ccee", "#777777
 
 
 def draw(solution: Solution) -> Figure:
-    """Draw who trains and tests, then the sizes and the class shares where they are known."""
+    """Draw which data trains and tests in each split, with sizes and class shares if known."""
     scheme = solution.rule.scheme
     splits = range(min(scheme.n_splits, SHOWN))
     classes = [
@@ -54,7 +54,7 @@ def draw(solution: Solution) -> Figure:
     spare = itertools.cycle(_PART_COLOURS)
     colours = [_SIDE_COLOURS.get(side) or next(spare) for side in sides]
 
-    # Names come from users, and a dollar sign in one is not mathematics.
+    # Names come from the user's data, so a dollar sign must not start math text.
     with plt.rc_context({"text.parse_math": False, "font.size": 9}):
         figure, grid = plt.subplots(
             1,
@@ -67,7 +67,7 @@ def draw(solution: Solution) -> Figure:
         )
         axes = grid[0]
         first = f"; the first {SHOWN} are shown" if scheme.n_splits > SHOWN else ""
-        # Matplotlib's own wrapping measures the text as mathematics.
+        # Wrap the title here, because matplotlib's own wrapping parses it as math text.
         letters = int(figure.get_figwidth() * _LETTERS_PER_INCH)
         lines = [textwrap.fill(line, letters) for line in describe(solution)]
         figure.suptitle("\n".join(lines) + first)
@@ -82,7 +82,7 @@ def draw(solution: Solution) -> Figure:
 
 
 def _drawn_units(solution: Solution, splits: range) -> Array:
-    """Return evenly spaced units, and those at which a gap starts or ends, which may be narrow."""
+    """Return the units to draw: an even sample, plus the edges of gaps that it could miss."""
     scheme, units = solution.rule.scheme, solution.rule.locators[0].sample(_UNITS)
     if (edges := scheme.edges(splits)) is None:
         return units
@@ -92,7 +92,7 @@ def _drawn_units(solution: Solution, splits: range) -> Array:
 
 
 def _axis(ax: Any, solution: Solution, units: Array) -> tuple[Array, str]:
-    """Return where each drawn unit starts and the last one ends, and the axis' label."""
+    """Set up the x axis, and return the edges of the drawn units and the axis label."""
     rule, locator = solution.rule, solution.rule.locators[0]
     if times := rule.by_time:
         ax.xaxis_date()
@@ -117,12 +117,13 @@ def _axis(ax: Any, solution: Solution, units: Array) -> tuple[Array, str]:
 def _draw_units(
     ax: Any, solution: Solution, units: Array, cells: Array, colours: list[Any]
 ) -> None:
+    """Draw one band for each split, coloured by the side or part of each unit."""
     edges, label = _axis(ax, solution, units)
     for split, row in enumerate(cells):
         band = (split - 0.4, split + 0.4)
         shades = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
         ax.pcolorfast(edges, band, row[None], **shades)
-        # A gap of an hour in a year is thinner than a pixel, and must still be seen.
+        # A gap of one hour in a year is thinner than a pixel, so also mark gaps with lines.
         starts = run_starts(row)
         middles = (edges[starts] + edges[np.append(starts[1:], len(row))]) / 2
         gaps = middles[row[starts] == len(colours) - 1]
@@ -133,6 +134,7 @@ def _draw_units(
 
 
 def _bars(n_splits: int, n_sides: int, side: int) -> dict[str, Any]:
+    """Return the positions and the height of one side's bars."""
     height = 0.8 / n_sides
     return {"y": np.arange(n_splits) - 0.4 + height * (side + 0.5), "height": 0.9 * height}
 

@@ -1,4 +1,4 @@
-"""Make a plan read its columns under the names that another table gives them."""
+"""Implement `on`, which applies a plan to a table whose columns have different names."""
 
 from __future__ import annotations
 
@@ -12,13 +12,16 @@ from dasksplit._rules.solution import Solution
 
 On: TypeAlias = str | Sequence[Hashable] | Mapping[Any, Hashable] | None
 
-# Where a solution holds names of columns: in its classes, and in its promises to the audit.
+# The fields that hold column names: in a solution's dataclasses, and in its audit spec.
 _NAME_FIELDS = ("columns", "watched")
 _NAMES_IN_AUDIT_SPEC = ("columns", "groups", "within", "time", "label_end")
 
 
 def renamed(solution: Solution, on: On) -> Solution:
-    """Return the solution with other names for its key or, given a mapping, for any column."""
+    """Return the solution with its columns renamed.
+
+    A name or a list renames the key's columns. A mapping renames any planned columns.
+    """
     read = _names(solution)
     names = dict(on) if isinstance(on, Mapping) else _key_names(solution, on)
     if unknown := [name for name in names if name not in read]:
@@ -28,10 +31,12 @@ def renamed(solution: Solution, on: On) -> Solution:
         )
     after = [names.get(name, name) for name in read]
     if twice := [name for name in dict.fromkeys(after) if after.count(name) > 1]:
-        raise SplitError(f"on makes {listed(twice)} stand for several columns. Give each its own.")
+        raise SplitError(
+            f"With on (--on), {listed(twice)} would name several columns. Give each its own name."
+        )
     if after == read:
         return solution
-    # The planned sizes do not hold for other columns, even of the planned files.
+    # Clear `data`, because the planned sizes do not apply to other columns, even in the same files.
     result: Solution = replace(_rename(solution, names), data="")
     result.groups = [_new_name(name, names) for name in solution.groups]
     if "audit" in solution.about:
@@ -45,6 +50,7 @@ def renamed(solution: Solution, on: On) -> Solution:
 
 
 def _key_names(solution: Solution, on: Any) -> dict[Hashable, Hashable]:
+    """Map the key's planned column names to those in `on`, in order."""
     if solution.rule.by_position:
         raise SplitError(
             f"{solution.splitter} goes by row position, so it has no key for on (--on) to name. "
@@ -63,6 +69,7 @@ def _key_names(solution: Solution, on: Any) -> dict[Hashable, Hashable]:
 
 
 def _parts(value: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass by name. Any other value has none."""
     return {f.name: getattr(value, f.name) for f in fields(value)} if is_dataclass(value) else {}
 
 
@@ -71,6 +78,7 @@ def _holds_names(field: str, value: Any) -> bool:
 
 
 def _names(value: Any) -> list[Hashable]:
+    """Collect the column names in a value, searching nested dataclasses and lists."""
     found: list[Hashable] = []
     if isinstance(value, list):
         return [name for item in value for name in _names(item)]
@@ -85,8 +93,9 @@ def _names(value: Any) -> list[Hashable]:
 
 
 def _rename(value: Any, names: dict[Hashable, Hashable]) -> Any:
+    """Return a copy of a value with its column names replaced, at any depth."""
     if not _names(value):
-        return value  # Key tables are shared, with the indexes that they have built.
+        return value  # Do not copy it, so that a key table keeps the index that it has built.
     if isinstance(value, list):
         return [_rename(item, names) for item in value]
     changed = {

@@ -1,4 +1,4 @@
-"""The sizes of the folds as planned or as written, as text or as plain values."""
+"""Report the planned or written sizes of the folds, as text or as plain values."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from dasksplit._storage.layout import Manifest
 def _tables(
     solution: Solution, manifest: Manifest | None, most: int
 ) -> tuple[pd.DataFrame | None, pd.DataFrame]:
+    """Return the sizes of the first folds, if they are known, and of the first splits."""
     scheme = solution.rule.scheme
     folds = solution.fold_table(most)
     splits = solution.split_table(range(min(scheme.n_splits, most)))
@@ -46,7 +47,7 @@ def sizes_as_dict(solution: Solution, manifest: Manifest | None) -> dict[str, An
 def sizes_as_parts(
     solution: Solution, manifest: Manifest | None
 ) -> tuple[list[str], pd.DataFrame | None, int]:
-    """Return what `dasksplit show` prints: lines, the start of a table, and its whole length."""
+    """Return what `dasksplit show` prints: text lines, a table's first rows, and its length."""
     scheme = solution.rule.scheme
     folds, splits = _tables(solution, manifest, setting("max-listed") if manifest else SHOWN)
     lines = describe(solution, manifest["dropped_rows"] if manifest else None)
@@ -58,7 +59,7 @@ def sizes_as_parts(
 
 
 def sizes_as_text(solution: Solution, manifest: Manifest | None) -> str:
-    """Lay out the start of `sizes_as_dict` as plain text."""
+    """Format the result of `sizes_as_parts` as plain text."""
     lines, table, total = sizes_as_parts(solution, manifest)
     return "\n".join(lines if table is None else [*lines, table_text(table, total)])
 
@@ -66,7 +67,11 @@ def sizes_as_text(solution: Solution, manifest: Manifest | None) -> str:
 def _as_written(
     solution: Solution, manifest: Manifest, folds: pd.DataFrame | None, splits: pd.DataFrame
 ) -> tuple[pd.DataFrame | None, pd.DataFrame]:
-    """Replace the planned sizes where the plan had none, or was applied to another table."""
+    """Return the sizes by fold and by split, according to an output's manifest.
+
+    The planned tables have more columns, so they are kept if their row counts match the manifest.
+    They do not match if the plan counted no rows, or was applied to another table.
+    """
     written: Counter[tuple[str, ...]] = Counter()
     unwritten = ({"path": f"{name}/", "rows": rows} for name, rows in manifest["unwritten"].items())
     for file in (*manifest["files"], *unwritten):

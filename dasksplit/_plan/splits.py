@@ -1,4 +1,4 @@
-"""A plan's splits of one table, made when they are asked for."""
+"""The `Split` pair, and the lazy sequence of splits that `Plan.split` returns."""
 
 from __future__ import annotations
 
@@ -10,12 +10,25 @@ from dasksplit._rules.solution import Solution
 
 
 class Split(NamedTuple):
-    """The two frames of one split, of the same kind as the data.
+    """The train and test tables of one split, as a named tuple.
 
     Attributes
     ----------
-    train, test : DataFrame
-        Lazy, unless the data is in memory.
+    train, test : table
+        Tables of the same kind as the data. They are lazy unless the data is in memory. A path or
+        a `Dataset` gives Dask frames.
+
+    Examples
+    --------
+    >>> import dasksplit as ds
+    >>> import pandas as pd
+    >>> df = pd.DataFrame({"x": [10, 20, 30, 40]})
+    >>> split = ds.KFold(2).plan(df).split(df)[0]
+    >>> split.test["x"].tolist()
+    [10, 20]
+    >>> train, test = split
+    >>> train["x"].tolist()
+    [30, 40]
     """
 
     train: Any
@@ -23,14 +36,14 @@ class Split(NamedTuple):
 
 
 class Splits(Sequence[Split]):
-    """Makes each split when it is asked for, since there may be billions."""
+    """A sequence that builds each split on demand, because a plan may have billions of them."""
 
     def __init__(self, applied: Applied, numbers: range, plan: Any) -> None:
         self._applied, self._numbers, self._plan = applied, numbers, plan
 
     @property
     def planned(self) -> tuple[Solution, range]:
-        """What the plan stores, and the numbers of these splits. The audit reads them."""
+        """The plan's solution and the numbers of these splits, from which `audit` picks checks."""
         return self._plan._solution, self._numbers
 
     def _make(self, split: int) -> Split:
@@ -56,7 +69,7 @@ class Splits(Sequence[Split]):
             number = self._numbers[at]
         except TypeError:
             raise TypeError(
-                f"Splits go by number, not {at!r}. For names, use plan.parts."
+                f"Splits are indexed by number, not {at!r}. For names, use plan.parts."
             ) from None
         except IndexError:
             raise IndexError(f"There is no split {at} among {self._numbers}.") from None

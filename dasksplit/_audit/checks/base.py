@@ -1,4 +1,4 @@
-"""The interface of a check."""
+"""The `Check` interface, and the values that a check receives and returns."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Unchecked(NamedTuple):
 
     rows: int
     columns: list[Hashable]
-    can_group: bool = True  # Whether null could serve as one more value.
+    can_group: bool = True  # Whether to suggest treating null as one more key.
 
 
 @dataclass
@@ -28,16 +28,18 @@ class Finding:
 
     is_leak: bool = False
     lines: list[str] = field(default_factory=list)  # Its lines in the printed report.
-    by_side: dict[str, Mapping[str, Any]] = field(default_factory=dict)  # Columns for its table.
+    # Extra columns for the report's table, each with a value per side.
+    by_side: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)  # JSON for `AuditReport.details`.
     unchecked: list[Unchecked] = field(default_factory=list)
 
 
 class Scanned(NamedTuple):
-    """What the pass over the sides gives to a check."""
+    """The results of the pass over the sides, as one check receives them."""
 
-    totals: dict[Hashable, dict[str, Any]]  # For each aggregation and side: its unfinished total.
-    forms: Forms  # The forms in which columns of different types can be compared.
+    # The total of each aggregation on each side, before its `finish` step.
+    totals: dict[Hashable, dict[str, Any]]
+    forms: Forms  # The common forms in which columns of different types are compared.
 
 
 class Check(ABC):
@@ -46,8 +48,9 @@ class Check(ABC):
     The aggregations of all checks share one pass over each side.
     """
 
-    # The arguments of `audit` that name this check's columns, each with its help. They are also
-    # options of the command. A check runs if one of them is given, or if it has none.
+    # The arguments of `audit` that name this check's columns, each with its help text. They also
+    # become options of `dasksplit audit`. A check runs if any of its arguments is given. A check
+    # without arguments always runs.
     options: ClassVar[dict[str, str]] = {}
 
     def __init__(self, sides: Mapping[str, Source], request: AuditRequest) -> None:
@@ -60,11 +63,11 @@ class Check(ABC):
 
     @property
     def is_wanted(self) -> bool:
-        """Whether the check is to run."""
+        """Whether the check should run."""
         return bool(self.columns) or not self.options
 
     def aggregations(self) -> dict[Hashable, Aggregation[Any, Any]]:
-        """Return what is to be computed on each side, under names of the check's choice."""
+        """Return the aggregations to run on each side, under any names that the check likes."""
         return {}
 
     @abstractmethod
@@ -74,10 +77,11 @@ class Check(ABC):
 
 @dataclass(frozen=True)
 class AllSides:
-    """The rows of several sides together, from which a key can learn."""
+    """Several sides treated as one source, so that a key can learn from all their rows."""
 
     sources: list[Source]
-    is_text = False  # The audit has its own report of keys that are spelled in two ways.
+    # False, because the audit has its own warning about keys that are spelled in two ways.
+    is_text = False
 
     def count(self, aggregation: Aggregation[Any, Any]) -> Any:
         """Return the summary of all sides."""
@@ -86,5 +90,5 @@ class AllSides:
 
 
 def rows_by_side(rows: Mapping[str, int]) -> str:
-    """Write counts for a line of the report, as in "3 in train, 1 in test"."""
+    """Format row counts for the report, as in "3 in train, 1 in test"."""
     return ", ".join(f"{count:,} in {side}" for side, count in rows.items())

@@ -1,4 +1,4 @@
-"""The share of each class on each side."""
+"""The check that reports the share of each class on each side."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ from dasksplit._counting.pooled import PooledAggregation
 
 _CLASSES_SHOWN = 10
 
-ClassCounts: TypeAlias = list[KeyCounts] | None  # Empty without rows; None if it is continuous.
+# A list with one table of counts. It is empty if there are no rows, and None if the label is
+# continuous.
+ClassCounts: TypeAlias = list[KeyCounts] | None
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ class ClassShares(Check):
 def _find_shares(
     counter: CountClasses, totals: Mapping[str, ClassCounts], report: AuditReport
 ) -> None:
+    """Set the report's class shares, and warn of a continuous label or an absent class."""
     every = counter.merge(list(totals.values()))
     if every is None:
         report.warnings.append(
@@ -101,7 +104,7 @@ def _find_shares(
 
 
 def _percent(share: float) -> str:
-    """Round a share, but never to none or all."""
+    """Format a share as a percentage. Only an exact 0 or 1 is shown as 0% or 100%."""
     if 0 < share < 0.001:
         return f"{100 * share:.{1 - math.floor(math.log10(100 * share))}f}%"
     return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}" if share else "0%"

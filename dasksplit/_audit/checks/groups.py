@@ -83,9 +83,11 @@ class CountValueless(PooledAggregation[int, int]):
 
 @dataclass(frozen=True)
 class _Overlap:
+    """The number of keys that are on more than one side, with examples."""
+
     shared: int
     examples: list[dict[str, Any]]
-    spellings: list[list[object]]  # Those of a few shared keys that have several.
+    spellings: list[list[object]]  # The spellings of a few shared keys that have more than one.
 
 
 def _check_groups(
@@ -136,6 +138,7 @@ def _check_links(
 def _in_order(
     totals: Mapping[str, GroupCounts], columns: list[Hashable], forms: Forms
 ) -> dict[str, KeyCounts]:
+    """Return the sorted key counts of each side that has any, in comparable types."""
     counted = {name: total.by_class[None] for name, total in totals.items() if total.by_class}
     return {
         name: KeyCounts(keys_in_form(each.keys, columns, forms), each.counts).in_order()
@@ -144,16 +147,17 @@ def _in_order(
 
 
 def keys_in_form(keys: Keys, columns: list[Hashable], forms: Forms) -> Keys:
-    """Bring a side's keys to the precision that all sides have."""
+    """Convert a side's keys to the precision that all sides share."""
     return [in_form(key, forms.get((name,))) for key, name in zip(keys, columns, strict=True)]
 
 
 def loosely(keys: Keys) -> Keys:
-    """Return keys in a form in which those that only differ in spelling are equal."""
+    """Normalise text keys, so that keys that differ only in spelling become equal."""
     return [folded(column) if column.type == pa.large_string() else column for column in keys]
 
 
 def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable], exact: bool) -> _Overlap:
+    """Find the keys that are on more than one side. Unless `exact`, spelling is ignored."""
     try:
         table = KeyTable(KeyCounts.merge(list(counted.values())).in_order().keys)
     except SplitError:
@@ -185,7 +189,7 @@ def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable], exact: b
 def _warn_of_spellings(found: _Overlap, report: AuditReport) -> None:
     if found.spellings:
         report.warnings.append(
-            f"Keys that differ only in spelling were taken for one: {listed(found.spellings)}. If "
+            f"Keys that differ only in spelling count as one key: {listed(found.spellings)}. If "
             "they are different groups, pass exact_keys=True (--exact-keys)."
         )
 
@@ -193,6 +197,7 @@ def _warn_of_spellings(found: _Overlap, report: AuditReport) -> None:
 def _warn_of_shared_columns(
     counted: Mapping[str, KeyCounts], request: AuditRequest, report: AuditReport
 ) -> None:
+    """Warn if a single column of a multi-column key has values on more than one side."""
     columns, report.shared_values = request["groups"], {}
     for at, column in enumerate(columns):
         alone = {name: KeyCounts.of([c.keys[at]]).in_order() for name, c in counted.items()}
@@ -200,6 +205,6 @@ def _warn_of_shared_columns(
     if shared := [f"{n:,} of {name!r}" for name, n in report.shared_values.items() if n]:
         report.warnings.append(
             f"A group is a combination of {listed(columns)}. Single values are on several sides: "
-            f"{', '.join(shared)}. If they may not be, pass groups=linked({listed(columns)}) "
+            f"{', '.join(shared)}. To forbid that, pass groups=linked({listed(columns)}) "
             "(--linked)."
         )

@@ -10,7 +10,10 @@ from dasksplit._audit.report import AuditReport
 
 
 class IdenticalRows(Check):
-    """Reports the copies that `rows.comparing` found in the pass that all checks share."""
+    """Reports rows that are on more than one side.
+
+    `rows.comparing` has already found them, during the pass that all checks share.
+    """
 
     options: ClassVar = {"ignore": "A column to leave out when rows are compared; may repeat."}
     is_wanted = True

@@ -28,7 +28,11 @@ from dasksplit._sources.base import FileSource
 
 @dataclass(frozen=True)
 class Periods:
-    """A period for each key, or a single one without keys. A time may be several columns."""
+    """The first time, last time and last label end of each key.
+
+    Without keys, there is one period for all rows. A time may have several columns, of which the
+    later ones break ties.
+    """
 
     keys: Keys
     first: Keys
@@ -36,11 +40,11 @@ class Periods:
     label_end: Keys  # One column, or none.
 
     def take(self, rows: Array) -> Periods:
-        """Select periods."""
+        """Select periods by position."""
         return Periods(*(take_keys(columns, rows) for columns in vars(self).values()))
 
     def reduced(self) -> Periods:
-        """Join the periods of each key."""
+        """Merge all periods of the same key into one."""
         codes, keys = factorize(self.keys) if self.keys else (np.zeros(len(self), np.int32), [])
         ends = (self.first, np.minimum), (self.last, np.maximum), (self.label_end, np.maximum)
         return Periods(keys, *(_extremes(times, codes, pick) for times, pick in ends))
@@ -51,7 +55,7 @@ class Periods:
 
 @dataclass(frozen=True)
 class FoundPeriods:
-    """The periods of some rows, if they have any, and the rows that lack a value."""
+    """The periods found in some rows, and the numbers of rows with a null in each role."""
 
     periods: Periods | None = None
     without_time: int = 0
@@ -105,14 +109,14 @@ class FindPeriods(PooledAggregation[FoundPeriods, FoundPeriods]):
 
 
 def comparable(times: Sequence[pa.Array]) -> list[pa.Array]:
-    """Give times one type, or refuse them."""
+    """Cast arrays of times to one type, or raise if they cannot be compared."""
     try:
         return same_type(times)
     except SplitError:
         kinds = dict.fromkeys(str(column.type) for column in times)
         raise SplitError(
             f"The times come as {' and '.join(kinds)}, which cannot be compared. Give them one "
-            "type, and all a time zone or none."
+            "type, and a time zone either on all or on none."
         ) from None
 
 
@@ -141,6 +145,7 @@ def _extremes(times: Keys, codes: Array, pick: np.ufunc) -> Keys:
 
 
 def _sortable(column: pa.Array) -> Array:
+    """Return numbers that sort in the same order as the column's values."""
     if pa.types.is_timestamp(column.type):
         return np.asarray(column.view(pa.int64()))
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
@@ -149,7 +154,10 @@ def _sortable(column: pa.Array) -> Array:
 
 
 def settle_dates(sides: Mapping[str, Source], columns: list[Hashable]) -> None:
-    """Let a side whose dates are all like 01/02/2025 read them as the other sides do."""
+    """Make all sides agree on whether a date such as 01/02/2025 has the day first.
+
+    A side whose dates are all ambiguous takes the order that the other sides show.
+    """
     files = [side for side in sides.values() if isinstance(side, FileSource)]
     for side in files:
         side.settle_date_orders(columns)

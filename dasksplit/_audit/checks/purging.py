@@ -1,4 +1,4 @@
-"""The check of a purged split, whose train rows lie on both sides of its test spans."""
+"""The check of a purged split, whose train rows lie both before and after its test spans."""
 
 from __future__ import annotations
 
@@ -30,7 +30,10 @@ from dasksplit._engine.source import Source
 
 
 class PurgedTrain(Check):
-    """Finds train rows that meet a test span, its labels or its embargo. A plan asks for it."""
+    """Finds train rows that overlap a test span, its labels or its embargo.
+
+    This check has no argument of its own. It runs when the plan is purged.
+    """
 
     @property
     def is_wanted(self) -> bool:
@@ -46,9 +49,10 @@ class PurgedTrain(Check):
 
 
 class _Spans(Purge):
-    """Reads the rows in and around the test spans."""
+    """The tasks that measure the test spans, and count the train rows that overlap them."""
 
     def _times(self, blocks: Iterable[Block]) -> Iterator[tuple[Array, Array]]:
+        """Yield each block's times and label ends, skipping rows that have no time."""
         for block in blocks:
             read = untyped(read_instants(block, self.columns))
             times, *ends = take_keys(read, complete_rows(read[:1]))
@@ -56,7 +60,7 @@ class _Spans(Purge):
             yield np.asarray(times), np.maximum(times, end)
 
     def extents(self, blocks: Iterable[Block], task: int) -> Array:
-        """Return each span's first time and last label end, as the test rows have them."""
+        """Return the first time and the last label end of the test rows in each span."""
         starts = np.array([to_instant(start) for start in self.starts], np.int64)
         firsts, reaches = starts.copy(), starts.copy()
         for times, ends in self._times(blocks):
@@ -66,7 +70,7 @@ class _Spans(Purge):
         return np.stack([firsts, reaches])
 
     def intruders(self, closed: list[tuple[int, int]], blocks: Iterable[Block], task: int) -> Array:
-        """Count the train rows whose label period meets each closed period."""
+        """For each period that is closed to training, count the rows that overlap it."""
         counts = np.zeros(len(closed), np.int64)
         for times, ends in self._times(blocks):
             counts += [np.count_nonzero((ends >= a) & (times <= b)) for a, b in closed]
@@ -78,6 +82,10 @@ def _widest(extents: list[Array]) -> Array:
 
 
 def _overlaps(sides: Mapping[str, Source], purge: _Spans) -> list[dict[str, Any]]:
+    """Return the periods that are closed to training but that train rows overlap.
+
+    One pass over the test side finds the periods, and one over the train side counts the rows.
+    """
     (train, trains), (test, tests) = sides.items()
     with named_pass("checking the purge"):
         extents = run_merged(*tests.pooled_tasks("check", purge.extents, purge.columns), _widest)

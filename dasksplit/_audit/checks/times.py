@@ -43,9 +43,9 @@ class TimeOrder(Check):
     """Finds sides that overlap in time, as a whole or in some groups."""
 
     options: ClassVar = {
-        "time": "The time column; each side must end before the next. More break ties.",
+        "time": "The time column; each side must end before the next. Repeat it to break ties.",
         "within": "Check the order of times in each group of this key; may repeat.",
-        "label_end": "No label may reach into a later side.",
+        "label_end": "When each label is known; that must be before any later side begins.",
     }
 
     def aggregations(self) -> dict[Hashable, Aggregation[Any, Any]]:
@@ -128,7 +128,8 @@ def _check_times(
     zoned = {bool(getattr(each.first[0].type, "tz", None)) for each in periods.values()}
     if len(zoned) > 1:
         raise SplitError(
-            f"{finder.time.columns[0]!r} has a time zone on only some sides. Give all one, or none."
+            f"{finder.time.columns[0]!r} has a time zone on only some sides. "
+            "Give it a time zone on all sides, or on none."
         )
     whole = {name: replace(each, keys=[]).reduced() for name, each in periods.items()}
     report.time_ranges = {
@@ -151,6 +152,7 @@ def _check_times(
 
 
 def _text(time: Keys, row: int = 0) -> str:
+    """Format one row of a time, which may have several columns."""
     return ", ".join(
         str(
             instant_timestamp(cell.value, cell.type.tz)
@@ -168,6 +170,7 @@ def _check_whole_sides(
     report: AuditReport,
     in_order: bool,
 ) -> None:
+    """Report the pairs of sides that overlap in time, and count the rows in each overlap."""
     overlaps = []
     for pair in combinations(periods, 2):
         a, b = pair
@@ -193,6 +196,7 @@ def _check_whole_sides(
 def _rows_within(
     time: Order, periods: list[tuple[pa.Array, pa.Array]], blocks: Iterable[Block], task: int
 ) -> Array:
+    """Count the rows whose time lies in each period."""
     counts = np.zeros(len(periods), np.int64)
     for block in blocks:
         read = time.read_typed(block)[0]
@@ -206,6 +210,7 @@ def _rows_within(
 def _check_each_group(
     periods: Mapping[str, Periods], within: list[Hashable], report: AuditReport
 ) -> None:
+    """Report the groups in which an earlier side does not end before a later side begins."""
     report.misordered_groups = 0
     if not periods:
         return
@@ -242,6 +247,7 @@ def _key(periods: Periods, row: int) -> Any:
 def _check_labels(
     pair: tuple[str, str], early: Periods, late: Periods, report: AuditReport
 ) -> None:
+    """Report labels of the earlier side that end at or after the start of the later side."""
     if report.label_overlaps is None:
         return
     wrong = np.flatnonzero(~is_before(early.label_end, late.first[:1])).tolist()

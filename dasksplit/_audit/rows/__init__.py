@@ -1,1 +1,1 @@
-"""Reads every side once, and finds the rows that are on more than one side."""
+"""Finds the rows that are on more than one side, by comparing digests of the rows."""

@@ -1,4 +1,7 @@
-"""Cut the digests of rows into buckets, and find in each those that several sides have."""
+"""Split row digests into buckets, and find in each bucket those that are on several sides.
+
+A digest is a pair of 64-bit words. Equal rows have equal digests, so they land in the same bucket.
+"""
 
 from __future__ import annotations
 
@@ -19,14 +22,18 @@ EXAMPLES = 5
 
 @dataclass(frozen=True)
 class Piece:
-    """One task's digests for one bucket: a pair of words for each row, here or in a file."""
+    """Digests that one task found for one bucket.
+
+    `digests` is an array with two words for each row or, if they were spilled, a file's path and an
+    offset in it.
+    """
 
     side: int
     task: int
     rows: int
     digests: Array | tuple[str, int]
 
-    def __sizeof__(self) -> int:  # By this, a worker knows when to spill.
+    def __sizeof__(self) -> int:  # Dask uses this to decide when a worker should spill.
         return self.digests.nbytes if isinstance(self.digests, np.ndarray) else 0
 
     def load(self) -> Array:
@@ -39,7 +46,10 @@ class Piece:
 
 @dataclass(frozen=True)
 class Cutter:
-    """Cuts digests into buckets. With a folder, those past a task's allowance go to disk."""
+    """Cuts digests into buckets.
+
+    If `folder` is set, a task spills its digests there once they exceed `allowance`.
+    """
 
     n_buckets: int
     folder: str | None
@@ -49,7 +59,8 @@ class Cutter:
         """Return a piece for each bucket."""
         order = hash_order(digests[0].copy())
         pairs = np.stack([words.take(order) for words in digests], axis=1)
-        # The order goes by the high bits only, which are all that the edges have.
+        # `hash_order` sorts by the high bits only. That is enough, because the lower bits of the
+        # edges are zero.
         edges = [(at << 24) // self.n_buckets << 40 for at in range(1, self.n_buckets)]
         cuts = [0, *pairs[:, 0].searchsorted(np.array(edges, np.uint64)).tolist(), len(pairs)]
         if self.folder is None or 16 * (earlier_rows + len(pairs)) <= self.allowance:
@@ -60,7 +71,11 @@ class Cutter:
 
 
 class Match(NamedTuple):
-    """A digest, the sides that have it, and a task of the first of them that read it."""
+    """A digest that is on several sides.
+
+    `task` is a task of the first of those sides that read the row, so the row can be fetched as an
+    example.
+    """
 
     digest: int
     sides: list[int]
@@ -73,7 +88,7 @@ class Matches:
 
     count: int = 0
     examples: list[Match] = field(default_factory=list)
-    # The pairs of equal rows that are on different sides, and those that are on one side.
+    # The numbers of pairs of equal rows that are on different sides, and on the same side.
     pairs_across: int = 0
     pairs_within: int = 0
 

@@ -1,4 +1,4 @@
-"""Decide in which columns rows are compared, and report those that are on several sides."""
+"""Choose the columns to compare rows by, and report the rows that are on several sides."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ from dasksplit._engine.tasks import Graph
 
 # A stored index without a name only numbers the rows, and would make them all differ.
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0|")
+# Rows count as copies if they match this many times more often across sides than within one.
 _BEYOND_CHANCE = 3
 
 
@@ -39,11 +40,12 @@ def compare_rows(
     aggregations: Aggregations,
     report: AuditReport,
 ) -> tuple[list[dict[str, Any]], Forms]:
-    """Count each side's rows, and those that are also on another.
+    """Count each side's rows and the rows that are on several sides, and add both to `report`.
 
-    Return each aggregation's part for each side, which come from the same pass, and the forms in
-    which columns of different types agree.
-    Columns in `kept` are never taken for columns that only mark the side.
+    The `aggregations` of the other checks run in the same pass. Return their totals for each side,
+    and the common forms in which columns of different types are compared.
+
+    A column that only marks a row's side is left out of the comparison, unless it is in `kept`.
     """
     columns = _common_columns(sides, request["ignore"], report)
     columns = _without_folds(columns, [n for n in columns if is_named_fold(n)], kept, report)
@@ -78,10 +80,11 @@ def compare_rows(
 
 
 def _exceeds_chance(without: Matches, with_all: Matches, rows: list[int]) -> bool:
-    """Tell whether the rows that match once some columns are left out are copies.
+    """Tell whether the extra matches found without some columns are copies, and not chance.
 
-    Without a column of real data, such as the day of a sale, rows also match by chance. They then
-    do so as often within a side as across sides.
+    If a column of real data is left out, such as the day of a sale, some rows match by chance.
+    Chance matches are as frequent within a side as across sides. Leaked copies are more frequent
+    across sides.
     """
     within = sum(comb(count, 2) for count in rows)
     across = comb(sum(rows), 2) - within
@@ -93,6 +96,7 @@ def _exceeds_chance(without: Matches, with_all: Matches, rows: list[int]) -> boo
 def _common_columns(
     sides: Mapping[str, Source], ignore: list[Hashable], report: AuditReport
 ) -> list[Hashable]:
+    """Return the columns that all sides have, except ignored ones and an unnamed index."""
     every = list(dict.fromkeys(name for side in sides.values() for name in side.stored_columns))
     for name in ignore:
         if name not in every:
@@ -100,7 +104,7 @@ def _common_columns(
     wanted = [n for n in every if n not in ignore and not UNNAMED_INDEX.fullmatch(str(n))]
     shared = set(wanted).intersection(*(side.stored_columns for side in sides.values()))
     if not shared:
-        beside = " beside those in ignore" if ignore else ""
+        beside = " other than those in ignore" if ignore else ""
         raise SplitError(
             f"The sides have no column in common{beside}, so their rows cannot be compared."
         )
@@ -112,9 +116,11 @@ def _common_columns(
 def _without_folds(
     columns: list[Hashable], folds: list[Hashable], kept: list[Hashable], report: AuditReport
 ) -> list[Hashable]:
+    """Leave out the columns that seem to mark the side, and warn that they were left out."""
     folds = [name for name in folds if name not in kept]
     rest = [name for name in columns if name not in folds]
-    # Rows that are only a key, a label and a time are covered by the checks of those.
+    # If only keys, labels and times would remain, keep all columns. The other checks already cover
+    # those.
     if not folds or all(name in kept for name in rest):
         return columns
     report.warnings.append(
@@ -132,7 +138,10 @@ def _settle_clashes(
     matches: Matches,
     report: AuditReport,
 ) -> None:
-    """Refuse columns of unlike types, unless the verdict does not depend on them."""
+    """Handle columns whose type or spelling differs between sides.
+
+    Warn if the verdict does not depend on those columns, and raise if it does.
+    """
     found = ". ".join(clashing.values())
     if matches.count:
         report.warnings.append(f"{found}, so more rows may be identical than were found.")
@@ -149,6 +158,7 @@ def _settle_clashes(
 def _examples(
     sides: Mapping[str, Source], columns: list[Hashable], digester: Digester, matches: Matches
 ) -> list[dict[str, Any]]:
+    """Fetch the values of a few identical rows, by reading again the tasks that had them."""
     if not matches.examples:
         return []
     names, wanted = list(sides), [match.digest for match in matches.examples]
@@ -174,6 +184,7 @@ def _fetch(
     blocks: Iterable[Block],
     task: int,
 ) -> dict[int, dict[str, Any]]:
+    """Return the values of the rows that have the wanted digests."""
     rows: dict[int, dict[str, Any]] = {}
     for block in blocks:
         digests = digester.fresh().rows(block, columns)[0]

@@ -1,4 +1,7 @@
-"""Find columns that only tell a row's side, and so would make all rows differ."""
+"""Find marker columns, such as a fold number, which only say which side a row is on.
+
+Such a column makes the copies of a row differ between sides, and so would hide a leak.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +34,7 @@ _SIDE_WORD = re.compile(
 
 @dataclass(frozen=True)
 class ListFewValues(PooledAggregation[FewValues, FewValues]):
-    """Lists the values of those columns that have few."""
+    """Collects the distinct values of each column, and drops columns that have too many."""
 
     columns: list[Hashable]
 
@@ -55,13 +58,14 @@ class ListFewValues(PooledAggregation[FewValues, FewValues]):
 
 
 def _few_values(column: pa.Array | list[Any]) -> set[Any] | None:
+    """Return a column's distinct values, or None if it has too many or an unsuitable type."""
     if isinstance(column, list):
         return None
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     is_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
     if not (is_number(kind) or is_text(kind) or is_time or kind in (pa.bool_(), pa.null())):
         return None
-    # The first rows settle most columns.
+    # Try the first rows first, because they rule out most columns cheaply.
     for rows in (column[: 10 * _FEW], column):
         if len(values := canonical(rows).unique()) > _FEW:
             return None
@@ -71,7 +75,7 @@ def _few_values(column: pa.Array | list[Any]) -> set[Any] | None:
 
 
 def _as_parsed(value: Any) -> Any:
-    """Read a cell of CSV as the number or truth value that it was."""
+    """Convert a CSV cell that spells a small integer or a boolean to a number."""
     if isinstance(value, str) and re.fullmatch(r"-?\d{1,4}", value):
         return int(value)
     return {"true": 1, "false": 0}.get(value.lower(), value) if isinstance(value, str) else value
@@ -101,8 +105,9 @@ def marker_columns(
     for name in _disjoint_columns(values):
         each = [side[name] for side in values.values()]
         every = set().union(*each)
-        repeats = rows >= 2 * len(every)  # An id has a value for every row.
-        # One side holds several folds, or each holds one.
+        # False for an id, which has a different value in every row.
+        repeats = rows >= 2 * len(every)
+        # A fold column has one value on each side, except that the train side may have several.
         is_shaped = repeats and sum(len(side) > 1 for side in each) <= 1
         every.discard(None)
         counts_up = any(every == set(range(n, n + len(every))) for n in (-1, 0, 1))

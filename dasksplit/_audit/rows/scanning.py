@@ -22,13 +22,14 @@ from dasksplit._engine.running import Broadcast, active_client, run_merged, uniq
 from dasksplit._engine.source import Source
 from dasksplit._engine.tasks import Graph, TaskRef, add_task
 
-_DIGEST_BYTES_IN_MEMORY = 2**28  # Without a cluster, which spills by itself, the rest go to disk.
+# Without a cluster, digests beyond this size are spilled to disk. A cluster does its own spilling.
+_DIGEST_BYTES_IN_MEMORY = 2**28
 _STORED_BYTES_PER_BUCKET = 2**27
 
 
 @dataclass(frozen=True)
 class SideFindings:
-    """The rows of one side, the types of its values, and each aggregation's part."""
+    """One side's row count, the types of its values, and each aggregation's partial result."""
 
     rows: int
     types: Types
@@ -37,7 +38,7 @@ class SideFindings:
 
 @dataclass(frozen=True)
 class Findings:
-    """What a scan found on each side, by its number, and between the sides."""
+    """The results of a scan: the findings of each side by its number, and the shared rows."""
 
     sides: dict[int, SideFindings] = field(default_factory=dict)
     matches: Matches = field(default_factory=Matches)
@@ -79,6 +80,8 @@ def scan_sides(
 
 @dataclass(frozen=True)
 class _SideScanner:
+    """The task that digests one run of partitions, and runs the aggregations on it."""
+
     side: int
     columns: list[Hashable]
     digester: Digester

@@ -1,4 +1,4 @@
-"""Decide how the text of CSV sides is compared, where the writer has chosen its spelling."""
+"""Decide how to compare CSV sides, whose writers may have spelled the same value differently."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ from dasksplit._sources.base import FileSource
 
 _SAMPLE_ROWS = 200
 _FEWEST_FRACTIONS = 10
-_FULL_PRECISION = 6  # Significant digits from which on a writer, and not the data, ends a number.
+# With at least this many significant digits, a number was probably cut off by its writer, and is
+# not just short in the data.
+_FULL_PRECISION = 6
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d{1,3})?")
 _DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d:\d\d[.\d]*")
 _DATE = re.compile(r"\d\d?[-/. ]\w+[-/. ]\d\d.*")
@@ -22,15 +24,19 @@ _DATE = re.compile(r"\d\d?[-/. ]\w+[-/. ]\d\d.*")
 def parsed_columns(
     sides: Mapping[str, Source], columns: list[Hashable], keys: list[Hashable]
 ) -> dict[Hashable, bool]:
-    """If a side is CSV, return the columns to compare by the values that their text spells."""
+    """Return the columns to compare by their parsed values, each with whether it is a key.
+
+    That is all columns if any side is CSV, and none otherwise.
+    """
     has_csv = any(side.is_text for side in sides.values())
     return {name: name in keys for name in columns if has_csv}
 
 
 def unlike_spellings(sides: Mapping[str, Source], columns: list[Hashable]) -> dict[Hashable, str]:
-    """Describe each column that CSV sides round otherwise, or whose dates they write otherwise.
+    """Describe each column whose numbers, dates or durations are formatted differently by side.
 
-    Such a column cannot show that two rows differ. The first rows only choose what to distrust.
+    Such a column cannot prove that two rows differ. Only the first rows of each side are sampled,
+    because the result only decides which columns to distrust.
     """
     found: dict[str, dict[str, list[str]]] = {}
     for name, side in sides.items():
@@ -48,7 +54,7 @@ def unlike_spellings(sides: Mapping[str, Source], columns: list[Hashable]) -> di
 
 
 def _is_rounded(cells: list[str], finer: list[str]) -> bool:
-    """Tell whether most of the finer numbers have more digits than any of these."""
+    """Tell whether most numbers in `finer` have more digits than any number in `cells`."""
     ours, theirs = _precisions(cells), [each for each in _precisions(finer) if each[0]]
     if min(len(ours), len(theirs)) < _FEWEST_FRACTIONS:
         return False
@@ -65,13 +71,14 @@ def _precisions(cells: list[str]) -> list[tuple[int, int]]:
 
 
 def _are_other_durations(cells: list[str], others: list[str]) -> bool:
-    """Tell durations that are written with "0 days", as pandas does, from those without."""
+    """Tell whether `cells` write "0 days" in durations, as pandas does, and `others` do not."""
     if not all(map(_DURATION.fullmatch, [*cells, *others])):
         return False
     return any(c.startswith("0 days") for c in cells) and any("day" not in c for c in others)
 
 
 def _are_other_dates(cells: list[str], others: list[str]) -> bool:
+    """Tell whether two samples of dates differ in their separators or their zero padding."""
     if not all(map(_DATE.fullmatch, [*cells, *others])):
         return False
     ours, theirs = ({re.sub(r"\w+", "0", cell) for cell in side} for side in (cells, others))

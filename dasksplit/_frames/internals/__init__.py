@@ -1,6 +1,11 @@
-"""Every use of Dask's private API, a file for each job.
+"""All use of Dask's private API, with one module for each job.
 
-Only `_frames.collections` imports it, and not before a Dask frame is used.
+It is not imported until a Dask frame is used. `_frames.collections.private_api` does that, and
+raises a clear error if the installed Dask is not supported.
+
+Dask represents a lazy frame as a tree of expressions. In these modules a "node" is one expression,
+and a "leaf" is a node without inputs. To "narrow" a frame is to read only some of its columns. To
+"lower" it is to turn it into the operations that actually run.
 """
 
 from dasksplit._frames.internals.alignment import with_columns

@@ -1,6 +1,8 @@
-"""Keep columns on their own rows when they are moved from one frame to another.
+"""Keep values on the right rows when a fold or prediction column is added to another frame.
 
-Dask pairs two frames by their index, and that of a Parquet frame repeats in every file.
+Dask aligns two frames by their index, but the default index of a Parquet frame restarts in every
+file. So this module pairs the rows by position where that is safe, and raises where aligning by
+index could give a wrong result.
 """
 
 from __future__ import annotations
@@ -19,18 +21,22 @@ from dasksplit._frames.internals.leaves import Derived
 from dasksplit._frames.internals.lineage import origin, origins, passes_through, same_rows
 from dasksplit._frames.internals.pinning import Pinned, pin_on, twin
 
-# After these, rows are found by a key that the user chose, and no longer by their source's index.
+# After these operations, rows are identified by a key that the user chose, and no longer by the
+# index of their source.
 _REKEYING = {"Merge", "SetIndex", "SetIndexBlockwise"}
+# These operations use their second input as a lookup table, so they do not pair rows.
 _LOOKUPS = {"Isin", "Map", "MapAlign", "MapIndexAlign", "SemiMerge"}
 
 
 def with_columns(frame: Any, columns: dict[Hashable, Any]) -> Any:
-    """Add columns of the same row origin, under names of any type."""
+    """Add columns that have the same rows as the frame. Their names need not be strings."""
     if not columns:
         return frame
     joined = Assign(frame.expr, *(x for name, each in columns.items() for x in (name, each.expr)))
-    # Dask could narrow the shared frame once for each side, and so sort or fuse it in two ways.
-    # It also fails to narrow a frame twice after categorize, or after its labels were replaced.
+    # The frame and the new columns share an input. Dask could narrow that input separately for each
+    # of them, and so sort or fuse it in two different ways. Dask also fails to narrow a frame twice
+    # after `categorize`, or after its column labels were replaced. In these cases, pin the shared
+    # input.
     fragile = ops.has(joined, ["Categorize", "ColumnsSetter"])
     if all(map(ops.ignores_layout, joined.walk())) and not fragile:
         return new_collection(joined)
@@ -42,7 +48,7 @@ def with_columns(frame: Any, columns: dict[Hashable, Any]) -> Any:
 
 
 class RowWise(Derived):
-    """A leaf that says something of each row of its source."""
+    """A leaf that has a value for each row of its source, such as a fold or a prediction."""
 
     def __getitem__(self, key: Any) -> Any:
         is_column = self.ndim == 2 and isinstance(key, str | Integral)
@@ -57,7 +63,7 @@ class RowWise(Derived):
 
 
 class _Column(Projection):
-    """One column of such a leaf, which lines up with the source as the leaf does."""
+    """One column of a `RowWise` leaf. It is paired with the source just as the leaf is."""
 
     stands_for = "Projection"
 
@@ -68,11 +74,12 @@ class _Column(Projection):
 
 
 def _is_leaf(node: Any) -> bool:
+    """Tell whether a node is a `RowWise` leaf that still has all its partitions."""
     return isinstance(node, RowWise) and not node._filtered
 
 
 def leaf_of(node: Any) -> Any:
-    """Return the row-wise leaf that the node is, or is one column of; otherwise None."""
+    """Return the `RowWise` leaf if the node is one or is a column of one, and otherwise None."""
     node = node.frame if isinstance(node, _Column) else node
     return node if _is_leaf(node) else None
 
@@ -82,7 +89,7 @@ def _leaves(expr: Any) -> list[Any]:
 
 
 def _paired(node: Any) -> list[Any]:
-    """Return the inputs whose rows the node pairs, unless they are pinned alike already."""
+    """Return the inputs whose rows the node pairs up, unless they are already pinned alike."""
     kind = ops.kind(node)
     if kind in _LOOKUPS or (kind == "Concat" and not node.axis):
         return []
@@ -105,17 +112,19 @@ def _have_one_source(parts: list[Any]) -> bool:
 
 
 def _keep_all_rows(parts: list[Any]) -> bool:
+    """Tell whether the inputs come from one source, and none of them may drop rows."""
     leaves = [node for p in parts for node in same_rows(p, through_derived=True) if _is_leaf(node)]
     return _have_one_source(parts) and not any(leaf.recipe.may_drop for leaf in leaves)
 
 
 def _can_pair(node: Any) -> bool:
+    """Tell whether `_pair_by_position` can rewrite this node."""
     parts = [] if ops.kind(node) == "Merge" else _paired(node)
     return any(leaf_of(part) is not None for part in parts) and _keep_all_rows(parts)
 
 
 def _pair_by_position(node: Any) -> Any:
-    """Read every input in the same partitions, and pair those row by row."""
+    """Rewrite a node so that all its inputs have the same partitions and pair up row by row."""
     parts = _paired(node)
     leaves = [n for part in parts for n in same_rows(part) if _is_leaf(n)]
     pinned = leaves[0].recipe.pinned
@@ -141,7 +150,7 @@ def _pair_by_position(node: Any) -> Any:
 
 
 def _refuse_pairing_by_index(leaf: RowWise, dependents: Any) -> None:
-    """Raise if the leaf meets a frame in a way that `_pair_by_position` cannot mend."""
+    """Raise if the leaf is combined with a frame in a way that could misalign their rows."""
     seen, pending = set(), [leaf]
     for node in pending:
         for above in (reference() for reference in dependents[node._name]):
@@ -158,29 +167,36 @@ def _cannot_pair() -> SplitError:
     return SplitError(
         "Dask would match this fold or prediction to the frame by an index that may repeat. For "
         "folds, work with the frame that plan.assign returns. For predictions, add them unchanged "
-        "to the very frame that they were made from, as in df.assign(p=predictions), and compute "
+        "to the same frame that they were made from, as in df.assign(p=predictions), and compute "
         "from that column."
     )
 
 
 def _keeps_index(node: Any) -> bool:
-    """Tell whether the rows may still be labelled as those of the input are."""
+    """Tell whether the node's result may still have the index of its input."""
     reduces = hasattr(node, "aggregate") or hasattr(node, "reduction_chunk")
     return bool(node.ndim) and not reduces and ops.kind(node) not in _REKEYING
 
 
 def _announces_other_divisions(part: Any) -> bool:
-    """Tell a sort whose bounds move once files are fused, after Dask has aligned by them."""
+    """Tell whether an input has a sort whose divisions change when Dask fuses files.
+
+    By then, Dask has already aligned the frames by the old divisions.
+    """
     is_sort = ops.has(part, ops.SORTS) and not _leaves(part)
     return is_sort and part.optimize(fuse=False).divisions != part.divisions
 
 
 def _misaligns(node: Any, leaf: RowWise) -> bool:
+    """Tell whether a node could pair the leaf's values with the wrong rows.
+
+    As a last resort, this computes whether the source's index has duplicates.
+    """
     parts = _paired(node)
     if not parts or _can_pair(node):
         return False
     one_source, pinned = _have_one_source(parts), leaf.recipe.pinned
-    # What is computed from the derived frame alone is Dask's own affair.
+    # If every input is computed from a row-wise leaf, leave the alignment to Dask.
     if not one_source and all(map(_leaves, parts)):
         return False
     in_step = leaf.known_divisions or leaf.npartitions == 1

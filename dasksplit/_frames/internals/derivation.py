@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 
 from dask.dataframe.dask_expr import _expr as ex
 
-# A column, by the name of its frame's expression. None stands for any column of that frame.
+# The name of a frame's expression, and one of its columns. None means any of its columns.
 _Origin: TypeAlias = tuple[str, Hashable | None]
 
 
 def columns_behind(frame: Any, series: Any) -> set[Hashable] | None:
-    """Name the frame's columns that a series comes from, or return None if it may be any."""
+    """Return the frame's columns that a series is computed from, or None if that is unknown."""
     own = frame.expr._name
     origins = _origins(series.expr, None, {node._name for node in frame.expr.walk()})
     if any(column is None for _, column in origins):
@@ -28,6 +28,7 @@ def columns_behind(frame: Any, series: Any) -> set[Hashable] | None:
 
 
 def _assigned(node: Any, column: Hashable) -> str | None:
+    """Return the name of the expression that `assign` stored in a column, if there is one."""
     while isinstance(node, ex.Assign | ex.Projection | ex.Drop):
         if isinstance(node, ex.Assign) and column in node.keys:
             return getattr(dict(zip(node.keys, node.vals, strict=True))[column], "_name", None)
@@ -36,9 +37,10 @@ def _assigned(node: Any, column: Hashable) -> str | None:
 
 
 def _origins(start: Any, columns: list[Hashable] | None, ends: set[str]) -> set[_Origin]:
-    """Follow some columns, or with None all, down to the frames that are named in `ends`.
+    """Trace columns back to the frames named in `ends`. With None, trace all columns.
 
-    A step that is not known to keep columns apart is taken to read all that it is given.
+    An operation that is not known to keep its columns separate is assumed to read all columns of
+    its inputs.
     """
     found: set[_Origin] = set()
     seen, pending = set(), [(start, column) for column in columns or [None]]

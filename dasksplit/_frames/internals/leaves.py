@@ -1,4 +1,4 @@
-"""Leaf expressions, which Dask's optimizer cannot look into."""
+"""Leaf expressions that hide how a frame is computed, so Dask's optimizer cannot change it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from dasksplit._frames.recipe import select
 
 
 class _Graph(IO):
-    """Partitions given by ready tasks."""
+    """A frame whose partitions come from a finished task graph."""
 
     _parameters = ["label", "tasks", "empty", "bounds"]  # noqa: RUF012
 
@@ -40,7 +40,10 @@ class _Graph(IO):
 
 
 class Derived(PartitionsFiltered, IO):
-    """A leaf that absorbs the selection of columns and partitions, and hands it to a recipe."""
+    """A leaf that is computed by a `Recipe`.
+
+    It absorbs a query's selection of columns and partitions, so that the recipe reads only those.
+    """
 
     stands_for = "Derived"
     _parameters = ["recipe", "columns", "_partitions"]  # noqa: RUF012
@@ -78,7 +81,7 @@ class Derived(PartitionsFiltered, IO):
     def _lower(self) -> Any:
         name, tasks = self.recipe.tasks(self.columns, list(self._partitions))
         needed = cull(tasks, [(name, at) for at in range(self.npartitions)])[0]
-        # In their order, which is the one that `futures_of` gives.
+        # Restore the original order of the tasks, because `futures_of` lists them in that order.
         needed = {key: task for key, task in tasks.items() if key in needed}
         return _Graph(name, needed, self._meta, self.divisions)
 

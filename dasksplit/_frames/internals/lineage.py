@@ -1,4 +1,4 @@
-"""Where the rows and columns of an expression come from."""
+"""Trace where the rows and columns of a Dask expression come from."""
 
 from __future__ import annotations
 
@@ -11,7 +11,11 @@ from dasksplit._frames.internals.operations import ROW_WISE, kind, recipe_of
 
 
 def row_inputs(node: Any, *, through_derived: bool = False) -> list[Any]:
-    """Return the inputs whose every row, with its place and index, the node keeps."""
+    """Return the inputs whose rows the node keeps in full, in order and with their index.
+
+    With `through_derived`, also look through row-wise leaves and operations that align several
+    inputs.
+    """
     if kind(node) in ROW_WISE:
         parts = node.dependencies()
         return [part for part in parts if part.ndim and not is_broadcastable(parts, part)]
@@ -62,12 +66,12 @@ def passes_through(expr: Any, node: Any) -> bool:
 
 
 def row_origin(collection: Any) -> str:
-    """Return a name that all columns of one frame share."""
+    """Return a token that a frame shares with its columns and with row-wise results of them."""
     return str(origin(collection.expr)._name)
 
 
 def identity(collection: Any) -> str:
-    """Return a name that is equal for two ways of selecting the same data."""
+    """Return a token that is equal for different ways of selecting the same data."""
     try:
         return str(collection.expr.simplify()._name)
     except Exception:  # Dask's optimizer fails on some selections, as after categorize.
@@ -75,7 +79,7 @@ def identity(collection: Any) -> str:
 
 
 def is_plain_column(series: Any) -> bool:
-    """Tell a column that was selected or named from one that only inherited its name."""
+    """Tell whether a series was selected or renamed, rather than only inheriting its name."""
     return kind(series.expr) in ("Projection", "RenameSeries")
 
 

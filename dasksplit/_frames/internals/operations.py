@@ -1,6 +1,7 @@
-"""What is known of Dask's operations, by the exact names of their expression classes.
+"""Classify Dask's operations by how they affect rows, row order and partitions.
 
-An operation that is not listed, such as one that a later Dask adds, is trusted with nothing.
+Operations are identified by the exact name of their expression class. Nothing is assumed about an
+operation that is not listed here, such as one from a later version of Dask.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# These keep every row, with its place and its index.
+# These operations keep every row, in order and with its index.
 ROW_WISE = _names("""
     Abs Add AddPrefix AddPrefixSeries AddSuffix AddSuffixSeries And Apply ArrowStringConversion
     AsType AsUnknown Assign Between CaseWhen Categorize ClearDivisions Clip ColumnsSetter
@@ -33,7 +34,7 @@ ROW_WISE = _names("""
 """)
 PARQUET = _names("ReadParquetFSSpec ReadParquetPyarrowFS")
 SORTS = _names("SetIndex SortValues")
-# These give their rows in the order of the data, every time.
+# These operations always give their rows in the order of the underlying data.
 _STEADY = (ROW_WISE | PARQUET) | _names("""
     AssignIndex Concat DropnaFrame DropnaSeries Filter FromArray FromPandas FromPandasDivisions
     Literal Partitions Query Repartition RepartitionFreq ResetIndex ToTimestamp
@@ -50,6 +51,7 @@ _REPEATABLE = (_STEADY | _TOTALS | _REARRANGING) | _names("""
     RollingMax RollingMean RollingMin RollingStd RollingSum Sample SemiMerge SeriesQuantile Shift
     Split SplitTake Std Tail Timeseries Unique ValueCounts WhereAlign
 """)
+# The names that users know these operations by, for messages.
 _CALLS = {
     "FromDelayed": "from_delayed",
     "FromMap": "from_map",
@@ -61,7 +63,11 @@ _CALLS = {
 
 
 def kind(node: Any) -> str:
-    """Name the operation, unless it is another library's, which may reuse a name."""
+    """Return the class name of a Dask operation.
+
+    An operation from another library gets its full module path, because it may reuse one of Dask's
+    names. Our own expression classes give their name in `stands_for`.
+    """
     cls = type(node)
     if cls.__module__.startswith("dask.dataframe."):
         return str(cls.__name__)
@@ -69,29 +75,29 @@ def kind(node: Any) -> str:
 
 
 def call_name(node: Any) -> str:
-    """Name the operation for a user."""
+    """Return the operation's name as a message should show it."""
     return _CALLS.get(kind(node), kind(node).lower())
 
 
 def recipe_of(node: Any) -> Any:
-    """Return the recipe of one of our own leaves, or None."""
+    """Return the recipe of a `Derived` leaf, or None for any other node."""
     return node.recipe if kind(node) == "Derived" else None
 
 
 def has(expr: Any, kinds: Iterable[str]) -> bool:
-    """Tell whether an expression holds one of these operations."""
+    """Tell whether an expression contains any of these operations."""
     return not {kind(node) for node in expr.walk()}.isdisjoint(kinds)
 
 
 def _is_constant(node: Any) -> bool:
-    """Tell a total of all rows, or the list that `isin` wraps in a delayed object."""
+    """Tell whether a node is a scalar total, or the list that `isin` wraps in a delayed object."""
     if kind(node) == "_DelayedExpr":
         return str(node.obj.key).startswith("delayed-")
     return kind(node) in _TOTALS and not node.ndim
 
 
 def calls_a_function(node: Any) -> bool:
-    """Tell an operation that calls the user's function with each row or value."""
+    """Tell whether an operation calls a user's function on each row or value."""
     return kind(node) == "Apply" or (kind(node) == "Map" and callable(node.operand("arg")))
 
 
@@ -102,6 +108,7 @@ def _filters_by_a_function(node: Any) -> bool:
 
 
 def _reads_with(node: Any, package: str) -> bool:
+    """Tell whether a node is a `from_map` whose reader function comes from this package."""
     if kind(node) != "FromMapProjectable":
         return False
     reader = getattr(node.func, "func", node.func)
@@ -109,7 +116,7 @@ def _reads_with(node: Any, package: str) -> bool:
 
 
 def _is_stored(node: Any) -> bool:
-    """Tell a persisted frame, or one that Dask's CSV reader or our own reads from files."""
+    """Tell whether a node is a persisted frame, or reads files with Dask's CSV reader or ours."""
     if kind(node) == "FromGraph":
         return not any(isinstance(part, Task | tuple) for part in node.operand("layer").values())
     return _reads_with(node, "dask.dataframe") or _reads_with(node, "dasksplit")
@@ -122,13 +129,13 @@ def is_reader(node: Any) -> bool:
 
 
 def reads_one_partition(node: Any) -> bool:
-    """Tell whether each partition comes from one stored partition, with no function of the user."""
+    """Tell whether each partition needs only one stored partition, and no user's function."""
     is_local = kind(node) in ROW_WISE | {"Concat", "DropnaFrame", "Filter", "Query", "ResetIndex"}
     return is_reader(node) or (is_local and not calls_a_function(node))
 
 
 def files_of(node: Any) -> list[FsPath]:
-    """Return the files that one of Dask's readers of Parquet or of text reads."""
+    """Return the files that a node reads, if it is one of Dask's Parquet or text readers."""
     if kind(node) == "ReadParquetFSSpec":
         return [FsPath(node._dataset_info["fs"], path) for path in node._dataset_info["ds"].files]
     if kind(node) == "ReadParquetPyarrowFS":
@@ -177,7 +184,11 @@ def only_rearranges(node: Any) -> bool:
 
 
 def cuts_by_size(node: Any) -> bool:
-    """Tell a repartition that measures Dask's fused partitions, and loses rows on any others."""
+    """Tell whether a node is ``repartition(partition_size=...)``.
+
+    That operation measures the partitions that Dask has fused, and loses rows if it is then given
+    different ones.
+    """
     return kind(node) == "Repartition" and node.operand("partition_size") is not None
 
 
@@ -197,5 +208,5 @@ def first_unknown(expr: Any) -> str | None:
 
 
 def draws_rows(node: Any) -> bool:
-    """Tell whether rows are chosen by their place in a partition."""
+    """Tell whether an operation samples rows by their position in a partition."""
     return kind(node) == "Split" or (kind(node) == "Sample" and (node.frac != 1 or node.replace))

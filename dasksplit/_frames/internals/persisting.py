@@ -1,4 +1,7 @@
-"""Let a fold or prediction column remember its source when it is persisted."""
+"""Keep a fold or prediction column linked to its source when it is persisted.
+
+Dask's `persist` returns a plain collection, which could then only be aligned by its index.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ from dasksplit._frames.recipe import Recipe, select
 
 
 class _Persisted(Recipe):
-    """The computed partitions of a result that describes the rows of its source."""
+    """The recipe of a row-wise result whose partitions are already computed."""
 
     row_wise = steady = is_computed = True
 
@@ -35,19 +38,21 @@ class _Persisted(Recipe):
         return name, graph
 
 
-def _remembering(collection: Any) -> Any:
+def _keeping_source(collection: Any) -> Any:
+    """Give a row-wise leaf, or a column of one, the class that keeps its source on `persist`."""
     if isinstance(collection, dd.DataFrame | dd.Series) and leaf_of(collection.expr) is not None:
         return (DataFrame if collection.ndim == 2 else Series)(collection.expr)
     return collection
 
 
 def _as_leaf(collection: Any, stored: Any) -> Any:
+    """Wrap the persisted copy of a row-wise collection in a leaf with the same source."""
     leaf = leaf_of(collection.expr)
     return stored if leaf is None else derived_frame(_Persisted(leaf.recipe, stored))
 
 
 class _KeepsSource:
-    """Hooks into `persist` as a method, and as a function of Dask or of a client."""
+    """A mixin that intercepts the `persist` method, `dask.persist` and `Client.persist`."""
 
     def persist(self: Any, *arguments: Any, **options: Any) -> Any:
         return _as_leaf(self, new_collection(self.expr).persist(*arguments, **options))
@@ -56,7 +61,8 @@ class _KeepsSource:
         rebuild, state = new_collection(self.expr).__dask_postpersist__()
 
         def rebuilt(graph: Any, *given: Any, **options: Any) -> Any:
-            # `dask.optimize` passes every task, and Dask would take them all for partitions.
+            # `dask.optimize` also calls this, but with the whole graph. Dask would then mistake
+            # every task for a partition.
             if len(graph) > self.npartitions and any(isinstance(t, Task) for t in graph.values()):
                 return self
             return _as_leaf(self, rebuild(graph, *given, **options))
@@ -65,17 +71,17 @@ class _KeepsSource:
 
 
 class Series(_KeepsSource, dd.Series):
-    """A Dask Series in all but how it is persisted."""
+    """A Dask Series that keeps its source when it is persisted."""
 
 
 class DataFrame(_KeepsSource, dd.DataFrame):
-    """A Dask DataFrame in all but how it and its columns are persisted."""
+    """A Dask DataFrame that keeps its source when it or one of its columns is persisted."""
 
     def __getitem__(self, key: Any) -> Any:
-        return _remembering(super().__getitem__(key))
+        return _keeping_source(super().__getitem__(key))
 
     def __getattr__(self, key: str) -> Any:
-        return _remembering(super().__getattr__(key))
+        return _keeping_source(super().__getattr__(key))
 
 
 def derived_frame(recipe: Recipe) -> Any:

@@ -1,8 +1,9 @@
-"""Fix the partitions of a frame, so that every query of it sees the same ones.
+"""Pin the partitions of a frame, so that every query of it sees the same ones.
 
-Dask's optimizer fuses small files according to the columns that a query selects. A frame whose
-operations all ignore that is read unfused, and only in the columns needed. Any other is run as
-Dask would run the whole of it, from one graph.
+Dask's optimizer fuses small files into larger partitions, and how it does so depends on the columns
+that a query selects. If no operation of a frame depends on its partitions, the frame is read
+without fusing, and only the needed columns are read. Any other frame is always computed from one
+cached graph: the one that Dask would use for all of its columns.
 """
 
 from __future__ import annotations
@@ -30,18 +31,21 @@ from dasksplit._storage.paths import FsPath
 
 @dataclass
 class _Lowered:
+    """The task graph of a frame, with the key of each partition."""
+
     graph: Graph
     keys: list[Any]
     divisions: tuple[Any, ...]
-    on_disk: bool = False  # Whether Dask's own run of the frame has no fixed order.
+    # Whether the frame has a shuffle on disk, whose row order varies when Dask itself runs it.
+    on_disk: bool = False
 
 
 @dataclass
 class Memo:
-    """What has been found out about a frame. It lasts as long as the frame does."""
+    """Cached facts about a frame. They live as long as the frame does."""
 
     lowered: dict[str, _Lowered] = field(default_factory=dict)  # By the default shuffle method.
-    checksums: Any = None  # What the last planning pass saw.
+    checksums: Any = None  # The partition checksums from the last pass that recorded them.
     repeats_index: bool | None = None
     sort_has_ties: bool | None = None
 
@@ -50,7 +54,11 @@ class Memo:
 
 
 class Pinned:
-    """A frame whose partitions are the same whichever columns are read."""
+    """A frame whose partitions are the same whichever columns are read.
+
+    `written` is the expression as the user wrote it. `narrows` tells whether it is safe to read
+    only some of its columns.
+    """
 
     def __init__(self, written: Any, *, fused: bool = True) -> None:
         self.written, self._fused = written, fused
@@ -58,7 +66,8 @@ class Pinned:
         self._expr = written.simplify()
         self.narrows = all(map(ops.ignores_layout, self._expr.walk()))
         self.token = f"{self._expr._name}{'' if fused else '-unfused'}"
-        # Each call pins the frame anew, and only the frame itself lives from one to the next.
+        # Every call into dasksplit makes a new `Pinned`, so store the memo on the frame's own
+        # expression, which outlives the call.
         memos = vars(origin(written)).setdefault("_dasksplit_memos", {})
         self.memo: Memo = memos.setdefault(self.token, Memo())
         self.divisions = tuple(
@@ -73,12 +82,12 @@ class Pinned:
 
     @cached_property
     def unknown(self) -> str | None:
-        """An operation that is not known to give the same result every time."""
+        """The name of an operation that may give a different result on each compute, or None."""
         return ops.first_unknown(self._expr)
 
     @property
     def recipes(self) -> Iterator[Recipe]:
-        """The recipes of all lazy frames of ours that this one is made from."""
+        """The recipes of all dasksplit frames that this frame is made from."""
         for node in self._expr.walk():
             if recipe := ops.recipe_of(node):
                 yield recipe
@@ -96,7 +105,7 @@ class Pinned:
         return any(ops.kind(node) in moving for node in self._nodes)
 
     def calls_a_function(self, column: Hashable) -> bool:
-        """Tell whether a column comes from a function of each row, which may draw at random."""
+        """Tell whether a column comes from a user's row-wise function, which may be random."""
         if not any(map(ops.calls_a_function, self._expr.walk())):
             return False
         with suppress(Exception):  # Dask's optimizer fails on some selections.
@@ -105,11 +114,15 @@ class Pinned:
 
     @property
     def dask_order_varies(self) -> bool:
-        """Whether the order, fixed here, changes each time that Dask itself runs the frame."""
+        """Whether the row order varies when Dask itself runs the frame. Our graphs fix it."""
         return not self.narrows and self._whole().on_disk
 
     def draws_after_disk(self) -> tuple[str, bool] | None:
-        """Find a draw of rows from a shuffle on disk, and tell if a sort may have fixed them."""
+        """Find an operation that samples rows after a shuffle on disk.
+
+        Return its name and whether a sort in between may have fixed the row order. Return None if
+        there is no such operation.
+        """
         for node in self._expr.walk() if self.dask_order_varies else ():
             if ops.draws_rows(node) and ops.has(node.lower_completely(), ["DiskShuffle"]):
                 sort = next((each for each in node.walk() if ops.kind(each) in ops.SORTS), None)
@@ -117,7 +130,7 @@ class Pinned:
         return None
 
     def _keeps_disorder(self, sort: Any) -> bool:
-        """Tell whether a sort has ties, and finds them in the chance order of a shuffle on disk."""
+        """Tell whether a sort has ties that keep the random order of an earlier disk shuffle."""
         if not ops.has(sort.frame.lower_completely(), ["DiskShuffle"]):
             return False
         if self.memo.sort_has_ties is None:
@@ -136,7 +149,7 @@ class Pinned:
 
     @property
     def files(self) -> list[FsPath]:
-        """The files that Dask reads for the frame. Those below a frame of ours are its affair."""
+        """The files that Dask reads for the frame. Nested dasksplit frames check their own."""
         return [file for node in self._expr.walk() for file in ops.files_of(node)]
 
     @property
@@ -145,10 +158,10 @@ class Pinned:
         return any(ops.kind(node) == "FromGraph" for node in self._nodes)
 
     def stored_frames(self, columns: Sequence[Hashable]) -> list[Pinned]:
-        """Return frames with these columns whose single partitions this process can read cheaply.
+        """Return frames with these columns, of which one partition is cheap to read locally.
 
-        That is the frame itself if it only selects and converts stored rows. Otherwise it is the
-        files and pandas frames that it starts from.
+        That is the frame itself if it only filters and converts stored rows. Otherwise it is the
+        files and pandas frames that the frame starts from.
         """
         if all(map(ops.reads_one_partition, self._expr.walk())):
             return [self]
@@ -176,17 +189,20 @@ class Pinned:
         return self.graph(columns)
 
     def _narrow(self, columns: Sequence[Hashable] | None) -> _Lowered | None:
+        """Lower the frame with only these columns, or return None if that cannot be done."""
         expr, wanted = self._expr, set(columns or ())
         if columns is None or expr.ndim != 2 or not _selects_by_name(expr):
             return None
-        # Dask's optimizer fails on some selections. The whole frame serves as well.
+        # Dask's optimizer fails on some selections. The caller then reads all columns.
         with suppress(Exception):
             expr = expr[[name for name in expr.columns if name in wanted]]
             return _tasks_of(_unfused(expr) if self.narrows else expr.optimize(fuse=False))
         return None
 
     def _whole(self) -> _Lowered:
-        # Lowering a sort or a repartition by size computes, and must not happen again in a task.
+        """Lower the frame with all its columns, and cache the result."""
+        # Lowering a sort or a repartition by size triggers a compute. The cache keeps that from
+        # happening again inside a task.
         method = get_default_shuffle_method()
         lowered = self.memo.lowered.get(method)
         if lowered is None or not is_current(lowered.graph):
@@ -198,9 +214,9 @@ class Pinned:
         return lowered
 
     def as_planned(self, columns: Sequence[Hashable] | None, npartitions: int) -> Pinned:
-        """Return the frame in the partitions of the planned one, which has the same rows.
+        """Return this frame with the partitions of the planned frame, which has the same rows.
 
-        `columns` are those of the planned frame, where they are known.
+        `columns` are the columns of the planned frame, if they are known.
         """
         nodes = [n for n in same_rows(self.written) if passes_through(self.written, n)]
         planned = [n for n in nodes if columns and n.ndim == 2 and set(n.columns) == set(columns)]
@@ -212,13 +228,16 @@ class Pinned:
                 return found
         if any(map(ops.cuts_by_size, self._expr.walk())):
             return self
-        # Version 0.1 read every frame unfused.
+        # Plans saved by dasksplit 0.1 were made from unfused partitions.
         unfused = Pinned(self.written, fused=False)
         return unfused if unfused.npartitions == npartitions else self
 
 
 def _selects_by_name(expr: Any) -> bool:
-    """Tell whether Dask can narrow the frame. It takes booleans for a mask, tuples for levels."""
+    """Tell whether Dask can select this frame's columns by their labels.
+
+    Dask reads boolean labels as a mask, and tuples as the levels of a MultiIndex.
+    """
     for node in expr.walk():
         if node.ndim == 2:
             labels = node._meta.columns
@@ -228,19 +247,20 @@ def _selects_by_name(expr: Any) -> bool:
 
 
 def _unfused(expr: Any) -> Any:
+    """Simplify and lower an expression, but skip the optimizer step that fuses small files."""
     return expr.simplify().lower_completely().simplify().lower_completely()
 
 
 def _tasks_of(expr: Any, on_disk: bool = False) -> _Lowered:
     keys, divisions = list(expr.__dask_keys__()), tuple(expr.divisions)
-    # Sorts and repartitions may announce other partitions than they have.
+    # Sorts and repartitions may report divisions that do not match their real partitions.
     if len(divisions) != len(keys) + 1 or any(bound != bound for bound in divisions):
         divisions = (None,) * (len(keys) + 1)
     return _Lowered(dict(expr.__dask_graph__()), keys, divisions, on_disk)
 
 
 class _Twin(Recipe):
-    """The recipe for a frame itself, pinned."""
+    """A recipe that returns the pinned frame unchanged."""
 
     is_twin = True
 
@@ -265,7 +285,7 @@ def twin(pinned: Pinned) -> Any:
 
 
 def pin_on(expr: Any, base: Any) -> Pinned:
-    """Pin an expression to the partitions of another, whose rows it keeps."""
+    """Pin an expression to the partitions of `base`, whose rows it keeps."""
     return Pinned(expr.substitute(base, twin(Pinned(base))))
 
 

@@ -1,7 +1,8 @@
-"""Give a shuffle on disk the row order that Dask's other shuffles have.
+"""Give Dask's disk shuffle the same fixed row order that its other shuffles have.
 
-It appends each piece to a file when its task finishes. Numbering the input partitions, and sorting
-each output by that number, takes the timing out of the order.
+The disk shuffle appends each piece to a file when its task finishes, so the order depends on
+timing. To remove that dependence, each row is tagged with the number of its input partition, and
+each output partition is sorted by that number.
 """
 
 from __future__ import annotations
@@ -30,6 +31,8 @@ def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 class _Numbered(Blockwise):
+    """Adds a column with the number of each row's partition."""
+
     _parameters = ["frame"]  # noqa: RUF012
     operation = staticmethod(_with_number)
 
@@ -38,6 +41,8 @@ class _Numbered(Blockwise):
 
 
 class _Ordered(Blockwise):
+    """Sorts each partition by the column that `_Numbered` added, and drops that column."""
+
     _parameters = ["frame"]  # noqa: RUF012
     operation = staticmethod(_in_order)
 
