@@ -113,6 +113,8 @@ def audit(
     request = AuditRequest.of(columns, missing or default_missing(solution), exact_keys)
     if solution is None and not _holds_splits(sides):
         return audit_sources(_sources_of(sides), request)
+    if not len(sides):
+        raise SplitError("There is no split to audit. Pass at least one.")
     refuse_long_list(len(sides), "audits")
     reports = AuditReports()
     for number, split in zip(numbers, sides, strict=False):

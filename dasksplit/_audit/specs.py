@@ -46,7 +46,7 @@ def planned_request(
     any other planned column.
     """
     audit_spec, labels = _audit_spec(solution), solution.labels
-    is_within = "within" in audit_spec or "within_linked" in audit_spec
+    is_within = solution.parts_each_group
     planned = {
         "within" if is_within else "groups": solution.group_key,
         "y": labels.columns if labels and labels.edges is None else None,

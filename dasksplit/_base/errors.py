@@ -78,6 +78,13 @@ class SplitWarning(UserWarning):
     """
 
 
+class NullRowsError(SplitError):
+    """Rows that have a null in a key, label or time. `null_rows` makes this error."""
+
+    count: int
+    columns: Sequence[Hashable]
+
+
 class ContinuousLabelError(SplitError):
     """Raised when a label is continuous, so that its values cannot be used as classes."""
 
@@ -137,10 +144,12 @@ def check_missing(missing: str) -> None:
 def null_rows(count: int, columns: Sequence[Hashable], *, can_group: bool = True) -> SplitError:
     """Return the error for rows that have a null key, label or time."""
     keep = ', or missing="group" (--missing group) to treat null as one more value'
-    return SplitError(
+    error = NullRowsError(
         f"{count:,} {'row has' if count == 1 else 'rows have'} a null in {listed(columns)}. "
         f'Pass missing="drop" (--missing drop) to leave such rows out{keep if can_group else ""}.'
     )
+    error.count, error.columns = count, columns
+    return error
 
 
 def warn(message: str) -> None:

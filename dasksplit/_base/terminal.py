@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
 
-_MOST_COLUMNS = 14
+MOST_COLUMNS = 14
 _GAP = 3  # The number of character cells between two columns.
 
 
@@ -39,9 +39,9 @@ class Screen:
             if isinstance(part, str):
                 yield _text(part)
                 continue
-            yield from _tables(part.iloc[:, :_MOST_COLUMNS], options.max_width)
-            if part.shape[1] > _MOST_COLUMNS:
-                yield _text(f"... and {part.shape[1] - _MOST_COLUMNS:,} more columns")
+            yield from _tables(part.iloc[:, :MOST_COLUMNS], options.max_width)
+            if part.shape[1] > MOST_COLUMNS:
+                yield _text(f"... and {part.shape[1] - MOST_COLUMNS:,} more columns")
 
 
 def _text(value: Any, style: str = "") -> Text:

@@ -18,6 +18,7 @@ from dasksplit._cli.options import (
 )
 from dasksplit._cli.planning import (
     chosen_splitter,
+    column_names,
     key_columns,
     make_plan,
     planning_options,
@@ -103,6 +104,9 @@ def _require_same_method(
         for role, names in key_columns(options, columns).items()
         if names and _folded(names) != _folded(described[role])
     ]
+    links = column_names(options["linked"], columns)
+    if links and _folded(links) != _folded(described["groups"]):
+        clashing.append(flag("linked"))
     given = [name for name in ("method", *PARAMETERS) if options[name] not in (None, False, ())]
     if given and repr(chosen_splitter(options)) != described["splitter"]:
         clashing += map(flag, given)

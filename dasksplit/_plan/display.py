@@ -7,11 +7,11 @@ import html
 import pandas as pd
 
 from dasksplit._base.errors import listed, printable
+from dasksplit._base.terminal import MOST_COLUMNS
 from dasksplit._rules.solution import Solution
 
 # The most splits or folds that a table or a plot shows.
 SHOWN = 20
-_MOST_COLUMNS = 14
 
 
 def describe(solution: Solution, dropped_in_writing: int | None = None) -> list[str]:
@@ -45,7 +45,7 @@ def describe(solution: Solution, dropped_in_writing: int | None = None) -> list[
 def table_text(table: pd.DataFrame, total: int) -> str:
     """Format the first rows of a table, and say how many of its `total` rows are not shown."""
     table = table[:SHOWN].rename(columns=printable, index=printable)
-    text = str(table.reset_index().to_string(index=False, max_cols=_MOST_COLUMNS))
+    text = str(table.reset_index().to_string(index=False, max_cols=MOST_COLUMNS))
     return text if total <= SHOWN else f"{text}\n... and {total - SHOWN:,} more"
 
 
@@ -67,5 +67,5 @@ def plan_html(solution: Solution) -> str:
     title, facts = map(html.escape, describe(solution))
     table, total = _overview(solution)
     more = f"<p>... and {total - SHOWN:,} more</p>" if total > SHOWN else ""
-    body = table.to_html(escape=True, max_cols=_MOST_COLUMNS)
+    body = table.to_html(escape=True, max_cols=MOST_COLUMNS)
     return f"<div><p><strong>{title}</strong><br>{facts}</p>{body}{more}</div>"

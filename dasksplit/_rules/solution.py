@@ -42,6 +42,11 @@ class Solution:
         locator = self.rule.by_group
         return locator.group_key if locator and self.groups else []
 
+    @property
+    def parts_each_group(self) -> bool:
+        """Whether the split goes by time within each group, and so puts groups on both sides."""
+        return self.rule.by_group is not None and not self.rule.by_group.keeps_groups_whole
+
     def note(self, about: dict[str, Any]) -> None:
         """Add entries to `about`, and pass those about hashed keys on to the hash locator."""
         self.about |= about

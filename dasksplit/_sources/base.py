@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
 from dask.tokenize import tokenize
@@ -59,12 +59,6 @@ class ReadOptions:
     infer_types: bool = False
     time_format: str | None = None
     version: int | None = None
-
-
-class WholeFile(NamedTuple):
-    """The simplest piece: one whole file. Every other piece also has a `file` attribute."""
-
-    file: DataFile
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ and a "leaf" is a node without inputs. To "narrow" a frame is to read only some 
 
 from dasksplit._frames.internals.alignment import with_columns
 from dasksplit._frames.internals.deadlock import unlock_divisions
+from dasksplit._frames.internals.derivation import columns_behind
 from dasksplit._frames.internals.leaves import graph_frame
 from dasksplit._frames.internals.lineage import columns_used, identity, is_plain_column, row_origin
 from dasksplit._frames.internals.persisting import derived_frame
@@ -17,6 +18,7 @@ from dasksplit._frames.internals.pinning import Pinned, pin
 
 __all__ = [
     "Pinned",
+    "columns_behind",
     "columns_used",
     "derived_frame",
     "graph_frame",

@@ -56,7 +56,7 @@ class Linked(Key, kind="linked"):
         solution.rule = through_links(solution.rule, self.summary.links)
         solution.groups = list(self.columns)
         audit_spec = solution.about.get("audit", {})
-        is_within = "within" in audit_spec or "within_linked" in audit_spec
+        is_within = solution.parts_each_group
         described = {"columns": list(self.columns), "ignore": list(self.ignore)}
         audit_spec = {name: value for name, value in audit_spec.items() if name != "within"}
         audit_spec |= {"groups": [], "within_linked" if is_within else "linked": described}

@@ -77,7 +77,7 @@ class TableForm:
         else:
             raise SplitError(f"{step} needs a table. Give its columns as a list, as in ['city'].")
         found = [_plain_type(dtype) for dtype in X.dtypes]
-        self._dtypes = list(map(_common_type, self._dtypes or found, found))
+        self._dtypes = list(map(np.result_type, self._dtypes or found, found))
         return [column for _, column in X.items()]
 
     def table(self, values: Sequence[Sequence[Any]]) -> Any:
@@ -97,10 +97,6 @@ def _plain_type(dtype: Any) -> np.dtype[Any]:
         dtype = dtype.categories.dtype
     plain = getattr(dtype, "numpy_dtype", dtype)
     return plain if isinstance(plain, np.dtype) and plain.kind in "biufmM" else np.dtype(object)
-
-
-def _common_type(one: np.dtype[Any], other: np.dtype[Any]) -> np.dtype[Any]:
-    return np.result_type(one, other)
 
 
 def _column(values: Sequence[Any], dtype: np.dtype[Any]) -> pd.Series:

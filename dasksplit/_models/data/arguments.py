@@ -12,6 +12,7 @@ import pandas as pd
 
 from dasksplit._base.errors import DERIVED, SplitError, check_missing
 from dasksplit._base.settings import setting
+from dasksplit._frames.collections import private_api
 from dasksplit._frames.source import Attached, FrameSource, name_columns
 from dasksplit._models.data.features import feature_names
 from dasksplit._models.data.readers import Columns
@@ -123,13 +124,11 @@ def _one_column(frame: dd.DataFrame, given: Any, role: str, attached: Attached) 
 
 def _source_columns(frame: dd.DataFrame, given: Any, role: str) -> set[Hashable]:
     """Return the columns that the Dask series in an argument were computed from."""
-    from dasksplit._frames.internals.derivation import columns_behind
-
     found: set[Hashable] = set()
     for item in given if isinstance(given, list | tuple) else [given]:
         if not isinstance(item, dd.Series | dd.DataFrame):
             continue
-        names = columns_behind(frame, item)
+        names = private_api().columns_behind(frame, item)
         if names is None and role == "y":
             raise SplitError(
                 "y is computed from the whole frame, for example by eval or apply, so any column "

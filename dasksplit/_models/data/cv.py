@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, cast
 
 import dask.dataframe as dd
 
-from dasksplit._base.errors import DERIVED, SplitError, listed, warn
+from dasksplit._base.errors import DERIVED, NullRowsError, SplitError, listed, null_rows, warn
 from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._frames.source import FrameSource
 from dasksplit._frames.views import Side
@@ -153,7 +153,13 @@ def plan_of(cv: int | Splitter | Plan, inputs: ModelInputs, classify: bool) -> P
         by_row = StratifiedKFold if classify else KFold
         cv = (by_row if inputs.groups is None else GroupKFold)(cv)
     y = None if isinstance(cv, Holdout) and not (classify or cv.bins) else inputs.y
-    return cv._plan(inputs.df, y, inputs.groups, inputs.missing, y_is_target=True)
+    try:
+        return cv._plan(inputs.df, y, inputs.groups, inputs.missing, y_is_target=True)
+    except NullRowsError as error:
+        if inputs.columns.label not in error.columns:
+            raise
+        # A splitter could treat null as one more class, but a model cannot learn it.
+        raise null_rows(error.count, error.columns, can_group=False) from None
 
 
 def _of_three_parts(rule: Rule | None) -> Parts | None:

@@ -145,7 +145,7 @@ def _label(block: PandasBlock, name: Hashable | None, chosen: Array | None) -> A
     y = y if chosen is None else y.take(chosen)
     if y.null_count:
         raise SplitError(
-            f"The label {name!r} has nulls. Leave those rows out with missing='drop', or dropna."
+            f'The label {name!r} has nulls. Leave those rows out with missing="drop", or dropna.'
         )
     return np.asarray(y.to_numpy(zero_copy_only=False))
 

@@ -44,7 +44,7 @@ class Rows:
 
     def __sizeof__(self) -> int:
         """Report the size of the data, which Dask uses to place and spill it."""
-        return int(sizeof([self.values, self.y, self.weights, self.roles]))
+        return int(sizeof([self.values, self.y, self.weights, self.roles, self.groups]))
 
     @property
     def X(self) -> pd.DataFrame:

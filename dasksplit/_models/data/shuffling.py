@@ -103,7 +103,7 @@ def shuffled_rounds(
         loaded = [TaskRef(keys[partition]) for partition in partitions]
         if rounds == 1:
             whole = add_task(
-                reads, unique_name("mix"), _shuffle, List(*loaded), [*seed, 2, number, 0]
+                reads, unique_name("shuffle"), _shuffle, List(*loaded), [*seed, 2, number, 0]
             )
             yield Window(reads, [whole], rows)
             continue
@@ -117,7 +117,7 @@ def shuffled_rounds(
             window: Graph = {}
             # Dask's work stealing skips tasks named "split-shuffle", so each read stays on the
             # worker that has the file.
-            take, shuffle, parts = unique_name("split-shuffle"), unique_name("mix"), []
+            take, shuffle, parts = unique_name("split-shuffle"), unique_name("shuffle"), []
             for at in range(start, min(start + _ROUNDS_AT_ONCE, rounds)):
                 pieces = List(*(add_task(window, take, PieceFile.read, file, at) for file in files))
                 parts.append(add_task(window, shuffle, _shuffle, pieces, [*seed, 2, number, at]))

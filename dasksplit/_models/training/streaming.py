@@ -174,7 +174,7 @@ def stream(
 ) -> list[list[Persisted]]:
     """Run one pass, and return the models of each group. The models stay on the workers."""
     graph: Graph = {}
-    name, threads = unique_name("enrol"), thread_count()
+    name, threads = unique_name("start"), thread_count()
     groups = persist(
         graph,
         [

@@ -98,7 +98,7 @@ def in_blocks(tables: Iterable[pa.Table], block_size: int) -> Iterator[pa.Table]
 def without_views(schema: pa.Schema) -> pa.Schema:
     """Replace string and binary views by `large_string` and `large_binary`.
 
-    This includes views inside lists, structs and dictionaries.
+    This includes views inside lists, structs, maps and dictionaries.
     """
     return pa.schema(map(_plain_field, schema), schema.metadata)
 
@@ -112,6 +112,8 @@ def _plain(kind: pa.DataType) -> pa.DataType:
         return pa.dictionary(kind.index_type, _plain(kind.value_type), kind.ordered)
     if pa.types.is_struct(kind):
         return pa.struct(map(_plain_field, kind))
+    if pa.types.is_map(kind):
+        return pa.map_(*map(_plain_field, (kind.key_field, kind.item_field)), kind.keys_sorted)
     if pa.types.is_fixed_size_list(kind):
         return pa.list_(_plain_field(kind.value_field), kind.list_size)
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):

@@ -210,9 +210,11 @@ def _check_width(file: DataFile, layout: Layout) -> None:
 
 
 def _title_advice(layout: Layout) -> str:
-    taken = f"is {layout.header.strip()[:60]!r}" if layout.header else "is none"
+    taken = "No line was taken for the header"
+    if layout.header:
+        taken = f"The line taken for the header is {layout.header.strip()[:60]!r}"
     return (
-        f"The line taken for the header {taken}. If lines such as a title stand above the real "
+        f"{taken}. If lines such as a title stand above the real "
         "header, pass their number, blank ones included, as skip_rows (--skip-rows)."
     )
 
