@@ -33,7 +33,7 @@ csv_options = together(
     click.option(
         "--source-format",
         metavar="NAME",
-        help="parquet, csv, tsv, jsonl or arrow, where the extension does not say.",
+        help="parquet, csv, tsv, jsonl, arrow, delta or iceberg, where SRC does not say.",
     ),
     click.option("--sep", help="The separator of CSV, or 'tab'. Default: as the file shows."),
     click.option("--encoding", help="The encoding of text. Default: UTF-8, or by its mark."),
@@ -48,7 +48,10 @@ csv_options = together(
     click.option("--infer-types", is_flag=True, help="With --format parquet, type CSV's columns."),
     click.option("--time-format", help="How times are written, such as %d/%m/%Y or epoch-ms."),
     click.option(
-        "--table-version", "version", type=click.IntRange(0), help="The version of a Delta table."
+        "--table-version",
+        "version",
+        type=click.IntRange(0),
+        help="The version of a Delta table, or the id of an Iceberg snapshot.",
     ),
 )
 cluster_options = together(

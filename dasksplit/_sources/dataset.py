@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import dask.dataframe as dd
 from dask.utils import format_bytes
 
@@ -11,11 +13,28 @@ from dasksplit._sources.registry import open_source
 from dasksplit._sources.to_dask import lazy_frame
 from dasksplit._storage.paths import PathLike, StorageOptions
 
+if TYPE_CHECKING:
+    import pyiceberg.table
+
 
 class Dataset:
     """Files that are planned, written and audited in Arrow, so that every type is kept.
 
     A dataset comes from `open_dataset`, and stands for the files as they were then.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import dasksplit as ds
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "events.csv")
+    ...     _ = path.write_text("user,amount\\n007,5\\n7,3\\n")
+    ...     data = ds.open_dataset(path)
+    ...     users = data.to_dask()["user"].compute()
+    >>> data.columns
+    ['user', 'amount']
+    >>> users.tolist()
+    ['007', '7']
     """
 
     def __init__(self, source: FileSource) -> None:
@@ -48,7 +67,7 @@ class Dataset:
 
 
 def open_dataset(
-    source: PathLike,
+    source: PathLike | pyiceberg.table.Table,
     *,
     format: str | None = None,
     storage_options: StorageOptions = None,
@@ -62,19 +81,20 @@ def open_dataset(
     time_format: str | None = None,
     version: int | None = None,
 ) -> Dataset:
-    """Open files or a Delta table for splitting. Only their footers or first lines are read.
+    """Open files, or a Delta or Iceberg table, for splitting.
 
-    What the options leave open about CSV is taken from its first lines, with a `SplitWarning` if
-    it is not the default.
+    Only footers or first lines are read, and a table's log and deletes. What the options leave
+    open about CSV is taken from its first lines, with a `SplitWarning` if it is not the default.
 
     Parameters
     ----------
-    source : str or path
-        A file, folder or glob, local or at an fsspec URL.
-    format : {"parquet", "csv", "tsv", "jsonl", "arrow", "delta"}, optional
+    source : str, path or pyiceberg.table.Table
+        A file, folder or glob, local or at an fsspec URL. An Iceberg table is given as a PyIceberg
+        table, as its metadata file, or as its folder if that shows which metadata is current.
+    format : {"parquet", "csv", "tsv", "jsonl", "arrow", "delta", "iceberg"}, optional
         What the files are, where their extension does not say.
     storage_options : dict, optional
-        Passed to the filesystem.
+        Passed to the filesystem. They win over the S3 properties of a PyIceberg table.
     sep : str, optional
         The separator of CSV, such as ";" or "::", or "tab".
     encoding : str, optional
@@ -93,11 +113,24 @@ def open_dataset(
         How text times are written, such as ``"%d/%m/%Y"``, or the unit of numbers that count
         from 1970: ``"epoch-s"``, ``"epoch-ms"``, ``"epoch-us"`` or ``"epoch-ns"``.
     version : int, optional
-        The version of a Delta table; by default the latest.
+        The version of a Delta table, or the id of an Iceberg snapshot; by default the current one.
 
     Returns
     -------
     Dataset
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import pandas as pd
+    >>> import dasksplit as ds
+    >>> events = pd.DataFrame({"user": [1, 1, 2, 2, 3, 3], "amount": range(6)})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     events.to_parquet(f"{folder}/events.parquet")
+    ...     data = ds.open_dataset(f"{folder}/events.parquet")
+    ...     _ = ds.GroupKFold(3).plan(data, groups="user").write(data, f"{folder}/folds")
+    ...     len(pd.read_parquet(f"{folder}/folds"))
+    6
     """
     if no_quotes and quotes:
         raise SplitError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._sources.arrow.delta import DeltaSource
+from dasksplit._sources.arrow.iceberg import IcebergSource
 from dasksplit._sources.arrow.ipc import ArrowSource
 from dasksplit._sources.arrow.parquet import ParquetSource
 from dasksplit._sources.base import FileSource, ReadOptions
@@ -23,6 +24,7 @@ FORMATS: list[type[FileSource]] = [
     ParquetSource,
     ArrowSource,
     DeltaSource,
+    IcebergSource,
     JsonLinesSource,
     CsvSource,
 ]

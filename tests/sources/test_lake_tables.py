@@ -150,7 +150,8 @@ def test_loose_files_of_a_table_are_refused(kind, source, tmp_path):
     for name in (f"t/{LOGS[kind]}", "t/data/x=1/0.parquet", "plain/0.parquet"):
         (tmp_path / name).parent.mkdir(parents=True)
         pq.write_table(TABLE, tmp_path / name)
-    with pytest.raises(ds.SplitError, match=f"{kind} table"):
+    advice = "Name the table itself" if kind in ("Delta", "Iceberg") else "its own engine"
+    with pytest.raises(ds.SplitError, match=f"{kind} table.*{advice}"):
         ds.open_dataset(tmp_path / source)
     assert ds.open_dataset(tmp_path / "*/0.parquet").columns == TABLE.column_names
 

@@ -20,7 +20,6 @@ class TableLog(NamedTuple):
 
 
 _UNREADABLE = (
-    TableLog("an Iceberg table", "metadata", r"[^/]+\.metadata\.json(\.gz)?"),
     TableLog("a Hudi table", ".hoodie", r"hoodie\.properties"),
     TableLog("a Spark streaming table", "_spark_metadata", r"\d+(\.compact)?"),
 )
