@@ -37,7 +37,7 @@ def main() -> None:
     """Split data larger than memory into folds for machine learning.
 
     SRC is a file, a folder or a quoted glob of Parquet, CSV, TSV, JSON Lines or Arrow, or a Delta
-    table; local or at a URL such as s3://.
+    or Iceberg table; local or at a URL such as s3://.
     """
 
 

@@ -159,7 +159,7 @@ class Comparison:
         return None
 
     def _check_delta_table(self) -> None:
-        """Refuse a Delta table whose earlier files changed, unless repeats are to be skipped."""
+        """Refuse a lake table whose earlier files changed, unless repeats are to be skipped."""
         table = self._deliveries[0].record.table
         if table is None:
             return
@@ -167,7 +167,7 @@ class Comparison:
         gone = {each for each in self.records if each.table == table and each.path not in same}
         if gone and self.options.repeats != "skip":
             raise SplitError(
-                f"Rows of the Delta table that {self.held.location} holds have since been deleted, "
+                f"Rows of the table that {self.held.location} holds have since been deleted, "
                 'updated or compacted. Nothing was appended. Pass repeats="skip" (--repeats skip) '
                 "to add the rows that the output lacks; deleted rows and the old values of updated "
                 "ones then stay in it. Or split all the data again with overwrite=True "
