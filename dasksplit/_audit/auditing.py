@@ -20,6 +20,7 @@ from dasksplit._columns.key import input_columns
 from dasksplit._engine.source import Source
 from dasksplit._rules.rule import TRAIN_TEST
 from dasksplit._rules.solution import Solution
+from dasksplit._sources.arguments import require_fields
 from dasksplit._sources.tables import Table, as_source, require_table
 
 
@@ -203,6 +204,7 @@ def audit_sources(sides: Mapping[str, Source], request: AuditRequest) -> AuditRe
     for source in sides.values():
         source.require(columns)
         source.check_cluster()
+    require_fields(list(sides.values()), columns)
     wanted = [check.aggregations() for check in checks]
     report = AuditReport()
     aggregations = [each for own in wanted for each in own.values()]

@@ -31,6 +31,7 @@ class AuditRequest:
     missing: str = "error"
     exact_keys: bool = False
     # The remaining fields are set from a plan.
+    planned: frozenset[str] = frozenset()  # The options that it filled in.
     time_kinds: tuple[str, ...] = ()  # How the plan interpreted each column of `time`.
     # Whether the sides must follow each other in the given order. If not, they only must not
     # overlap in time.

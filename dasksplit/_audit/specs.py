@@ -69,7 +69,9 @@ def planned_request(
         else:
             chosen[role] = columns
     kinds = tuple(audit_spec.get("kinds", ())) if chosen.get("time") else ()
-    return replace(given, columns=given.columns | chosen, time_kinds=kinds), notes
+    return replace(
+        given, columns=given.columns | chosen, planned=frozenset(chosen), time_kinds=kinds
+    ), notes
 
 
 def _as_stored(name: Hashable, source: Source) -> Hashable:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Protocol
 
 import pyarrow as pa
@@ -62,8 +62,9 @@ class Key(ABC):
 
     @property
     def learns(self) -> bool:
-        """Whether the key overrides `learn`, so that a row's value depends on other rows."""
-        return type(self).learn is not Key.learn
+        """Whether the key or one inside it learns, so that a row's value depends on other rows."""
+        inner = keys_among(self.columns)
+        return type(self).learn is not Key.learn or any(key.learns for key in inner)
 
     @property
     def identifiers(self) -> dict[Hashable, Hashable]:
@@ -98,9 +99,26 @@ def keys_among(names: Iterable[Hashable]) -> list[Key]:
     return [name for name in names if isinstance(name, Key)]
 
 
-def learned(names: Sequence[Hashable], rows: Countable) -> list[Hashable]:
-    """Return the names, with each key replaced by the result of its `learn`."""
-    return [name.learn(rows) if isinstance(name, Key) else name for name in names]
+def learned(
+    names: Sequence[Hashable], rows: Countable, *, from_plan: bool = False
+) -> list[Hashable]:
+    """Return the names, with each key replaced by the result of its `learn`.
+
+    Keys that come from a plan keep what they learned for it. Only a key with `identifiers` learns
+    again, because a plan stores its groups apart from it.
+    """
+    return [
+        _learned(name, rows)
+        if isinstance(name, Key) and (name.identifiers or not from_plan)
+        else name
+        for name in names
+    ]
+
+
+def _learned(key: Key, rows: Countable) -> Key:
+    if joining := [inner for inner in keys_among(key.columns) if inner.identifiers]:
+        raise SplitError(f"{joining[0]!r} cannot be inside another key. Pass it by itself.")
+    return replace(key, columns=tuple(learned(key.columns, rows))).learn(rows)
 
 
 def identifiers_of(names: Sequence[Hashable]) -> dict[Hashable, Hashable]:

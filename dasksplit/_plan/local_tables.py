@@ -19,6 +19,7 @@ from dasksplit._plan.fold_column import fold_codes, fold_values
 from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._rules.schemes import NO_FOLD, TEST
+from dasksplit._sources.lazy_frames import for_plan_by_position
 from dasksplit._sources.memory import MemorySource
 from dasksplit._sources.tables import is_lazy_frame, memory_source
 
@@ -27,7 +28,9 @@ _DROPPED = np.iinfo(np.int64).min  # The code of a row that `missing` or `unseen
 
 def applied_locally(table: Any, rule: Rule, unseen: str) -> Applied:
     """Apply a rule to a table in memory, or to a LazyFrame."""
-    return (_OnLazyFrame if is_lazy_frame(table) else _InMemory)(table, rule, unseen)
+    if is_lazy_frame(table):
+        return _OnLazyFrame(for_plan_by_position(table, rule), rule, unseen)
+    return _InMemory(table, rule, unseen)
 
 
 def _inputs(source: MemorySource, rule: Rule, unseen: str) -> Inputs:

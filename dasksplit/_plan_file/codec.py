@@ -140,6 +140,6 @@ def unpack(tree: Any, read: Callable[[str], bytes]) -> Any:
     content = read(tree["file"])
     if tree["file"].endswith(".npy"):
         return np.load(io.BytesIO(content), allow_pickle=False)
-    column = pa.ipc.open_file(content).get_batch(0).column(0)
+    column = pa.ipc.open_file(content).read_all().column(0).combine_chunks()
     column.validate(full=True)
     return column

@@ -23,12 +23,15 @@ import pyarrow as pa
 from dasksplit._base.arrays import Array, starts_of
 from dasksplit._base.errors import SplitError
 from dasksplit._columns.fields import stored_names
-from dasksplit._engine.source import first_and_last
+from dasksplit._counting.rows import wider_watch
 from dasksplit._rules.positions import not_planned
+from dasksplit._rules.rule import Rule
 from dasksplit._sources.arrow.parquet import ParquetSource, RowGroups
 from dasksplit._sources.base import Reader, ReadOptions
 from dasksplit._sources.discovery.files import DataFile
 from dasksplit._storage.paths import FsPath
+
+_QUERY = "query-"  # Starts the origin of rows that came from a query.
 
 
 class _TemporaryFolder:
@@ -53,18 +56,19 @@ class _RowRange:
 class LazyFrameSource(ParquetSource):
     """The rows of a LazyFrame.
 
-    If `needed` is given, only those columns and the frame's first and last column are kept.
+    If `needed` is given, only those columns are kept. `runs_again` says that a plan which is made
+    from these rows will be applied to another run of the query.
     """
 
     is_temporary = True
 
-    def __init__(self, frame: Any, needed: Sequence[Hashable] | None) -> None:
+    def __init__(
+        self, frame: Any, needed: Sequence[Hashable] | None, *, runs_again: bool = True
+    ) -> None:
         import polars as pl
 
         columns: list[Any] = list(frame.collect_schema())
-        if needed is not None and set(kept := stored_names(needed, columns)) <= set(columns):
-            # A plan by position recognises its rows by the first and the last column.
-            kept += first_and_last(columns)
+        if needed and set(kept := stored_names(needed, columns)) <= set(columns):
             frame = frame.select(pl.selectors.by_name([name for name in columns if name in kept]))
         self._folder = _TemporaryFolder()
         frame.sink_parquet(
@@ -73,8 +77,31 @@ class LazyFrameSource(ParquetSource):
         location = FsPath.of(path)
         file = DataFile.listed(location, location.fs.info(location.path), {})
         super().__init__(location, [file], ReadOptions())
+        if runs_again:
+            self.info = replace(self.info, origin=f"{_QUERY}{self.info.origin}")
         self._runs: list[RowGroups] = self.pieces
         self.pieces = [self._range(run.first_row, run.rows) for run in self._runs]
+
+    def scan_in_polars(self) -> Any:
+        """Return a LazyFrame of the stored rows, which keeps their file for as long as it lives."""
+        import polars as pl
+
+        return pl.scan_parquet(self.location.path, glob=False).map_batches(
+            partial(_unchanged, self._folder),
+            predicate_pushdown=True,
+            projection_pushdown=True,
+            slice_pushdown=True,
+            streamable=True,
+        )
+
+    def require_order_of(self, frame: Any) -> None:
+        """Refuse a query that gives its rows in another order when it runs again."""
+        if _order_checksum(frame) != _order_checksum(self.scan_in_polars()):
+            raise SplitError(
+                "This LazyFrame gives other rows or another order on each run, as after a join, "
+                "group_by or unique, so the predictions would not line up with it. Sort it by a "
+                "unique key, or write it with sink_parquet and pass that path."
+            )
 
     def _range(self, start: int, rows: int) -> _RowRange:
         stop = start + rows
@@ -99,7 +126,8 @@ class LazyFrameSource(ParquetSource):
         return name  # Polars tells names apart by their letter case.
 
     def watched(self, labels: list[Hashable]) -> list[Hashable]:
-        return list(dict.fromkeys([*labels[:1], *first_and_last(self.stored_columns)]))
+        # A query's order is often arbitrary, so a plan keeps as many fingerprints as it can.
+        return wider_watch(labels[:1], self.stored_columns)
 
     def check_reachable(self) -> None:
         try:
@@ -126,3 +154,30 @@ def _read_range(
             row += len(table)
             if len(wanted):
                 yield wanted, None
+
+
+def _unchanged(keep_alive: _TemporaryFolder, batch: Any) -> Any:
+    return batch
+
+
+def for_plan_by_position(frame: Any, rule: Rule) -> Any:
+    """Run a query once for all sides, if a plan by position was made from such a query.
+
+    Each side would otherwise run it anew, and rows that look alike could change places unnoticed.
+    """
+    if rule.by_position is None or not rule.by_position.origin.startswith(_QUERY):
+        return frame
+    return LazyFrameSource(frame, None).scan_in_polars()
+
+
+def _order_checksum(frame: Any) -> Any:
+    """Digest the rows of a query together with their order, in one streamed run."""
+    import polars as pl
+
+    # A sum of floats differs in its last digits from run to run.
+    rounded = frame.with_columns(pl.selectors.float().cast(pl.Float32))
+    hashes = rounded.select(row=pl.struct(pl.all()).hash()).with_row_index()
+    folder = _TemporaryFolder()
+    path = os.path.join(folder.path, "checksum.parquet")
+    hashes.select(pl.struct("index", "row").hash().sum()).sink_parquet(path)
+    return pl.read_parquet(path, glob=False).item()

@@ -156,7 +156,7 @@ class ArrowTableSource(MemorySource):
         if isinstance(table, pa.Table):
             table = table.select(columns)
         else:  # Only the columns that are needed are converted.
-            table = pa.table({name: table.get_column(name).to_arrow() for name in columns})
+            table = pa.table({name: _in_arrow(table.get_column(name)) for name in columns})
         plain = without_views(table.schema)
         return _Slice(table if plain == table.schema else table.cast(plain))
 
@@ -165,6 +165,16 @@ class ArrowTableSource(MemorySource):
 
     def with_column(self, name: str, values: Any) -> pa.Table:
         return self.block(None).table.append_column(name, pa.array(values, from_pandas=True))
+
+
+def _in_arrow(column: Any) -> pa.Array:
+    try:
+        return column.to_arrow()
+    except pa.ArrowException:
+        raise SplitError(
+            f"Column {column.name!r} holds {column.dtype}, which Arrow cannot hold. Cast it to "
+            "another type, or drop it."
+        ) from None
 
 
 def _with_index_as_column(table: pa.Table) -> pa.Table:

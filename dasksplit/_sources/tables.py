@@ -16,9 +16,8 @@ import pandas as pd
 import pyarrow as pa
 from dask.base import is_dask_collection
 
-from dasksplit._columns.key import Key
 from dasksplit._engine.source import Source
-from dasksplit._frames.source import Attached, FrameSource, name_columns, require_frame
+from dasksplit._frames.source import Attached, FrameSource, require_frame
 from dasksplit._rules.rule import Rule
 from dasksplit._sources.dataset import Dataset, open_dataset
 from dasksplit._sources.lazy_frames import LazyFrameSource
@@ -114,75 +113,26 @@ def as_frame(data: Table, rule: Rule | None = None) -> dd.DataFrame:
     return lazy_frame(as_source(data, rule=rule), rule)
 
 
+def for_predictions(data: Table) -> Table:
+    """Return the data, after checking that results for its rows can be paired with them later."""
+    if not is_lazy_frame(data):
+        return data
+    source = LazyFrameSource(data, None, runs_again=False)
+    source.require_order_of(data)
+    return Dataset(source)
+
+
 def require_table(data: Any, role: str = "The data") -> None:
     """Refuse anything that is not a table."""
     if is_table(data):
         return
     library, kind = type(data).__module__.partition(".")[0], type(data).__name__
     fix = " For SQL engines, join with plan.to_frame()."
-    if is_values(data) or is_dask_collection(data) or hasattr(data, "__array__"):
+    if library == "pyiceberg":
+        fix = " Pass it to open_dataset first."
+    elif is_dask_collection(data) or hasattr(data, "__array__"):
         fix = " Convert it to a frame with named columns."
     raise TypeError(
         f"{role} must be a Dask, pandas or Polars DataFrame, a Polars LazyFrame, an Arrow table, a "
         f"Dataset, or a path or URL, not a {library} {kind}.{fix}"
     )
-
-
-def resolve_columns(data: Any, given: Any, role: str, attached: Attached) -> list[Hashable]:
-    """Resolve `y` or `groups` to column names and keys.
-
-    A Dask series that is not a column of the frame is added to `attached`.
-    """
-    if isinstance(data, dd.DataFrame):
-        return name_columns(data, given, role, attached)
-    require_table(data)
-    is_label = isinstance(data, pd.DataFrame) and isinstance(given, tuple) and given in data.columns
-    is_list = isinstance(given, list | tuple) and not is_label
-    names = [] if given is None else list(given) if is_list else [given]
-    if is_in_memory(data):
-        names = [column_with(data, each) if is_values(each) else each for each in names]
-    if not all(isinstance(name, str | int | tuple | Key) for name in names):
-        raise TypeError(
-            f"{role} must be a column's name, or a list of names. A plan cannot keep values that "
-            "are not in the table, so make them a column."
-        )
-    if isinstance(data, Dataset):
-        names = list(map(data._source.resolve, names))
-    return list(dict.fromkeys(names))
-
-
-def is_values(given: Any) -> bool:
-    """Tell whether an argument is an array or series in memory, and not a column's name."""
-    return not is_dask_collection(given) and (
-        isinstance(given, pa.Array | pa.ChunkedArray) or len(getattr(given, "shape", ())) == 1
-    )
-
-
-def column_with(table: Any, values: Any) -> Hashable | None:
-    """Return the name of an in-memory table's column that equals `values`, or None."""
-    source, given = memory_source(table), plain_series(values)
-    if len(given) != source.rows:
-        return None
-    own = getattr(values, "name", None)
-    for name in [own] if own in source.stored_columns else source.stored_columns:
-        column = source.series(name)
-        # Compare the first rows first, which rules out most columns cheaply.
-        if all(
-            _are_equal(column.iloc[rows], given.iloc[rows]) for rows in (slice(100), slice(None))
-        ):
-            return name
-    return None
-
-
-def plain_series(values: Any) -> pd.Series:
-    """Return the values of any array or series in pandas."""
-    if not isinstance(values, pd.Series | pd.Index) and hasattr(values, "to_pandas"):
-        return values.to_pandas()
-    return pd.Series(values)
-
-
-def _are_equal(one: pd.Series, other: pd.Series) -> bool:
-    first, second = (
-        pd.Index(each.to_numpy(object, na_value=None), object) for each in (one, other)
-    )
-    return bool(first.equals(second))

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dasksplit._base.errors import SplitError
-from dasksplit._columns.blocks import Block, PandasBlock
+from dasksplit._columns.blocks import ArrowBlock, Block, PandasBlock
 from dasksplit._columns.canonical import canonical
 from dasksplit._engine.source import Source
 from dasksplit._rules.rule import Rule
@@ -39,24 +39,24 @@ def lazy_frame(source: Source, rule: Rule | None = None) -> dd.DataFrame:
 
 def in_pandas(source: MemorySource, names: Sequence[Hashable]) -> pd.DataFrame:
     """Return some columns and fields of a table in memory, in the types of its `lazy_frame`."""
-    frame = _pandas_rows(source.block(names))
+    frame = _pandas_rows(source.block(names), _category_types(source))
     return PandasBlock(frame, frame).select(names)
 
 
 class _Partition:
     """A block in memory with its own token, so that Dask does not hash its rows."""
 
-    def __init__(self, block: Block, name: tuple[str, int, int]) -> None:
-        self.block, self._name = block, name
+    def __init__(self, block: Block, types: dict[str, Any], name: tuple[str, int, int]) -> None:
+        self.block, self.types, self._name = block, types, name
 
     def __dask_tokenize__(self) -> object:
         return self._name
 
 
 def _from_memory(source: MemorySource) -> dd.DataFrame:
-    blocks = enumerate(source.blocks(None))
-    parts = [_Partition(block, (source.info.origin, at, len(block))) for at, block in blocks]
-    meta = _pandas_rows(source.block(None, slice(0)))
+    blocks, types = enumerate(source.blocks(None)), _category_types(source)
+    parts = [_Partition(block, types, (source.info.origin, at, len(block))) for at, block in blocks]
+    meta = _pandas_rows(source.block(None, slice(0)), types)
     # Dask would otherwise turn dates, dicts and all other objects into text.
     with dask.config.set({"dataframe.convert-string": False}):
         return dd.from_map(_read_memory, parts, meta=meta, label="table", enforce_metadata=False)
@@ -64,15 +64,26 @@ def _from_memory(source: MemorySource) -> dd.DataFrame:
 
 def _read_memory(part: _Partition, columns: Sequence[Hashable] | None = None) -> pd.DataFrame:
     block = part.block
-    if columns is None:
-        return _pandas_rows(block)
     if isinstance(block, PandasBlock):
-        return block.frame[list(columns)]
-    return _to_pandas(block.to_arrow().select(list(columns)))
+        return block.frame if columns is None else block.frame[list(columns)]
+    table = block.to_arrow()
+    return _pandas_rows(ArrowBlock(table if columns is None else table.select(columns)), part.types)
 
 
-def _pandas_rows(block: Block) -> pd.DataFrame:
-    return block.frame if isinstance(block, PandasBlock) else _to_pandas(block.to_arrow())
+def _pandas_rows(block: Block, types: dict[str, Any]) -> pd.DataFrame:
+    if isinstance(block, PandasBlock):
+        return block.frame
+    frame = _to_pandas(block.to_arrow())
+    return frame.astype({name: kind for name, kind in types.items() if name in frame.columns})
+
+
+def _category_types(source: MemorySource) -> dict[str, Any]:
+    """Give each categorical column of an Arrow table one list of categories for all partitions."""
+    types = {}
+    for field in [] if source.from_pandas else filter(_is_coded, source.declared):
+        values = source.block([field.name]).array(field.name).dictionary.drop_null().unique()
+        types[field.name] = pd.CategoricalDtype(values.to_pylist(), field.type.ordered)
+    return types
 
 
 def _time_columns(source: FileSource, rule: Rule | None) -> dict[str, pa.DataType]:

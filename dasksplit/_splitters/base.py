@@ -21,7 +21,10 @@ from dasksplit._columns.key import Key, identifiers_of, keys_among, learned
 from dasksplit._frames.source import Attached
 from dasksplit._plan.plan import Plan
 from dasksplit._rules.solution import Solution
-from dasksplit._sources.tables import Table, as_source, is_lazy, is_values, opened, resolve_columns
+from dasksplit._sources.arguments import is_values, require_fields, resolve_columns
+from dasksplit._sources.dataset import Dataset
+from dasksplit._sources.lazy_frames import LazyFrameSource
+from dasksplit._sources.tables import Table, as_source, is_lazy, is_lazy_frame, opened
 from dasksplit._splitters.arguments import RandomState, generator
 from dasksplit._splitters.data import DataToSplit
 from dasksplit._splitters.in_memory import located_rows, memory_data
@@ -148,6 +151,10 @@ class Splitter(ABC):
         >>> [test.x.compute().tolist() for _, test in ds.KFold(2).split(lazy)]
         [[10, 11], [12, 13]]
         """
+        if is_lazy_frame(X) and self._goes_by_position(groups):
+            # The query may give another order each time, so the plan and its sides share one run.
+            rows = LazyFrameSource(X, None, runs_again=False)
+            return self.plan(Dataset(rows), y, groups, missing=missing).split(rows.scan_in_polars())
         if is_lazy(X):
             X = opened(X)
             return self.plan(X, y, groups, missing=missing).split(X)
@@ -242,6 +249,10 @@ class Splitter(ABC):
         """Return the columns that the splitter's own parameters name, such as `time`."""
         return []
 
+    def _goes_by_position(self, groups: Any) -> bool:
+        """Tell whether the plan will go by row position, because it reads no key or time."""
+        return (groups is None or not self.takes_groups) and not self._own_columns()
+
     def _check_groups_are_used(self, groups: Any, *, may_refuse: bool = True) -> None:
         """Warn, or raise an error, if groups are given to a splitter that would ignore them."""
         if groups is None or self.takes_groups:
@@ -262,12 +273,15 @@ class Splitter(ABC):
         attached: Attached = {}
         df = opened(df)
         keys = resolve_columns(df, groups if self.takes_groups else None, "groups", attached)
-        is_unused = not self.takes_y and (is_dask_collection(y) or is_values(y))
+        is_unused = not self.takes_y and (is_dask_collection(y) or is_values(y, df))
         labels = resolve_columns(df, None if is_unused else y, "y", attached)
-        source = as_source(df, attached, needed=[*keys, *labels, *self._own_columns()])
+        named = [*keys, *labels, *self._own_columns()]
+        # A plan by position recognises its rows by other columns than those that it splits by.
+        source = as_source(df, attached, needed=None if self._goes_by_position(groups) else named)
         data = DataToSplit(source, labels, keys, missing, y_is_target)
         self._check_given(data)
         source.check_cluster()
+        require_fields([source], named)
         state = secrets.randbits(32) if self.random_state is None else self.random_state
         solution = self._solve_with_keys(data, generator(state))
         source.check_unchanged()
@@ -298,7 +312,7 @@ class Splitter(ABC):
         # This raises an error if a key such as `linked` is combined with others.
         identifiers_of(data.groups)
         groups = learned(data.groups, data.source)
-        solution = self._solve(replace(data, groups=groups), rng)
+        solution = self._solve(replace(data, groups=groups, y=learned(data.y, data.source)), rng)
         solution.groups = data.groups
         for key in keys_among(groups):
             key.finish_plan(solution)
@@ -320,6 +334,7 @@ class Splitter(ABC):
         used = {role for role, use in (("y", self.takes_y), ("groups", self.takes_groups)) if use}
         data = memory_data(X, y, groups, used, self._own_columns(), missing)
         self._check_given(data)
+        require_fields([data.source], [*data.groups, *data.y, *self._own_columns()])
         return data
 
     def _split_in_memory(

@@ -13,7 +13,8 @@ from dask.base import is_dask_collection
 from dasksplit._base.errors import SplitError
 from dasksplit._columns.key import Key, keys_among
 from dasksplit._rules.rule import LocatedRows, Rule
-from dasksplit._sources.memory import PandasSource
+from dasksplit._sources.arguments import is_values, plain_series
+from dasksplit._sources.memory import MemorySource, PandasSource
 from dasksplit._sources.tables import is_in_memory, memory_source
 from dasksplit._splitters.data import DataToSplit
 
@@ -78,13 +79,19 @@ def _names_in(X: Any, given: Any, role: str) -> list[Hashable] | None:
         return [given]
     if not hasattr(given, "__len__"):
         raise TypeError(f"{role} must be a column's name, or a value for each row; got {given!r}.")
-    # A list with one item per row holds values, as in scikit-learn, and not column names.
-    if not (isinstance(given, list) and given and is_in_memory(X) and len(given) != row_count(X)):
+    if not (isinstance(given, list) and given and is_in_memory(X)) or is_values(given, X):
         return None
-    has = memory_source(X).info.has
+    has = _source_of(X).info.has
     return (
         given if all(isinstance(n, Key) or (isinstance(n, str) and has(n)) for n in given) else None
     )
+
+
+def _source_of(X: Any) -> MemorySource:
+    """Return `X` as a source. Columns that share a name cannot be looked up, and are left out."""
+    if isinstance(X, pd.DataFrame) and not X.columns.is_unique:
+        X = X.loc[:, ~X.columns.duplicated(keep=False)]
+    return memory_source(X)
 
 
 def _columns_of(X: Any, names: list[Hashable]) -> dict[Hashable, pd.Series]:
@@ -95,7 +102,7 @@ def _columns_of(X: Any, names: list[Hashable]) -> dict[Hashable, pd.Series]:
         X = pa.table(X)
     if not is_in_memory(X):
         raise SplitError(f"The column {names[0]!r} can only be looked up if X is a DataFrame.")
-    source = memory_source(X)
+    source = _source_of(X)
     source.require(names)
     return {name: source.series(name) for name in source.stored_names(names)}
 
@@ -104,6 +111,10 @@ def _columns(given: Any) -> list[pd.Series]:
     """Convert a one- or two-dimensional array-like to a list of pandas Series, one per column."""
     if isinstance(given, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return [pd.Series(given)]
+    if is_values(given, None) and (
+        isinstance(given, pa.Array | pa.ChunkedArray) or hasattr(given, "to_arrow")
+    ):
+        return [plain_series(given)]
     if not isinstance(given, pd.DataFrame):
         values = np.asarray(given)
         if values.dtype.kind in "SU" and isinstance(given, list):

@@ -113,7 +113,7 @@ def test_models(folder, events, scheduler):
         ("parquet", "meta.sit", "no field 'meta.sit'.*'site'"),
         ("parquet", "a.site", "'a' holds double"),
         ("parquet", "mta.site", "no column 'mta.site'"),
-        ("json in csv", "meta.sit", "600 rows have a null in 'meta.sit'"),
+        ("json in csv", "meta.sit", "No row has a value in the field 'meta.sit'"),
     ],
 )
 def test_a_field_that_is_not_there(reader, name, message, folder):

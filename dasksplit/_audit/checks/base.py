@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from dasksplit._audit.report import AuditReport
 from dasksplit._audit.request import AuditRequest
+from dasksplit._columns.key import learned
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._digests.column_types import Forms
 from dasksplit._engine.source import Source
@@ -65,6 +66,13 @@ class Check(ABC):
     def is_wanted(self) -> bool:
         """Whether the check should run."""
         return bool(self.columns) or not self.options
+
+    def learned(self, option: str) -> list[Hashable]:
+        """Return what an option names, after any keys among it have learned from all sides."""
+        from_plan = option in self.request.planned
+        return learned(
+            self.request[option], AllSides(list(self.sides.values())), from_plan=from_plan
+        )
 
     def aggregations(self) -> dict[Hashable, Aggregation[Any, Any]]:
         """Return the aggregations to run on each side, under any names that the check likes."""

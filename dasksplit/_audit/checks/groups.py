@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksplit._audit.checks.base import AllSides, Check, Finding, Scanned, Unchecked, rows_by_side
+from dasksplit._audit.checks.base import Check, Finding, Scanned, Unchecked, rows_by_side
 from dasksplit._audit.report import AuditReport, plain
 from dasksplit._audit.request import AuditRequest
 from dasksplit._audit.rows.buckets import EXAMPLES
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import Keys, complete_rows, factorize, key_values, take_keys
-from dasksplit._columns.key import identifiers_of, learned
+from dasksplit._columns.key import identifiers_of
 from dasksplit._columns.key_kinds import folded
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.aggregation import Aggregation
@@ -35,7 +35,7 @@ class SharedGroups(Check):
 
     def aggregations(self) -> dict[Hashable, Aggregation[Any, Any]]:
         if not (identifiers := identifiers_of(self.columns)):
-            key = learned(self.columns, AllSides(list(self.sides.values())))
+            key = self.learned("groups")
             return {"groups": CountGroups(key, "group")}
         counts: dict[Hashable, CountGroups] = {
             (name,): CountGroups([each], "drop") for name, each in identifiers.items()

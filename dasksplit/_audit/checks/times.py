@@ -30,7 +30,7 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import Keys, concat_keys, factorize, key_values, take_keys
 from dasksplit._columns.instants import instant_timestamp
-from dasksplit._columns.key import keys_among, learned
+from dasksplit._columns.key import keys_among
 from dasksplit._columns.order import Order
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.latest import FindOrderKinds
@@ -62,7 +62,7 @@ class TimeOrder(Check):
         texts = [side for side in sides if side.is_text]
         if texts and not request.time_kinds and (within or len(time) > 1):
             order = AllSides(texts).count(FindOrderKinds(time))
-        within = learned(within, AllSides(sides))
+        within = self.learned("within")
         self._finder = FindPeriods(order, within, label_end, request.missing == "group")
         return {"periods": self._finder}
 

@@ -112,7 +112,9 @@ def fit(
         candidate.score_by(scoring)
     elif scoring is not None:
         warn("scoring has no effect without validation_size.")
-    inputs = ModelInputs.of(df, y, features, groups, sample_weight, missing=missing)
+    inputs = ModelInputs.of(
+        df, y, features, groups, sample_weight, missing=missing
+    ).without_unlabelled()
     inputs = candidates.with_inner_groups(inputs, [candidate])
     candidate.check_columns(inputs)
     if validation_size is None:

@@ -24,7 +24,14 @@ from dasksplit._models.data.arguments import FitOptions
 from dasksplit._models.data.cv import Cv, for_search, inputs_for
 from dasksplit._models.data.features import feature_names
 from dasksplit._models.scoring.scorers import is_several, named_scorings
-from dasksplit._sources.tables import Table, as_frame, is_in_memory, is_lazy, memory_source
+from dasksplit._sources.tables import (
+    Table,
+    as_frame,
+    for_predictions,
+    is_in_memory,
+    is_lazy,
+    memory_source,
+)
 from dasksplit._sources.to_dask import in_pandas
 from dasksplit._splitters.arguments import RandomState, whole_number
 
@@ -108,6 +115,7 @@ class Search(ABC):
         search = CandidateSearch(estimators, self.scoring, options)
         cv, candidates = Cv.of(self.cv), list(search.candidates.values())
         inputs = inputs_for(cv, df, y, features, groups, sample_weight, missing)
+        inputs = inputs if cv.plan else inputs.without_unlabelled()
         inputs = with_inner_groups(inputs, candidates, cv)
         cv, refit_readers = for_search(cv, inputs, any(c.last.is_classifier for c in candidates))
         results = search.run(inputs, cv, halving, key, self.return_train_score)
@@ -262,7 +270,7 @@ class Search(ABC):
             rows = self._in_pandas(df)
             rows = with_plain_nulls(rows, also_none=True) if self._reads_na else rows
             return model.predict(method, rows)
-        source = FrameSource(frame := as_frame(df))
+        source = FrameSource(frame := as_frame(for_predictions(df)))
         check_categories(model.stages, source.meta_of(feature_names(self._features, frame)))
         return predict_lazily(source, self._features, model, method)
 

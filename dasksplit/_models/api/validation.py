@@ -24,7 +24,7 @@ from dasksplit._models.data.rows import TESTING, TRAINING
 from dasksplit._models.data.whole_groups import require_whole_groups
 from dasksplit._models.scoring.evaluate import ScoreOptions
 from dasksplit._models.scoring.scorers import METHODS, is_several
-from dasksplit._sources.tables import Table, is_in_memory
+from dasksplit._sources.tables import Table, for_predictions, is_in_memory
 from dasksplit._splitters.arguments import RandomState
 
 
@@ -132,6 +132,7 @@ def cross_validate(
     candidates.check_options([candidate], options)
     cv = Cv.of(cv)
     inputs = inputs_for(cv, df, y, features, groups, sample_weight, missing)
+    inputs = inputs if cv.plan else inputs.without_unlabelled()
     inputs = candidates.with_inner_groups(inputs, [candidate], cv)
     candidate.check_columns(inputs)
     folds = candidates.folds_to_test(cv, inputs, [candidate])
@@ -285,7 +286,7 @@ def cross_val_predict(
     candidate.last.method([method])
     candidates.check_options([candidate], options)
     cv = Cv.of(cv)
-    inputs = inputs_for(cv, df, y, features, groups, sample_weight, missing)
+    inputs = inputs_for(cv, for_predictions(df), y, features, groups, sample_weight, missing)
     inputs = candidates.with_inner_groups(inputs, [candidate], cv)
     candidate.check_columns(inputs)
     if cv.planner is None:

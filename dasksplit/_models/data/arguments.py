@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,15 +17,8 @@ from dasksplit._frames.source import Attached, FrameSource, name_columns
 from dasksplit._models.data.features import feature_names
 from dasksplit._models.data.readers import Columns
 from dasksplit._rules.rule import Rule
-from dasksplit._sources.tables import (
-    Table,
-    as_frame,
-    column_with,
-    is_in_memory,
-    is_values,
-    memory_source,
-    plain_series,
-)
+from dasksplit._sources.arguments import column_with, is_values, plain_series, require_fields
+from dasksplit._sources.tables import Table, as_frame, is_in_memory, memory_source
 from dasksplit._splitters.arguments import draw_seed, generator, whole_number
 
 
@@ -79,11 +72,20 @@ class ModelInputs:
             left_out |= _source_columns(frame, sample_weight, "sample_weight")
             features = [name for name in frame.columns if name not in left_out]
         features = feature_names(features, frame)
+        require_fields([source], [*taken, *features])
         if label is not None and {label, *source.stored_names([label])} & set(features):
             raise SplitError(f"The label {label!r} is among the features. Leave it out of them.")
         needed = [*([] if label is None else [label]), *keys] if missing == "drop" else []
         columns = Columns(features, label, weight, dropped_if_null=needed)
         return cls(frame, y, groups, columns, keys, attached, missing)
+
+    def without_unlabelled(self) -> ModelInputs:
+        """With ``missing="drop"``, filter out null labels before a splitter counts the rows."""
+        label = self.columns.label
+        if self.missing != "drop" or self.attached or label not in self.df.columns:
+            return self
+        labelled = self.df[self.df[label].notnull()]
+        return replace(self, df=labelled, y=label, groups=self.keys or None)
 
     @cached_property
     def feature_types(self) -> pd.DataFrame:
@@ -98,19 +100,23 @@ def _as_columns(table: Any, arguments: list[Any]) -> tuple[Any, list[Any], list[
     added. A series is probably computed from the column whose name it has, so the caller leaves
     that column out of the default features.
     """
-    names, sources = [], []
+    names: list[Any] = []
+    sources: list[Hashable] = []
     for role, given in zip(("y", "groups", "sample_weight"), arguments, strict=True):
-        rows = memory_source(table).rows
-        is_long_list = isinstance(given, list) and len(given) == rows > len(
-            memory_source(table).stored_columns
-        )
-        name = column_with(table, given) if is_values(given) or is_long_list else given
-        if name is None and given is not None:
+        if not is_values(given, table):
+            names.append(given)
+            continue
+        source = memory_source(table)
+        if (name := column_with(source, given)) is None:
             values, name = plain_series(given), f"{role}{DERIVED}"
-            if len(values) != rows:
-                raise SplitError(f"{role} has {len(values):,} values, but there are {rows:,} rows.")
-            table = memory_source(table).with_column(name, values.array)
-            sources.append(getattr(given, "name", None))
+            if len(values) != source.rows:
+                raise SplitError(
+                    f"{role} has {len(values):,} values, but there are {source.rows:,} rows."
+                )
+            table = source.with_column(name, values.array)
+            # A number as a name says nothing, because pandas numbers all unnamed columns from 0.
+            if isinstance(own := getattr(given, "name", values.name), str):
+                sources.append(own)
         names.append(name)
     return table, names, sources
 

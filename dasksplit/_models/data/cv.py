@@ -34,6 +34,8 @@ from dasksplit._splitters.time_holdout import TimeHoldout
 _MOST_SPLITS_PER_READER = 64
 
 
+_DEFAULT_FOLDS = 5
+
 Pair: TypeAlias = tuple[FrameSource, FrameSource]
 
 
@@ -48,8 +50,8 @@ class Cv:
     @classmethod
     def of(cls, cv: Any) -> Cv:
         """Check the argument, and convert a scikit-learn splitter to dasksplit's."""
-        if isinstance(cv, Integral):
-            return cls(int(cv))
+        if cv is None or isinstance(cv, Integral):
+            return cls(_DEFAULT_FOLDS if cv is None else int(cv))
         if isinstance(cv := from_sklearn(cv), Splitter | Plan):
             return cls(cv)
         if not isinstance(cv, Iterable) or is_table(cv):
@@ -146,7 +148,7 @@ def inputs_for(
 
 
 def plan_of(cv: int | Splitter | Plan, inputs: ModelInputs, classify: bool) -> Plan:
-    """Return the plan for a fold count or a splitter. An existing plan only takes on `missing`."""
+    """Return the plan for a fold count or a splitter. A given plan is kept, with `missing` set."""
     if isinstance(cv, Plan):
         return cv if inputs.missing == "error" else cv._handling(inputs.missing, "error")
     if isinstance(cv, int):
@@ -260,6 +262,6 @@ def listed_readers(pairs: Sequence[Pair], inputs: ModelInputs) -> list[SplitRead
 def _not_a_cv(cv: Any) -> TypeError:
     return TypeError(
         "cv must be a number, a splitter, a plan, or a list of (train, test) tables, not this "
-        f"{type(cv).__name__}. A splitter from another library works only if it is scikit-learn's "
-        "and dasksplit has one of the same name."
+        f"{type(cv).__name__}. In place of row positions, pass the splitter itself: one of "
+        "dasksplit, or one of scikit-learn that dasksplit has under the same name."
     )

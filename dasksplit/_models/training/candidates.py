@@ -149,7 +149,7 @@ def with_inner_groups(
     groups = inputs.keys or (cv.group_key if cv else [])
     if not groups:
         return inputs
-    groups = learned(groups, FrameSource(inputs.df, inputs.attached))
+    groups = learned(groups, FrameSource(inputs.df, inputs.attached), from_plan=not inputs.keys)
     return replace(inputs, columns=replace(inputs.columns, groups=groups, keeps_keys=True))
 
 

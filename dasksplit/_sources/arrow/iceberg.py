@@ -59,7 +59,7 @@ class _Origin:
 
 @dataclass(frozen=True)
 class _Layout:
-    """How files with the same columns give those of the table."""
+    """Maps the columns of some data files, which share one schema, to the table's columns."""
 
     stored: pa.Schema
     origins: dict[str, _Origin]
@@ -228,7 +228,7 @@ def _plain(uri: str) -> str:
 
 
 def _storage_options(url: str, properties: Mapping[str, Any], given: StorageOptions) -> Any:
-    """Put a table's S3 properties into the words of s3fs. Options that were given win."""
+    """Translate a table's S3 properties into s3fs options. The user's own options win."""
     if not url.startswith("s3://"):
         return given
 
@@ -340,7 +340,8 @@ def _live_files(table: _Table, snapshot: Any) -> tuple[list[Any], list[Any]]:
 
     with _reading(f"{table.locate(snapshot.manifest_list)} of {table}"):
         listing = table.new_input(snapshot.manifest_list)
-        with AvroFile(listing) as avro:  # PyIceberg takes a sudden end for the last record.
+        # PyIceberg reads a truncated file as if it were whole, so check its closing marker.
+        with AvroFile(listing) as avro:
             if not listing.content.endswith(avro.header.sync):
                 raise ValueError("it is cut short. Restore it")
         manifests = list(read_manifest_list(listing))
@@ -473,7 +474,7 @@ def _check_file(footer: Footer, count: int, layout: _Layout, values: dict[int, A
 
 
 def _stored_schema(footer: Footer) -> pa.Schema:
-    """Return a file's columns. A range index of pandas is none in a table."""
+    """Return a file's columns, without a pandas range index, which no Iceberg table has."""
     index = footer.pieces[0].index
     return pa.schema(field for field in footer.schema if not index or field.name != index.name)
 
