@@ -6,16 +6,19 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 # Modules are compiled when first used, which is quicker than at install, but only if that is kept.
 unexport PYTHONDONTWRITEBYTECODE
 
+# Two test processes keep two cores busy, and spare BLAS and OpenMP threads would only spin.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
+
 .PHONY: demo test test-slow lint docs benchmark
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/flights.py demo
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(PYTEST)
 
 test-slow: $(VENV)/.test
-	$(BIN)/python -m pytest -q -m slow
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

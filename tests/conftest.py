@@ -1,5 +1,7 @@
+import gc
 import os
 
+import dask.config
 import pytest
 from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, settings
@@ -15,6 +17,20 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# With the defaults, an idle cluster spends a seventh of a core on watching itself.
+dask.config.set(
+    {
+        "distributed.admin.system-monitor.interval": "10s",
+        "distributed.admin.tick.interval": "1s",
+        "distributed.worker.memory.monitor-interval": "2s",
+        "distributed.worker.profile.enabled": False,
+    }
+)
+
+
+def pytest_collection_finish():
+    # Otherwise each full garbage collection walks through all that the tests imported.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +41,13 @@ def events():
 
 @pytest.fixture(scope="session")
 def events_path(events, tmp_path_factory):
-    """The same rows in twelve small files, which Dask's optimizer likes to fuse."""
+    """The same rows in five small files, which Dask's optimizer likes to fuse."""
+    return write_files(events, tmp_path_factory.mktemp("events"), 5)
+
+
+@pytest.fixture(scope="session")
+def many_files(events, tmp_path_factory):
+    """The same rows in twelve files, for shuffles and faults. Each file adds to a test's time."""
     return write_files(events, tmp_path_factory.mktemp("events"), 12)
 
 

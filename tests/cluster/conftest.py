@@ -46,8 +46,8 @@ def background():
 
 
 @pytest.fixture
-def src(events_path, tmp_path):
-    return shutil.copytree(events_path, tmp_path / "src")
+def src(many_files, tmp_path):
+    return shutil.copytree(many_files, tmp_path / "src")
 
 
 @pytest.fixture
@@ -56,24 +56,24 @@ def out(tmp_path):
     return tmp_path / "outputs" / "folds"
 
 
-def _calm_run(method, events, events_path, tmp_path_factory):
+def _calm_run(method, events, many_files, tmp_path_factory):
     out = tmp_path_factory.mktemp("calm") / "folds"
     with dask.config.set(scheduler="sync"):
-        cli("split", events_path, out, *method)
+        cli("split", many_files, out, *method)
     found = rows(out)
     assert sorted(row["row"] for fold in found.values() for row in fold) == events["row"].tolist()
     return found
 
 
 @pytest.fixture(scope="session")
-def calm(events, events_path, tmp_path_factory):
+def calm(events, many_files, tmp_path_factory):
     """The rows that METHOD gives with no cluster and no fault."""
-    return _calm_run(METHOD, events, events_path, tmp_path_factory)
+    return _calm_run(METHOD, events, many_files, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
-def other_calm(events, events_path, tmp_path_factory):
-    return _calm_run(OTHER_METHOD, events, events_path, tmp_path_factory)
+def other_calm(events, many_files, tmp_path_factory):
+    return _calm_run(OTHER_METHOD, events, many_files, tmp_path_factory)
 
 
 @pytest.fixture(scope="module")

@@ -49,8 +49,8 @@ def upload(folder, place):
     return place
 
 
-def test_source_plan_and_output_by_command(src, bucket, out, flags, options, calm):
-    source, plan = upload(src, bucket / "events"), bucket / "events.plan"
+def test_source_plan_and_output_by_command(events_path, bucket, out, flags, options, calm):
+    source, plan = upload(events_path, bucket / "events"), bucket / "events.plan"
     cli("plan", source, plan, *METHOD, *flags)
     cli("split", source, out, "--plan", plan, *flags)
     assert rows(str(out), options) == calm

@@ -20,8 +20,8 @@ from tests.helpers import rows_of, write_files
 
 
 @pytest.fixture
-def df(events_path):
-    return dd.read_parquet(events_path)
+def df(many_files):
+    return dd.read_parquet(many_files)
 
 
 def merged(df):
@@ -196,8 +196,8 @@ def test_a_saved_plan_notices_reordered_rows_under_sorted_columns(keys, events, 
         plan.assign(reordered).compute()
 
 
-def test_a_plan_by_position_fits_its_dataset(events_path):
-    data = ds.open_dataset(events_path)
+def test_a_plan_by_position_fits_its_dataset(many_files):
+    data = ds.open_dataset(many_files)
     assert rows_of(ds.KFold(2).plan(data).split(data)[0].test) == list(range(300))
 
 
@@ -238,8 +238,8 @@ def test_boosting_on_a_side(library, many_groups, client):
 
 
 @pytest.mark.slow
-def test_without_a_private_name_of_dask(events_path, tmp_path):
-    ds.GroupKFold(2).plan(dd.read_parquet(events_path), groups="user").save(tmp_path / "plan")
+def test_without_a_private_name_of_dask(many_files, tmp_path):
+    ds.GroupKFold(2).plan(dd.read_parquet(many_files), groups="user").save(tmp_path / "plan")
     program = f"""
 import dask.dataframe as dd
 del dd.dask_expr._expr.PartitionsFiltered
@@ -253,7 +253,7 @@ ds.KFold(2).split(dd.from_dict({{"a": range(4)}}, 2))
 
 
 @pytest.mark.timeout(60)
-def test_a_scheduler_in_this_process_does_not_deadlock(events_path, client):
-    df = dd.read_parquet(events_path).repartition(partition_size="9kB")[["user", "a", "y"]]
+def test_a_scheduler_in_this_process_does_not_deadlock(many_files, client):
+    df = dd.read_parquet(many_files).repartition(partition_size="9kB")[["user", "a", "y"]]
     sides = ds.train_test_split(df[["a"]], df.y, random_state=0)
     assert len(sides[0].compute()) + len(sides[1].compute()) == len(df.compute())

@@ -75,9 +75,9 @@ def test_a_file_whose_keys_are_rewritten(splitter, reader, events, tmp_path):
 
 
 @pytest.mark.parametrize("sort", ["sort_values", "set_index"])
-def test_a_draw_after_a_shuffle_on_disk_needs_a_sort_without_ties(sort, events_path):
+def test_a_draw_after_a_shuffle_on_disk_needs_a_sort_without_ties(sort, many_files):
     def drawn_after(key):
-        ordered = getattr(dd.read_parquet(events_path).shuffle("name"), sort)(key)
+        ordered = getattr(dd.read_parquet(many_files).shuffle("name"), sort)(key)
         return ordered.sample(frac=0.5, random_state=0)
 
     with pytest.raises(ds.SplitError, match="other rows on each compute"):

@@ -28,13 +28,13 @@ def assert_disjoint_and_whole(split, rows):
 
 
 @every_splitter
-def test_a_disk_shuffle_is_given_a_fixed_order(splitter, events_path):
-    df = dd.read_parquet(events_path).shuffle("user", shuffle_method="disk")
+def test_a_disk_shuffle_is_given_a_fixed_order(splitter, many_files):
+    df = dd.read_parquet(many_files).shuffle("user", shuffle_method="disk")
     assert_disjoint_and_whole(splitter.split(df, "y")[0], 600)
 
 
-def test_features_and_labels_line_up_after_a_disk_shuffle(events, events_path):
-    df = dd.read_parquet(events_path).shuffle("a", shuffle_method="disk")
+def test_features_and_labels_line_up_after_a_disk_shuffle(events, many_files):
+    df = dd.read_parquet(many_files).shuffle("a", shuffle_method="disk")
     X, _, y, _ = ds.train_test_split(df[["row"]], df.b, groups=df.user)
     assert y.compute().tolist() == events.b[rows_of(X)].tolist()
 
@@ -51,14 +51,14 @@ def test_features_and_labels_line_up_after_a_disk_shuffle(events, events_path):
         lambda df: df.map_partitions(lambda part: part.assign(more=[[1, 2]] * len(part))),
     ],
 )
-def test_repeatable_orders_work(prepare, events_path):
-    df = prepare(dd.read_parquet(events_path))
+def test_repeatable_orders_work(prepare, many_files):
+    df = prepare(dd.read_parquet(many_files))
     assert_disjoint_and_whole(ds.StratifiedKFold(3, shuffle=True).split(df, "y")[0], 600)
 
 
-def test_a_merge_on_a_cluster_is_right_or_loud(events, events_path, client):
+def test_a_merge_on_a_cluster_is_right_or_loud(events, many_files, client):
     users = dd.from_pandas(events[["user"]].drop_duplicates().assign(extra=1), npartitions=3)
-    df = dd.read_parquet(events_path).merge(users, on="user", broadcast=False)
+    df = dd.read_parquet(many_files).merge(users, on="user", broadcast=False)
     try:
         assert_disjoint_and_whole(ds.KFold(3).split(df)[0], 600)
     except ValueError as error:
@@ -78,8 +78,8 @@ def test_a_function_that_reorders_is_caught(splitter, events_path):
 
 
 @every_splitter
-def test_another_frame_is_refused(splitter, events, events_path, tmp_path):
-    df = dd.read_parquet(events_path)
+def test_another_frame_is_refused(splitter, events, many_files, tmp_path):
+    df = dd.read_parquet(many_files)
     plan = splitter.plan(df, "y")
     reversed_rows = dd.read_parquet(write_files(events[::-1], tmp_path, 12))
     for other in (df.repartition(npartitions=3), df[df.row != 77], reversed_rows):
@@ -88,8 +88,8 @@ def test_another_frame_is_refused(splitter, events, events_path, tmp_path):
 
 
 @every_splitter
-def test_the_same_rows_in_another_form_are_accepted(splitter, events, events_path, tmp_path):
-    df = dd.read_parquet(events_path)
+def test_the_same_rows_in_another_form_are_accepted(splitter, events, many_files, tmp_path):
+    df = dd.read_parquet(many_files)
     plan = splitter.plan(df, "y")
     expected = rows_of(plan.split(df)[0].test)
     copy = dd.read_parquet(write_files(events, tmp_path, 12), dtype_backend="pyarrow")
@@ -97,8 +97,8 @@ def test_the_same_rows_in_another_form_are_accepted(splitter, events, events_pat
         assert rows_of(plan.split(other)[0].test) == expected
 
 
-def test_auto_turns_to_the_keyed_permutation(events_path):
-    df = dd.read_parquet(events_path)
+def test_auto_turns_to_the_keyed_permutation(many_files):
+    df = dd.read_parquet(many_files)
     for limit, permutation in ((600, "sklearn"), (599, "keyed")):
         with dask.config.set({"dasksplit.max-sklearn-rows": limit}):
             assert ds.KFold(shuffle=True).plan(df).permutation == permutation
@@ -114,10 +114,10 @@ def test_auto_turns_to_the_keyed_permutation(events_path):
         lambda df: df.set_index("preset", shuffle_method="tasks").repartition(npartitions=10),
     ],
 )
-def test_frames_that_announce_other_partitions_than_they_have(prepare, splitter, events_path):
+def test_frames_that_announce_other_partitions_than_they_have(prepare, splitter, many_files):
     groups = "user" if "Group" in repr(splitter) else None
     assert_disjoint_and_whole(
-        splitter.split(prepare(dd.read_parquet(events_path)), groups=groups)[0], 600
+        splitter.split(prepare(dd.read_parquet(many_files)), groups=groups)[0], 600
     )
 
 

@@ -12,6 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 import dasksplit as ds
 from dasksplit._columns.key import Key
 from dasksplit._counting.histogram import CountValues
+from tests.helpers import write_files
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Quantile(Key, kind="test-quantile"):
 
 
 @pytest.mark.parametrize(("key", "size"), [(Tens(("row",)), 10), (Quantile(("row",)), 30)])
-def test_a_key_works_everywhere(key, size, events, events_path, tmp_path, scheduler):
-    df, values = dd.read_parquet(events_path), events.row // size
+def test_a_key_works_everywhere(key, size, events, tmp_path, scheduler):
+    df, values = dd.read_parquet(write_files(events, tmp_path / "in", 3)), events.row // size
     expected = next(GroupKFold(3).split(events, groups=values))[1].tolist()
     assert next(ds.GroupKFold(3).split(events, groups=key))[1].tolist() == expected
     ds.GroupKFold(3).plan(df, groups=key).save(tmp_path / "plan")

@@ -2,6 +2,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import LocalCluster
 
 from tests.helpers import write_files
 
@@ -38,3 +39,12 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="session")
 def lazy(table, files):
     return files(table)
+
+
+@pytest.fixture(scope="session")
+def one_worker():
+    """A cluster's address. With more workers, xgboost and LightGBM listen on every interface."""
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        yield cluster.scheduler_address

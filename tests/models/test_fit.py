@@ -78,15 +78,14 @@ def test_predictions_of_a_sample_that_holds_all_rows_are_sklearns(table, lazy):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["DaskXGB", "DaskLGBM", "XGB", "LGBM"])
-def test_boosters_get_the_held_out_rows(name, lazy):
+def test_boosters_get_the_held_out_rows(name, lazy, one_worker):
     library = "xgboost" if "XGB" in name else "lightgbm"
     module = pytest.importorskip(library + ".dask" * name.startswith("Dask"))
     quiet = {"n_jobs": 1, "verbosity": -(library == "lightgbm")}
     model = getattr(module, f"{name}Classifier")(n_estimators=60, learning_rate=0.5, **quiet)
     options = {"features": ["a", "b"], "sample_weight": "w", "groups": "user"}
     options |= {} if name.startswith("Dask") else {"max_train_rows": 2000}
-    # With more workers, xgboost and LightGBM listen on every interface.
-    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+    with Client(one_worker):
         fitted = ds.fit(model, lazy, "y", validation_size=0.2, **options)
         assert ds.score(fitted, lazy, "y", features=["a", "b"]).score[0] > 0.8
     ((losses,),) = (each.values() for each in fitted.evals_result_.values())

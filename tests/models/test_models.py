@@ -5,6 +5,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 import sklearn
 from dask.dataframe.io.parquet.core import ParquetFunctionWrapper
 from dask_ml import decomposition, impute, linear_model, preprocessing
@@ -162,6 +163,10 @@ def test_incremental(df, frame, client):
     )
 
 
+@pytest.mark.skipif(
+    np.lib.NumpyVersion(scipy.__version__) >= "1.18.0",
+    reason="dask-glm 0.4.0 passes iprint to L-BFGS, and SciPy 1.18 removed that argument",
+)
 @pytest.mark.parametrize(
     ("name", "y", "scorer"),
     [
@@ -210,16 +215,9 @@ def test_pipelines_of_dask_ml_transformers(steps, features, df):
     assert result["test_score"].min() > 0.7
 
 
-def booster_client():
-    # With more workers, xgboost and LightGBM listen on every interface.
-    return Client(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
-def test_boosters(library, df, frame):
+def test_boosters(library, df, frame, one_worker):
     module = pytest.importorskip(f"{library}.dask")
     kind = {"xgboost": "DaskXGB", "lightgbm": "DaskLGBM"}[library]
     options = {
@@ -233,7 +231,7 @@ def test_boosters(library, df, frame):
     )
     with pytest.raises(ValueError, match="needs a cluster"):
         validate(classifier, df, "binary", None)
-    with booster_client():
+    with Client(one_worker):
         result = validate(classifier, df, "binary", ["roc_auc", "f1"])
         test, fitted = frame.iloc[splits(frame)[0][1]], result["estimator"][0]
         own = (
@@ -249,7 +247,9 @@ def test_boosters(library, df, frame):
 @pytest.mark.slow
 @pytest.mark.parametrize("y", ["binary", "text"])
 @pytest.mark.parametrize("steps", [[], [StandardScaler()]])
-def test_each_lightgbm_partition_has_every_class(steps, y, frame, tmp_path, monkeypatch):
+def test_each_lightgbm_partition_has_every_class(
+    steps, y, frame, tmp_path, monkeypatch, one_worker
+):
     kind = pytest.importorskip("lightgbm.dask").DaskLGBMClassifier
     frame = frame.sort_values("number", ignore_index=True)
     given, fit = [], kind.fit
@@ -260,7 +260,7 @@ def test_each_lightgbm_partition_has_every_class(steps, y, frame, tmp_path, monk
 
     monkeypatch.setattr(kind, "fit", recording_fit)
     model = make_pipeline(*steps, kind(n_estimators=10, verbosity=-1))
-    with booster_client():
+    with Client(one_worker):
         result = validate(model, dd.read_parquet(write_files(frame, tmp_path, 8)), y, None)
     assert result["test_score"].min() > 0.55
     for partitions, (train, _) in zip(given, splits(frame), strict=True):

@@ -12,8 +12,8 @@ from tests.helpers import count_computes, rows_of
 
 
 @pytest.fixture
-def df(events_path):
-    return dd.read_parquet(events_path)
+def df(many_files):
+    return dd.read_parquet(many_files)
 
 
 @pytest.fixture
@@ -197,7 +197,7 @@ def test_other_limits(df):
         ds.ShuffleSplit().plan(df)
 
 
-def test_folds_are_never_matched_by_a_repeating_index(df, events_path):
+def test_folds_are_never_matched_by_a_repeating_index(df, many_files):
     plan = ds.GroupKFold(3).plan(df, groups="user")
     dropping = ds.GroupKFold(3).plan(df, groups="user", missing="drop").assign(df)
     for combined in (

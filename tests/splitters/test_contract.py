@@ -1,4 +1,4 @@
-"""What every splitter promises, on many small Parquet files."""
+"""What every splitter promises, on small Parquet files."""
 
 import itertools
 import pickle
@@ -61,8 +61,8 @@ def test_every_query_sees_the_same_rows(case, scheduler, reader, events_path, tm
     assert rows_of(test[test.a > 0]) == wanted[wanted.a > 0]["row"].tolist()
     parts = dask.compute(*(test.partitions[at].row for at in range(test.npartitions)))
     assert pd.concat(parts).tolist() == test_rows
-    assert rows_of(train.partitions[7]) == [
-        r for r in train_rows if r // 50 == whole["row"].iloc[350] // 50
+    assert rows_of(train.partitions[2]) == [
+        r for r in train_rows if r // 120 == whole["row"].iloc[240] // 120
     ]
     assert test.head(1, npartitions=-1)["row"].tolist() == test_rows[:1]
     assert rows_of(test.persist()) == test_rows
