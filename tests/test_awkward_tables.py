@@ -14,6 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 import dasksplit as ds
 from tests.helpers import cli
 from tests.keys.test_own_keys import Quantile
+from tests.reference import BEFORE_1_9
 
 
 @pytest.fixture
@@ -67,6 +68,7 @@ def test_columns_of_one_name_that_are_not_read(events):
     assert len(list(ds.GroupKFold(3).split(twice, groups="user"))) == 3
 
 
+@pytest.mark.skipif(BEFORE_1_9, reason="scikit-learn 1.6 cannot read categories from Polars 2")
 def test_polars_categories_reach_the_estimator(events):
     table = pl.from_pandas(events).select(pl.col("name").cast(pl.Categorical), "user")
     model = HistGradientBoostingRegressor(max_iter=5)

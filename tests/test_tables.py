@@ -15,6 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import dasksplit as ds
 from tests.helpers import write_files
+from tests.reference import group_kfold
 
 KINDS = {
     "dask": dd.read_parquet,
@@ -63,7 +64,8 @@ def folds_of(splitter, events):
     [("GroupKFold", {"groups": "user"}), ("StratifiedKFold", {"y": "y"}), ("KFold", {})],
 )
 def test_plan_apply_and_write(name, keys, table, events, tmp_path):
-    expected = folds_of(getattr(sk, name)(3), events)
+    theirs = group_kfold if name == "GroupKFold" else getattr(sk, name)
+    expected = folds_of(theirs(3), events)
     plan = getattr(ds, name)(3).plan(table, **keys)
     in_fold_1 = [row for row, fold in enumerate(expected) if fold == 1]
     assert rows(plan.split(table)[1].test) == rows(plan.parts(table)[1]) == in_fold_1
@@ -77,7 +79,7 @@ def test_split_is_lazy_or_gives_positions(table, events):
     _, test = next(iter(ds.GroupKFold(3).split(table, groups="user")))
     in_memory = isinstance(table, pd.DataFrame | pl.DataFrame | pa.Table)
     assert isinstance(test, np.ndarray) == in_memory
-    expected = next(sk.GroupKFold(3).split(events, groups=events.user))[1]
+    expected = next(group_kfold(3).split(events, groups=events.user))[1]
     assert (test.tolist() if in_memory else rows(test)) == expected.tolist()
     assert ds.LeaveOneGroupOut().get_n_splits(table, groups="preset") == 4
 
@@ -111,7 +113,7 @@ def test_audit(table, events):
 
 def test_models(table, events):
     X, y, options = events[FEATURES], events.y, {"features": FEATURES, "groups": "user", "cv": 3}
-    theirs = {"groups": events.user, "cv": sk.GroupKFold(3)}
+    theirs = {"groups": events.user, "cv": group_kfold(3)}
     expected = sk.cross_val_score(GaussianNB(), X, y, **theirs)
     assert ds.cross_val_score(GaussianNB(), table, "y", **options) == pytest.approx(expected)
     predicted = ds.cross_val_predict(GaussianNB(), table, "y", **options)
@@ -138,7 +140,7 @@ def test_a_plan_or_its_splits_as_cv(table, events):
 def test_on_a_cluster(name, events, events_path, tmp_path, client):
     table = KINDS[name](events_path)
     ds.GroupKFold(3).plan(table, groups="user").write(table, tmp_path / "out")
-    assert written(tmp_path / "out") == folds_of(sk.GroupKFold(3), events)
+    assert written(tmp_path / "out") == folds_of(group_kfold(3), events)
     assert ds.fit(GaussianNB(), table, "y", features=FEATURES).class_count_.sum() == len(events)
 
 
@@ -161,7 +163,7 @@ def test_a_lazy_frame_runs_once_in_batches_and_leaves_no_file(tmp_path):
 
 def test_arrays_beside_a_table_in_memory(events):
     X, groups = events[FEATURES], events.user.to_numpy()
-    expected = sk.cross_val_score(GaussianNB(), X, events.y, groups=groups, cv=sk.GroupKFold(3))
+    expected = sk.cross_val_score(GaussianNB(), X, events.y, groups=groups, cv=group_kfold(3))
     for table in (X, pl.from_pandas(X)):
         found = ds.cross_val_score(GaussianNB(), table, events.y, groups=groups, cv=3)
         assert found == pytest.approx(expected)
@@ -211,14 +213,14 @@ def test_missing_wherever_a_plan_is_made(name, events, tmp_path):
     table, kept = KINDS[name](write_files(holey, tmp_path, 4)), holey.dropna()
     X, drop = kept[FEATURES], {"groups": "user", "missing": "drop"}
     _, test = next(iter(ds.GroupKFold(3).split(table, **drop)))
-    expected = kept.row.iloc[next(sk.GroupKFold(3).split(X, groups=kept.user))[1]].tolist()
+    expected = kept.row.iloc[next(group_kfold(3).split(X, groups=kept.user))[1]].tolist()
     assert (test.tolist() if name == "pandas" else rows(test)) == expected
     assert sum(map(len, ds.train_test_split(table, **drop))) == len(kept)
 
     with pytest.raises(ds.SplitError, match='missing="drop"'):
         ds.cross_val_score(GaussianNB(), table, "y", features=FEATURES, groups="user")
     drop |= {"features": FEATURES}
-    expected = sk.cross_val_score(GaussianNB(), X, kept.y, groups=kept.user, cv=sk.GroupKFold(3))
+    expected = sk.cross_val_score(GaussianNB(), X, kept.y, groups=kept.user, cv=group_kfold(3))
     assert ds.cross_val_score(GaussianNB(), table, "y", cv=3, **drop) == pytest.approx(expected)
     predicted = dask.compute(ds.cross_val_predict(GaussianNB(), table, "y", cv=3, **drop))[0]
     assert predicted.isna().tolist() == holey.user.isna().tolist()

@@ -8,11 +8,12 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 import dasksplit as ds
 from tests.helpers import cli, write_files
+from tests.reference import group_kfold
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,7 @@ def test_models(folder, events, scheduler):
     df, features = dd.read_parquet(folder / "parquet"), ["a", "meta.more.b"]
     options = {"groups": "meta.site", "cv": 3}
     found = ds.cross_val_score(GaussianNB(), df, "meta.label", features=features, **options)
-    theirs = {"groups": events.name, "cv": GroupKFold(3)}
+    theirs = {"groups": events.name, "cv": group_kfold(3)}
     assert found == pytest.approx(
         cross_val_score(GaussianNB(), events[["a", "b"]], events.y, **theirs)
     )

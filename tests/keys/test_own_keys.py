@@ -6,13 +6,14 @@ import dask.dataframe as dd
 import numpy as np
 import pyarrow as pa
 import pytest
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 import dasksplit as ds
 from dasksplit._columns.key import Key
 from dasksplit._counting.histogram import CountValues
 from tests.helpers import write_files
+from tests.reference import group_kfold
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Quantile(Key, kind="test-quantile"):
 @pytest.mark.parametrize(("key", "size"), [(Tens(("row",)), 10), (Quantile(("row",)), 30)])
 def test_a_key_works_everywhere(key, size, events, tmp_path, scheduler):
     df, values = dd.read_parquet(write_files(events, tmp_path / "in", 3)), events.row // size
-    expected = next(GroupKFold(3).split(events, groups=values))[1].tolist()
+    expected = next(group_kfold(3).split(events, groups=values))[1].tolist()
     assert next(ds.GroupKFold(3).split(events, groups=key))[1].tolist() == expected
     ds.GroupKFold(3).plan(df, groups=key).save(tmp_path / "plan")
     plan = ds.load_plan(tmp_path / "plan")
@@ -51,7 +52,9 @@ def test_a_key_works_everywhere(key, size, events, tmp_path, scheduler):
     assert ds.audit((events[:305], events[305:]), groups=key).shared_groups == 1
 
     options = {"features": ["a"], "groups": key}
-    theirs = cross_val_score(GaussianNB(), events[["a"]], events.y, groups=values, cv=GroupKFold(3))
+    theirs = cross_val_score(
+        GaussianNB(), events[["a"]], events.y, groups=values, cv=group_kfold(3)
+    )
     for cv in (3, plan, plan.split(df)):
         assert ds.cross_val_score(GaussianNB(), df, "y", cv=cv, **options) == pytest.approx(theirs)
     with pytest.raises(ds.SplitError, match="in both train and test"):
