@@ -15,6 +15,7 @@ MANY_GROUPS = (40_000_000, 10_000_000, 40)
 SMALL_FILES = (2_000_000, 100_000, 2_000)
 MANY_FILES = (40_000_000, 1_000_000, 5_000)
 
+FLOOR = "Floor"
 GROUP = "--groups user_id"
 SHUFFLED = "--method kfold --shuffle --seed 0"
 STRATIFIED = "--method stratified-kfold --y label --shuffle --seed 0 --permutation keyed"
@@ -65,6 +66,7 @@ SUITES = {
         Job("Polars count + loop", "peers.polars_plan", ("user_id",)),
         Job("Dask groupby + loop", "peers.dask_plan", ("user_id",)),
         Job("collect + scikit-learn", "peers.sklearn_plan", ("GroupKFold", None, "user_id")),
+        Job(FLOOR, "floors.read", ("user_id",)),
     ],
     "string-key": [
         Job("dasksplit", "ours.plan", ("group by name",)),
@@ -72,6 +74,7 @@ SUITES = {
         Job("DuckDB count + loop", "peers.duckdb_plan", ("user_name",)),
         Job("Polars count + loop", "peers.polars_plan", ("user_name",)),
         Job("Dask groupby + loop", "peers.dask_plan", ("user_name",)),
+        Job(FLOOR, "floors.read", ("user_name",)),
     ],
     "write": [
         _split("dasksplit split (CLI)", GROUP),
@@ -81,6 +84,7 @@ SUITES = {
         Job("Polars", "peers.polars_write"),
         Job("DuckDB", "peers.duckdb_write"),
         Job("Dask merge + partition_on", "peers.dask_write"),
+        Job(FLOOR, "floors.rewrite"),
     ],
     "append": [
         _split("split anew", GROUP),
@@ -95,6 +99,7 @@ SUITES = {
         Job("Polars", "csv_files.polars_split", (), ONE_CSV, prepare="csv_files.one_file"),
         _split("dasksplit split (CLI)", GROUP, ONE_CSV, prepare="csv_files.one_file"),
         Job("DuckDB", "csv_files.duckdb_split", (), ONE_CSV, prepare="csv_files.one_file"),
+        Job(FLOOR, "floors.rewrite_csv", (), ONE_CSV, prepare="csv_files.one_file"),
     ],
     "stratified-group": [
         Job("dasksplit[fast]", "ours.plan", ("stratified group",), SMALL),
@@ -118,6 +123,7 @@ SUITES = {
     "last-rows": [
         Job("DuckDB", "logs.duckdb_plan_last"),
         Job("dasksplit", "logs.plan_last"),
+        Job(FLOOR, "floors.read", ("user_id", "time")),
     ],
     "last-rows-write": [
         Job("DuckDB", "logs.duckdb_write_last"),
@@ -126,12 +132,14 @@ SUITES = {
     "linked": [
         Job("DuckDB + SciPy + loop", "logs.duckdb_plan_linked", prepare="logs.with_devices"),
         Job("dasksplit", "logs.plan_linked", prepare="logs.with_devices"),
+        Job(FLOOR, "floors.read", prepare="logs.with_devices"),
     ],
     "sgd": [
         Job("dasksplit cross_val_score", "ours.cross_validate"),
         Job("the same, on 900 MB workers", "ours.cross_validate", worker_memory="900MB"),
         Job("the same, on 2 GB workers", "ours.cross_validate", worker_memory="2GB"),
         Job("loop over folds with Incremental", "peers.incremental_loop"),
+        Job(FLOOR, "floors.sgd"),
     ],
     "search": [
         Job("12 calls to cross_val_score", "ours.loop_over_candidates", data=SMALL),
@@ -140,6 +148,7 @@ SUITES = {
     "audit": [
         Job("DuckDB, 64-bit row hash", "audits.duckdb_audit", prepare="audits.split"),
         Job("dasksplit", "audits.audit", prepare="audits.split"),
+        Job(FLOOR, "floors.read", prepare="audits.split"),
     ],
     "audit-files": [
         _split("split 2,000 small files", GROUP, SMALL_FILES),
@@ -161,7 +170,11 @@ SUITES = {
     ],
     "groups-5m": [_many_groups(500_000, "700MB"), _many_groups(5_000_000, "700MB")],
     "groups-50m": [_many_groups(5_000_000, "2GB"), _many_groups(50_000_000, "2GB")],
-    "many-files": [_split("40 files", GROUP), _split("5,000 files", GROUP, MANY_FILES)],
+    "many-files": [
+        _split("40 files", GROUP),
+        _split("5,000 files", GROUP, MANY_FILES),
+        Job(f"{FLOOR}, 5,000 files", "floors.rewrite", (), MANY_FILES),
+    ],
     "many-files-cluster": [
         _split("40 files", GROUP, worker_memory="900MB"),
         _split("5,000 files", GROUP, MANY_FILES, worker_memory="900MB"),

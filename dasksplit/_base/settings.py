@@ -14,7 +14,7 @@ DEFAULTS = {
     "max-listed": 10_000,
     "max-sklearn-rows": 10_000_000,
     "block-size": "128MiB",
-    "batch-rows": 20_000,
+    "batch-rows": None,
     "mix-size": "4GiB",
     "progress": False,
 }
@@ -24,6 +24,11 @@ dask.config.update_defaults({"dasksplit": DEFAULTS})
 def setting(name: str) -> int:
     """Return a setting as an integer. A size such as "4GiB" is converted to bytes."""
     return parse_bytes(dask.config.get(f"dasksplit.{name}", DEFAULTS[name]))
+
+
+def is_set(name: str) -> bool:
+    """Tell whether a setting has a value. Without one, dasksplit chooses."""
+    return dask.config.get(f"dasksplit.{name}", DEFAULTS[name]) is not None
 
 
 def refuse_large_table(size: int, what: str, fix: str) -> None:

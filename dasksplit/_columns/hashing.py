@@ -33,12 +33,15 @@ def mix(words: Array) -> Array:
     return words
 
 
-def random_words(count: int, *seeds: int) -> Array:
-    """Return `count` pseudo-random 64-bit words that depend only on the seeds."""
+def random_words(count: int, *seeds: int | Array) -> Array:
+    """Return `count` pseudo-random 64-bit words that depend only on the seeds.
+
+    If a seed is a column of numbers, the result has a row of words for each of them.
+    """
     state = np.zeros(1, np.uint64)
     for seed in seeds:
-        state = _step(state, _INTEGER, np.array([seed], np.uint64))
-    return _step(np.full(count, state[0]), _INTEGER, np.arange(count, dtype=np.uint64))
+        state = mix((state + _INTEGER) ^ np.asarray(seed, np.uint64))
+    return mix((state + _INTEGER) ^ np.arange(count, dtype=np.uint64))
 
 
 def hash_rows(columns: Sequence[pa.Array], salt: int = 0) -> Array:

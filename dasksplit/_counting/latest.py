@@ -8,10 +8,9 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
@@ -19,7 +18,6 @@ from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import Keys, take_keys
 from dasksplit._columns.instants import EARLIEST, LATEST
 from dasksplit._columns.order import Order, coarse_ranks
-from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._rules.locators import GroupLocator, Inputs
 from dasksplit._rules.over_time import OrderedGroups
@@ -116,26 +114,36 @@ class FindExtents(_OverOrderedGroups[Array]):
 
 
 @dataclass(frozen=True, eq=False)
-class CountSlices(_OverOrderedGroups[KeyCounts]):
-    """Cuts each group's range of coarse ranks into equal slices, and counts the rows in each.
+class CountSlices(_OverOrderedGroups[Array]):
+    """Cuts some groups' ranges of coarse ranks into equal slices, and counts the rows in each.
 
-    The key of a count is ``group * n_slices + slice``.
+    The counts have the shape (those groups, slices).
     """
 
+    slots: Array  # For every group, its place among those that are counted, or -1.
     lows: Array
     highs: Array
     widths: Array  # Unsigned, as a range may be wider than 2**63.
     n_slices: int
+    count_type: np.dtype[Any]
 
-    def of(self, groups: Array, order: Keys) -> KeyCounts:
-        ranks = coarse_ranks(order[0])
-        inside = np.flatnonzero((ranks >= self.lows[groups]) & (ranks <= self.highs[groups]))
-        groups, ranks = groups[inside], ranks[inside]
-        slices = (ranks - self.lows[groups]).view(np.uint64) // self.widths[groups]
-        return KeyCounts.of([pa.array(groups * self.n_slices + slices.view(np.int64))])
+    def of(self, groups: Array, order: Keys) -> Array:
+        counts = np.zeros((len(self.lows), self.n_slices), self.count_type)
+        slots, ranks = self.slots.take(groups), coarse_ranks(order[0])
+        offsets = ranks - self.lows.take(slots)
+        inside = (slots >= 0) & (ranks >= self.lows.take(slots)) & (ranks <= self.highs.take(slots))
+        slots = slots[inside].astype(np.intp)
+        slices = offsets[inside].view(np.uint64) // self.widths.take(slots)
+        np.add.at(
+            counts.ravel(), slots * self.n_slices + slices.view(np.int64), counts.dtype.type(1)
+        )
+        return counts
 
-    def join(self, parts: list[KeyCounts]) -> KeyCounts:
-        return KeyCounts.merge(parts)
+    def join(self, parts: list[Array]) -> Array:
+        total = parts[0].copy()
+        for part in parts[1:]:
+            total += part
+        return total
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dasksplit._base.arrays import Array, code_type, rows_by_code, starts_of
-from dasksplit._rules.randomness import permute
+from dasksplit._base.arrays import Array, code_type, starts_of
+from dasksplit._rules.randomness import permute, permute_classes
+
+_FEW_CUTS = 16
 
 
 class Dealer(ABC):
@@ -62,15 +64,25 @@ class QuotaDealer(Dealer):
         quotas = self.quotas[draw]
         sizes = quotas.sum(axis=1)
         starts = starts_of(sizes)
-        piles = np.empty(len(units), code_type(quotas.shape[1]))
-        classes = (
-            [(0, slice(None))] if len(sizes) == 1 else rows_by_code(cuts_reached(starts[1:], units))
-        )
-        for label, members in classes:
-            ranks = units[members] - starts[label]
-            if self.seed is not None:
-                ranks = permute(ranks, int(sizes[label]), self.seed, draw, label)
-            piles[members] = cuts_reached(quotas[label, :-1].cumsum(), ranks)
+        n_classes, n_piles = quotas.shape
+        if n_classes == 1:
+            ranks = (
+                units if self.seed is None else permute(units, int(sizes[0]), self.seed, draw, 0)
+            )
+            return cuts_reached(quotas[0, :-1].cumsum(), ranks).astype(code_type(n_piles))
+        classes = cuts_reached(starts[1:], units)
+        firsts = starts.take(classes)
+        if self.seed is not None:
+            units = firsts + permute_classes(units - firsts, classes, sizes, self.seed, draw)
+        # Where each pile of each class ends, among the units of all classes.
+        ends = quotas.cumsum().reshape(quotas.shape)
+        if n_piles > _FEW_CUTS:
+            return (ends.ravel().searchsorted(units, side="right") % n_piles).astype(
+                code_type(n_piles)
+            )
+        piles = np.zeros(len(units), code_type(n_piles))
+        for end in ends.T[:-1]:
+            piles += units >= end.take(classes)
         return piles
 
 
@@ -86,7 +98,7 @@ class HashDealer(Dealer):
 
 def cuts_reached(cuts: Array, values: Array) -> Array:
     """Count the cuts at or below each value."""
-    if len(cuts) > 16:
+    if len(cuts) > _FEW_CUTS:
         return cuts.searchsorted(values, side="right")
     # For a few cuts, comparing beats a binary search, whose branches are unpredictable.
     runs = np.zeros(len(values), np.int8)

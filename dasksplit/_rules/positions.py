@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dasksplit._base.arrays import Array, rows_by_code, starts_of
+from dasksplit._base.arrays import Array, code_type, starts_of
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._columns.blocks import INDEX, Block
 from dasksplit._columns.canonical import take_keys
@@ -135,12 +135,13 @@ class PositionLocator(Locator):
         labels = self.labels.read(block)
         kept = usable_rows(labels, self.labels.columns, self.missing)
         codes = self.classes.find(take_keys(labels, kept))
+        if codes.min(initial=0) < 0:
+            raise not_planned("it has a class that the plan has never seen")
+        counts = np.bincount(codes, minlength=len(next_unit))
+        by_class = np.argsort(codes.astype(code_type(len(counts))), kind="stable")
         units = np.empty(len(codes), np.int64)
-        for code, members in rows_by_code(codes):
-            if code < 0:
-                raise not_planned("it has a class that the plan has never seen")
-            units[members] = np.arange(next_unit[code], next_unit[code] + len(members))
-            next_unit[code] += len(members)
+        units[by_class] = np.arange(len(codes)) + (next_unit - starts_of(counts)).repeat(counts)
+        next_unit += counts
         return units, kept
 
     def sample(self, most: int) -> Array:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from dasksplit._base.arrays import Array
+from dasksplit._base.arrays import Array, code_type, rows_by_code
 from dasksplit._columns.hashing import random_words
 
 _ROUNDS = 8
@@ -16,6 +16,7 @@ _ROUNDS = 8
 # bits is measurably biased.
 _SORTED_UP_TO = 4096
 _DRAW_BLOCK = 2**16
+_WORDS_AT_ONCE = 2**17
 
 
 def permute(positions: Array, size: int, *seeds: int) -> Array:
@@ -52,6 +53,41 @@ def permute(positions: Array, size: int, *seeds: int) -> Array:
             window[outside] = walked = feistel(window[outside])
             outside = outside[walked >= size]
         result[start : start + _DRAW_BLOCK] = window
+    return result
+
+
+def permute_classes(ranks: Array, classes: Array, sizes: Array, *seeds: int) -> Array:
+    """Call `permute` for the ranks of each class, with the class's number as one more seed.
+
+    `sizes` has the size of every class. Small classes are shuffled many at a time.
+    """
+    result = np.empty(len(ranks), np.int64)
+    present = np.flatnonzero(np.bincount(classes, minlength=len(sizes)))
+    present = present[np.argsort(sizes[present], kind="stable")]
+    batches, start = [], 0
+    while start < len(present):
+        # A batch has small classes of about one size, or else a single large class.
+        size = int(sizes[present[start]])
+        stop = min(
+            start + max(_WORDS_AT_ONCE // size, 1),
+            int(sizes[present].searchsorted(min(2 * size, _SORTED_UP_TO), side="right")),
+        )
+        batches.append(present[start : max(stop, start + 1)])
+        start += len(batches[-1])
+    batch_of, row_of = np.zeros((2, len(sizes)), np.intp)
+    for number, batch in enumerate(batches):
+        batch_of[batch], row_of[batch] = number, np.arange(len(batch))
+
+    for number, rows in rows_by_code(batch_of.astype(code_type(len(batches))).take(classes)):
+        batch = batches[number]
+        width = int(sizes[batch[-1]])
+        if len(batch) == 1:
+            result[rows] = permute(ranks[rows], width, *seeds, int(batch[0]))
+            continue
+        words = random_words(width, *seeds, batch[:, None])
+        words[np.arange(width) >= sizes[batch, None]] = np.iinfo(np.uint64).max  # Sorts last.
+        # The words of one class all differ, so the order does not depend on the kind of sort.
+        result[rows] = np.argsort(words, axis=1)[row_of[classes[rows]], ranks[rows]]
     return result
 
 

@@ -10,13 +10,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from dasksplit._base.arrays import Array
+from dasksplit._base.arrays import Array, code_type
 from dasksplit._columns.canonical import Keys
-from dasksplit._columns.instants import EARLIEST, LATEST
+from dasksplit._columns.instants import EARLIEST
 from dasksplit._counting.latest import CountSlices, FindExtents, KeepLatest
 from dasksplit._engine.source import Source
 from dasksplit._rules.over_time import OrderedGroups
-from dasksplit._solvers.latest import rows_before
 
 # The most rows to keep in one pass. The limit is `_PER_GROUP` rows per group if that is more.
 ROWS_KEPT = 2**18
@@ -60,18 +59,20 @@ def _narrow(
     left, lows, highs = depths.copy(), extents[1].copy(), extents[2].copy()
     while left[wide := (lows < highs) & (left > _PER_GROUP)].sum() > most // 2:
         n_slices = max(most // int(wide.sum()), 2 * _PER_GROUP)
-        widths = (highs - lows).view(np.uint64) // np.uint64(n_slices) + np.uint64(1)
-        slices = CountSlices(rows, np.where(wide, lows, LATEST), highs, widths, n_slices)
-        counted = source.count(slices)
-        assert counted is not None
-        counted = counted.in_order()
-        groups, numbers = np.divmod(np.asarray(counted.keys[0])[::-1], n_slices)
-        counts = counted.counts[::-1]
-        later = rows_before(groups, counts)
-        hits = np.flatnonzero((later < left[groups]) & (left[groups] <= later + counts))
-        groups, width = groups[hits], widths[groups[hits]]
-        left[groups] -= later[hits]
-        lows[groups] += (numbers[hits].astype(np.uint64) * width).view(np.int64)
+        groups, slots = np.flatnonzero(wide), np.full(len(wide), -1, code_type(len(wide)))
+        slots[groups] = np.arange(len(groups))
+        width = (highs - lows)[groups].view(np.uint64) // np.uint64(n_slices) + np.uint64(1)
+        count_type = code_type(int(extents[0].max()))
+        counts = source.count(
+            CountSlices(rows, slots, lows[groups], highs[groups], width, n_slices, count_type)
+        )
+        assert counts is not None
+        # The rows in each slice and in all later ones. The cut-off is in the last slice with enough.
+        from_slice = counts[:, ::-1].cumsum(axis=1, dtype=count_type)[:, ::-1]
+        numbers = np.count_nonzero(from_slice >= left[groups, None], axis=1) - 1
+        chosen = np.arange(len(groups)), numbers
+        left[groups] -= from_slice[chosen] - counts[chosen]
+        lows[groups] += (numbers.astype(np.uint64) * width).view(np.int64)
         room = (highs[groups] - lows[groups]).view(np.uint64)
         highs[groups] = lows[groups] + np.minimum(width - np.uint64(1), room).view(np.int64)
     return left, np.where(left > 0, highs, EARLIEST)

@@ -127,7 +127,10 @@ def foreign_files(names: Sequence[str]) -> list[str]:
 def encode_manifest(manifest: Manifest) -> bytes:
     """Serialise a manifest, with the current format name and version first."""
     header = {"format": _FORMAT, "version": FORMAT_VERSION}
-    return json.dumps(header | manifest | header, indent=1).encode()
+    # One line for each entry. With `indent`, the json module would use its slow encoder.
+    entries = (header | manifest | header).items()
+    lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in entries)
+    return ("{\n" + ",\n".join(lines) + "\n}").encode()
 
 
 def read_manifest(output: FsPath) -> dict[str, Any]:

@@ -111,6 +111,13 @@ class FsPath:
                 found[name] = details
         return found
 
+    def version(self) -> tuple[Any, ...]:
+        """Return `version_of` the file as it is now."""
+        if not self.local:
+            return version_of(self.fs.info(self.path))
+        found = os.stat(self.path)  # Many times quicker than fsspec, which counts for small files.
+        return version_of({"size": found.st_size, "mtime": found.st_mtime})
+
     def open(self, mode: str) -> Any:
         """Open the file in binary mode. Local files use Arrow's own class, which avoids the GIL."""
         return pa.OSFile(self.path, mode) if self.local else self.fs.open(self.path, mode)

@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn import model_selection as sk
 
 import dasksplit as ds
+from dasksplit._rules.dealers import QuotaDealer
 from dasksplit._rules.randomness import bootstrap_counts, permute
 from tests.helpers import rows_of
 
@@ -96,3 +97,16 @@ def test_group_bootstrap_draws_whole_groups(events):
 
 def test_a_tiny_bootstrap_always_has_a_test_row():
     assert all(len(test) == 1 for _, test in ds.Bootstrap(30, random_state=0).split([0, 1]))
+
+
+@pytest.mark.parametrize("n_piles", [3, 20])
+def test_many_classes_are_dealt_as_each_would_be_alone(n_piles):
+    rng = np.random.default_rng(0)
+    quotas = rng.integers(0, rng.choice([2, 9, 100, 4000], (300, 1)), (300, n_piles))
+    expected = [
+        np.repeat(np.arange(n_piles), own)[permute(np.arange(own.sum()), int(own.sum()), 7, 0, at)]
+        for at, own in enumerate(quotas)
+    ]
+    units = rng.permutation(quotas.sum())[:50_000]
+    found = QuotaDealer(quotas[None], 7).deal(units, 0)
+    assert np.array_equal(found, np.concatenate(expected)[units])

@@ -11,7 +11,7 @@ import dask.dataframe as dd
 import pandas as pd
 
 from dasksplit._base.errors import DERIVED, SplitError, check_missing
-from dasksplit._base.settings import setting
+from dasksplit._base.settings import is_set, setting
 from dasksplit._frames.collections import private_api
 from dasksplit._frames.source import Attached, FrameSource, name_columns
 from dasksplit._models.data.features import feature_names
@@ -152,6 +152,7 @@ class FitOptions:
     shuffle: bool
     seed: int
     max_train_rows: int | None
+    batch_rows: int | None  # None lets the trainer choose.
 
     @classmethod
     def of(cls, epochs: Any, shuffle: Any, random_state: Any, max_train_rows: Any) -> FitOptions:
@@ -160,8 +161,10 @@ class FitOptions:
             raise TypeError(f"shuffle must be True or False; got {shuffle!r}.")
         if max_train_rows is not None:
             max_train_rows = whole_number("max_train_rows", max_train_rows, 1)
-        for name in ("batch-rows", "mix-size"):
-            whole_number(f"dasksplit.{name}", setting(name), 1)
+        whole_number("dasksplit.mix-size", setting("mix-size"), 1)
+        batch_rows = None
+        if is_set("batch-rows"):
+            batch_rows = whole_number("dasksplit.batch-rows", setting("batch-rows"), 1)
         seed = draw_seed(generator(random_state))
         epochs = None if epochs is None else whole_number("epochs", epochs, 1)
-        return cls(epochs, shuffle, seed, max_train_rows)
+        return cls(epochs, shuffle, seed, max_train_rows, batch_rows)

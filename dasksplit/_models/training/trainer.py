@@ -14,7 +14,6 @@ import numpy as np
 from dask.tokenize import tokenize
 
 from dasksplit._base.errors import warn
-from dasksplit._base.settings import setting
 from dasksplit._engine.futures import Persisted, fetch, persist, persist_each
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import run_each, unique_name
@@ -38,6 +37,8 @@ from dasksplit._models.training.sampling import Sampler, fit_on_sample
 from dasksplit._models.training.streaming import Batching, ModelGroupSpec, converge, stream
 
 # The batch size for stages that do not depend on the order of the rows.
+_BATCH_ROWS = 20_000
+_LARGE_BATCH_BYTES = 2**24
 _ROWS_IN_CACHE = 100_000
 # Even small data is cut into several batches, because some estimators make only one update for each
 # batch.
@@ -326,11 +327,10 @@ class Trainer:
         self, strategy: FitStrategy, slots: list[Slot]
     ) -> tuple[list[list[Slot]], list[ModelGroupSpec]]:
         """Divide the slots into model groups, and return each group's slots and its spec."""
-        alike: dict[tuple[Step | None, int, bool], list[Slot]] = defaultdict(list)
+        alike: dict[tuple[Any, ...], list[Slot]] = defaultdict(list)
         for step, split in slots:
-            alike[step.before, split, step.stage.strategy is FitStrategy.SHUFFLED].append(
-                (step, split)
-            )
+            stage = step.stage
+            alike[step.before, split, stage.strategy, stage.walks_rows].append((step, split))
         # Large groups share more work, but there must be enough groups to keep all threads busy.
         wanted = math.ceil(2 * thread_count() / len(alike))
         groups = [
@@ -346,10 +346,21 @@ class Trainer:
         ]
         return groups, specs
 
+    def _batch_rows(self, step: Step, split: int) -> int:
+        """Return the most rows in a shuffled batch."""
+        if (chosen := self._options.batch_rows) is not None:
+            return chosen
+        # Larger batches teach a model that walks through rows the same, and each call has a cost.
+        # An earlier step might make the rows much wider, so that such batches would not fit.
+        if step.before is not None or not step.stage.walks_rows:
+            return _BATCH_ROWS
+        fitting = _LARGE_BATCH_BYTES // self.folds.reader_of(split, TRAINING).row_bytes
+        return max(min(fitting, 10 * _BATCH_ROWS), _BATCH_ROWS)
+
     def _batching(self, step: Step, split: int, strategy: FitStrategy) -> Batching:
         if strategy is FitStrategy.SHUFFLED:
             total = int(self.folds.sizes[split, TRAINING])
-            most = setting("batch-rows")
+            most = self._batch_rows(step, split)
             return Batching(
                 split, min(most, max(total // _FEWEST_BATCHES, _FEWEST_BATCH_ROWS)), total, most
             )

@@ -143,9 +143,11 @@ def _tables(
 ) -> Iterator[pa.Table]:
     old_times = [name for name in piece.int96 if name in schema.names]
     row, remote = piece.first_row, not piece.file.location.local
-    for batch, coarse in read_batches(
-        stream, piece.numbers, schema.names, old_times, block_size, remote
-    ):
+    pairs = read_batches(stream, piece.numbers, schema.names, old_times, block_size, remote)
+    if not old_times:  # Join small batches first, because the work below has a cost for each.
+        tables = (pa.Table.from_batches([batch]) for batch, _ in pairs)
+        pairs = ((table, None) for table in in_blocks(tables, block_size))
+    for batch, coarse in pairs:
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         if piece.index:
             columns[piece.index.name] = piece.index.values(row, batch.num_rows)

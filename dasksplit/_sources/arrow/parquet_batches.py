@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 _BUFFER = 2**20
 _FEW_ROWS = 256
+_FEW_BATCHES = 16
 
 
 def read_batches(
@@ -74,9 +75,9 @@ def _row_bytes(
             # This encoding stores a shared prefix once, so each value may be as long as the column.
             width = min(stored, block_size / _FEW_ROWS)
         elif kind == "BYTE_ARRAY" and any("DICTIONARY" in name for name in chunk.encodings):
-            # No value is longer than its column chunk. For a small chunk that bound is good enough,
-            # and saves reading the dictionary.
-            small = stored * values <= block_size
+            # No value is longer than its column chunk. For a small chunk that bound is good enough:
+            # reading it in a few batches is quicker than reading its dictionary first.
+            small = stored * values <= _FEW_BATCHES * block_size
             width += stored if small else _longest_entry(stream, metadata, number, leaf)
         size += max(stored, width * values)
     return float(size / group.num_rows)

@@ -84,7 +84,7 @@ class DataFile:
 
     def _check_unchanged(self) -> None:
         try:
-            if version_of(self.location.fs.info(self.location.path)) == self.version:
+            if self.location.version() == self.version:
                 return
         except FileNotFoundError:
             pass
