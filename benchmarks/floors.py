@@ -48,7 +48,7 @@ def rewrite_csv(data: Path, out: Path) -> None:
 
 
 def sgd(data: Path) -> None:
-    """Read the rows to train and again to score, and run scikit-learn on four fifths, five times."""
+    """Read the rows to train and again to score, and fit on four fifths of them five times."""
     import numpy as np
     from sklearn.linear_model import SGDClassifier
 

@@ -67,7 +67,7 @@ def _narrow(
             CountSlices(rows, slots, lows[groups], highs[groups], width, n_slices, count_type)
         )
         assert counts is not None
-        # The rows in each slice and in all later ones. The cut-off is in the last slice with enough.
+        # The rows from each slice on. The cut-off is in the last slice that has enough of them.
         from_slice = counts[:, ::-1].cumsum(axis=1, dtype=count_type)[:, ::-1]
         numbers = np.count_nonzero(from_slice >= left[groups, None], axis=1) - 1
         chosen = np.arange(len(groups)), numbers

@@ -1,6 +1,7 @@
 """Frames that are more than a plain read give their own rows, in one order, or say why not."""
 
 import pickle
+import socket
 import subprocess
 import sys
 import warnings
@@ -223,6 +224,10 @@ def test_a_large_table_works_with_any_scheduler(many_groups, client):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(
+    [name for _, name in socket.if_nameindex()] != ["lo"],
+    reason="On two workers the boosters listen on every interface. .ci/run isolates this test.",
+)
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_boosting_on_a_side(library, many_groups, client):
     from lightgbm import DaskLGBMClassifier
