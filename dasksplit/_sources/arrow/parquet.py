@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dasksplit._base.errors import SplitError, listed, warn
+from dasksplit._base.pooling import pool
 from dasksplit._base.settings import setting
 from dasksplit._sources.arrow.parquet_batches import read_batches
 from dasksplit._sources.arrow.schemas import (
@@ -145,8 +146,9 @@ def _tables(
     row, remote = piece.first_row, not piece.file.location.local
     pairs = read_batches(stream, piece.numbers, schema.names, old_times, block_size, remote)
     if not old_times:  # Join small batches first, because the work below has a cost for each.
-        tables = (pa.Table.from_batches([batch]) for batch, _ in pairs)
-        pairs = ((table, None) for table in in_blocks(tables, block_size))
+        batches = (batch for batch, _ in pairs)
+        pooled = pool(batches, _joined, pa.RecordBatch.get_total_buffer_size, block_size // 2)
+        pairs = ((table, None) for table in pooled)
     for batch, coarse in pairs:
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         if piece.index:
@@ -163,6 +165,11 @@ def _tables(
             at = schema.get_field_index(name)
             columns[name], fitted = column, fitted.set(at, schema[at].with_type(column.type))
         yield conform(columns, fitted, batch.num_rows, piece.file)
+
+
+def _joined(batches: list[pa.RecordBatch]) -> pa.Table:
+    # Unlike `concat_tables`, this keeps the number of rows if no column of the file is read.
+    return pa.Table.from_batches(batches)
 
 
 def _beyond_nanoseconds(fine: pa.RecordBatch, coarse: pa.RecordBatch) -> dict[str, pa.Array]:
