@@ -36,9 +36,9 @@ from dasksplit._models.training.dask_estimators import fit_on_dask
 from dasksplit._models.training.sampling import Sampler, fit_on_sample
 from dasksplit._models.training.streaming import Batching, ModelGroupSpec, converge, stream
 
-# The batch size for stages that do not depend on the order of the rows.
 _BATCH_ROWS = 20_000
 _LARGE_BATCH_BYTES = 2**24
+# The batch size for stages that do not depend on the order of the rows.
 _ROWS_IN_CACHE = 100_000
 # Even small data is cut into several batches, because some estimators make only one update for each
 # batch.
