@@ -106,7 +106,7 @@ def scheduler(options: dict[str, Any]) -> Iterator[None]:
         if address or workers or memory_limit:
             client = _connect(address) if address else _start(stack, workers, memory_limit)
             stack.enter_context(client)
-            logging.getLogger("asyncio").addFilter(_is_worth_logging)
+            _hide_event_loop_logs()
             # A scheduler reports a dashboard's port even if it has no dashboard.
             if client.run_on_scheduler(lambda: "distributed.dashboard.scheduler" in sys.modules):
                 click.echo(f"Dashboard: {client.dashboard_link}", err=True)
@@ -115,9 +115,15 @@ def scheduler(options: dict[str, Any]) -> Iterator[None]:
         yield
 
 
-def _is_worth_logging(record: logging.LogRecord) -> bool:
-    # An interrupted client logs an `AllExit` traceback for each unfinished task. Hide those.
-    return not (record.exc_info and type(record.exc_info[1]).__name__ == "AllExit")
+def _hide_event_loop_logs() -> None:
+    """Hide the tracebacks that a client's event loop logs for the calls that it abandons.
+
+    These can come as late as the exit of the process, so the levels are never restored. An error
+    that matters to the command is raised, and not only logged.
+    """
+    if not os.environ.get("DASKSPLIT_DEBUG"):
+        for name in ("asyncio", "tornado.application"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 def _connect(address: str) -> Any:

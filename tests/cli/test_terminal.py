@@ -1,5 +1,6 @@
 """What the command shows on a terminal, and in its help."""
 
+import asyncio
 import io
 import re
 import runpy
@@ -121,3 +122,13 @@ def test_tables_are_drawn_on_a_terminal_alone(events_path, tmp_path, capsys, mon
     for arguments in (["show", out], ["audit", out], ["show", out, "--json"]):
         main(arguments, standalone_mode=False)
         assert ("│" in capsys.readouterr().out) == ("--json" not in arguments)
+
+
+def test_calls_that_a_client_abandons_are_not_logged(
+    cluster_address, events_path, tmp_path, caplog
+):
+    cli("split", events_path, tmp_path / "out", "--groups", "user", "--scheduler", cluster_address)
+    loop = asyncio.new_event_loop()
+    loop.create_future().set_exception(TimeoutError("Timeout"))
+    loop.close()
+    assert "never retrieved" not in caplog.text
