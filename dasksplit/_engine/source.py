@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -62,6 +62,13 @@ class Scan:
     blocks: Callable[[Any], Iterable[Block]]
 
 
+class Selection(NamedTuple):
+    """An earlier split that chose a table's rows: its rule, and the side or fold that was taken."""
+
+    rule: Rule
+    view: Any
+
+
 class Source(ABC):
     """A partitioned table. Subclasses implement `scan`, and this class runs tasks over it."""
 
@@ -75,6 +82,8 @@ class Source(ABC):
     from_pandas = False  # Whether its blocks are pandas frames, whose types may vary.
     in_memory = False
     is_text = False  # Whether it comes from files without column types, such as CSV.
+    # The splits that chose its rows, the latest first, as far as they are known.
+    selections: Sequence[Selection] = ()
 
     @abstractmethod
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
@@ -137,10 +146,6 @@ class Source(ABC):
     def stored_names(self, names: Iterable[Hashable]) -> list[Hashable]:
         """Return the columns that must be read in order to get these columns, fields or keys."""
         return stored_names(names, self.info.columns)
-
-    def earlier_rules(self) -> list[Rule]:
-        """Return the rules of earlier splits that selected these rows, where they are known."""
-        return []
 
     def categories(self, name: Hashable) -> pd.Index | None:
         """Return the categories of a categorical pandas column."""

@@ -20,7 +20,7 @@ from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._counting.rows import CountRows
 from dasksplit._engine.running import run
-from dasksplit._engine.source import Scan, Source, first_and_last, previewed
+from dasksplit._engine.source import Scan, Selection, Source, first_and_last, previewed
 from dasksplit._engine.tasks import Task, TaskRef
 from dasksplit._frames.checksums import ComputeChecksums, VerifyChecksum
 from dasksplit._frames.collections import Collection, private_api, with_columns
@@ -129,6 +129,8 @@ class FrameSource(Source):
         self.stored_columns = [*frame.columns, *levels]
         columns = dict.fromkeys([*self._joined.columns, *levels, INDEX])
         self.info = TableInfo(list(columns), origin, self.pinned.steady, bool(self.pinned.paths))
+        recipes = self.pinned.recipes
+        self.selections = [Selection(r.selects_by, r.view) for r in recipes if r.selects_by]
 
     @cached_property
     def declared(self) -> pa.Schema:
@@ -217,13 +219,6 @@ class FrameSource(Source):
             self.pinned = self.pinned.as_planned(planned, len(by.lengths))
             self.npartitions, self._fitted_to = self.pinned.npartitions, by
         return super().inputs(rule, wanted, unseen)
-
-    def earlier_rules(self) -> list[Rule]:
-        return [recipe.selects_by for recipe in self.pinned.recipes if recipe.selects_by]
-
-    def last_selection(self) -> tuple[Rule, Any] | None:
-        """Return the rule and the view of the last split that chose this frame's rows."""
-        return next(((r.selects_by, r.view) for r in self.pinned.recipes if r.selects_by), None)
 
     def _refuse_changing_draws(self) -> None:
         """Raise if the frame samples rows after a shuffle on disk, whose row order varies.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,6 +15,8 @@ import pyarrow as pa
 from dasksplit._base.arrays import Array, rows_by_code
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._base.tables import take_rows
+from dasksplit._engine.source import Selection
+from dasksplit._frames.views import Fold, Side, View
 from dasksplit._plan.applying import Applied
 from dasksplit._plan.fold_column import fold_codes, fold_values
 from dasksplit._rules.locators import Inputs
@@ -21,6 +24,7 @@ from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._rules.schemes import NO_FOLD, TEST
 from dasksplit._sources.lazy_frames import for_plan_by_position
 from dasksplit._sources.memory import MemorySource
+from dasksplit._sources.selections import selections_of, with_selections
 from dasksplit._sources.tables import is_lazy_frame, memory_source
 
 _DROPPED = np.iinfo(np.int64).min  # The code of a row that `missing` or `unseen` leaves out.
@@ -29,8 +33,31 @@ _DROPPED = np.iinfo(np.int64).min  # The code of a row that `missing` or `unseen
 def applied_locally(table: Any, rule: Rule, unseen: str) -> Applied:
     """Apply a rule to a table in memory, or to a LazyFrame."""
     if is_lazy_frame(table):
-        return _OnLazyFrame(for_plan_by_position(table, rule), rule, unseen)
-    return _InMemory(table, rule, unseen)
+        applied: Applied = _OnLazyFrame(for_plan_by_position(table, rule), rule, unseen)
+    else:
+        applied = _InMemory(table, rule, unseen)
+    return _Recorded(applied, rule, selections_of(table))
+
+
+@dataclass(frozen=True)
+class _Recorded(Applied):
+    """Records which split chose the rows of each result, for later splits and model selection."""
+
+    applied: Applied
+    rule: Rule
+    earlier: list[Selection]
+
+    def _chosen_by(self, view: View, table: Any) -> Any:
+        return with_selections(table, [Selection(self.rule, view), *self.earlier])
+
+    def train_or_test(self, split: int, side: int) -> Any:
+        return self._chosen_by(Side(split, side), self.applied.train_or_test(split, side))
+
+    def fold(self, code: int) -> Any:
+        return self._chosen_by(Fold(code), self.applied.fold(code))
+
+    def marked(self, column: Hashable, split: int | None) -> Any:
+        return with_selections(self.applied.marked(column, split), self.earlier)
 
 
 def _inputs(source: MemorySource, rule: Rule, unseen: str) -> Inputs:

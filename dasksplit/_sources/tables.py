@@ -22,6 +22,7 @@ from dasksplit._rules.rule import Rule
 from dasksplit._sources.dataset import Dataset, open_dataset
 from dasksplit._sources.lazy_frames import LazyFrameSource
 from dasksplit._sources.memory import ArrowTableSource, MemorySource, PandasSource
+from dasksplit._sources.selections import selections_of
 from dasksplit._sources.to_dask import lazy_frame
 
 if TYPE_CHECKING:
@@ -97,10 +98,9 @@ def as_source(
         return FrameSource(data, attached)
     if isinstance(data, Dataset):
         source = data._source
-    elif is_lazy_frame(data):
-        source = LazyFrameSource(data, needed)
     else:
-        source = memory_source(data)
+        source = LazyFrameSource(data, needed) if is_lazy_frame(data) else memory_source(data)
+        source.selections = selections_of(data)
     positions = rule.by_position if rule else None
     return source.in_partitions(positions.lengths) if positions else source
 

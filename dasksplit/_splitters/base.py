@@ -20,6 +20,7 @@ from dasksplit._base.errors import SplitError, warn
 from dasksplit._columns.key import Key, identifiers_of, keys_among, learned
 from dasksplit._frames.source import Attached
 from dasksplit._plan.plan import Plan
+from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._rules.solution import Solution
 from dasksplit._sources.arguments import is_values, require_fields, resolve_columns
 from dasksplit._sources.dataset import Dataset
@@ -341,12 +342,17 @@ class Splitter(ABC):
         self, X: Any, y: Any, groups: Any, missing: str
     ) -> Iterator[tuple[Array, Array]]:
         """Yield the positions of the train and test rows of each split."""
+        rule, located = self._solve_in_memory(X, y, groups, missing)
+        for split in range(rule.scheme.n_splits):
+            yield rule.train_test_rows(located, split)
+
+    def _solve_in_memory(
+        self, X: Any, y: Any, groups: Any, missing: str
+    ) -> tuple[Rule, LocatedRows]:
         data = self._memory_data(X, y, groups, missing)
         rule = self._solve_with_keys(data, generator(self.random_state)).rule
         rule.scheme.require_splits()
-        located = located_rows(data, rule)
-        for split in range(rule.scheme.n_splits):
-            yield rule.train_test_rows(located, split)
+        return rule, located_rows(data, rule)
 
     def _count_splits(self, X: Any, y: Any, groups: Any) -> int:
         """Implement `get_n_splits` for splitters whose number of splits depends on the data."""

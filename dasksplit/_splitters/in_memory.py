@@ -15,6 +15,7 @@ from dasksplit._columns.key import Key, keys_among
 from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._sources.arguments import is_values, plain_series
 from dasksplit._sources.memory import MemorySource, PandasSource
+from dasksplit._sources.selections import selections_of
 from dasksplit._sources.tables import is_in_memory, memory_source
 from dasksplit._splitters.data import DataToSplit
 
@@ -43,7 +44,7 @@ def memory_data(
     for role, given in (("y", y), ("groups", groups)):
         if given is None:
             continue
-        if (named := _names_in(X, given, role)) is None:
+        if (named := names_in(X, given, role)) is None:
             lengths[role] = row_count(given)
         if role in used:
             names[role], arrays[role] = named or [], _columns(given) if named is None else []
@@ -60,6 +61,7 @@ def memory_data(
     index = pd.RangeIndex(next(iter(lengths.values()), 0))
     frame = pd.DataFrame({name: values.set_axis(index) for name, values in columns.items()}, index)
     source = PandasSource(frame).in_partitions(np.array([len(frame)]))
+    source.selections = selections_of(X)
     return DataToSplit(source, names["y"], names["groups"], missing, True, is_arrays=True)
 
 
@@ -70,7 +72,7 @@ def located_rows(data: DataToSplit, rule: Rule) -> LocatedRows:
     return located
 
 
-def _names_in(X: Any, given: Any, role: str) -> list[Hashable] | None:
+def names_in(X: Any, given: Any, role: str) -> list[Hashable] | None:
     """Return the columns or keys that an argument names, or None if it has a value for each row."""
     items = given if isinstance(given, list) else [given]
     if role == "y" and any(key.identifiers for key in keys_among(items[:1])):

@@ -50,10 +50,7 @@ def refuse_same_hash(locator: HashLocator, data: DataToSplit) -> None:
 
 def _is_chosen_by(locator: HashLocator, data: DataToSplit) -> bool:
     """Tell whether the rows are known to be one side, or some folds, of a split by this hash."""
-    earlier = [
-        *_with_salt(data.source.earlier_rules(), locator),
-        *_with_salt(_output_rules(data), locator),
-    ]
+    earlier = _with_salt([*_earlier_rules(data), *_output_rules(data)], locator)
     # Several sides may have been concatenated again. `_avoids_hashes` decides that case.
     return len(earlier) == 1 and earlier[0].columns == locator.columns
 
@@ -62,6 +59,10 @@ def _with_salt(rules: list[Rule], locator: HashLocator) -> list[HashLocator]:
     """Return the hash locators of these rules that have the same salt as `locator`."""
     found = (rule.by_hash for rule in rules)
     return [each for each in found if each and each.salt == locator.salt]
+
+
+def _earlier_rules(data: DataToSplit) -> list[Rule]:
+    return [selection.rule for selection in data.source.selections]
 
 
 def _output_rules(data: DataToSplit) -> list[Rule]:
@@ -85,11 +86,7 @@ def _avoids_hashes(locator: HashLocator, data: DataToSplit) -> bool:
     """
     source, finder = data.source, _FindHashes(replace(locator, missing="drop"))
     is_persisted = isinstance(source, FrameSource) and source.pinned.is_persisted
-    if (
-        is_persisted
-        or _with_salt(data.source.earlier_rules(), locator)
-        or _looks_uneven(finder, source)
-    ):
+    if is_persisted or _with_salt(_earlier_rules(data), locator) or _looks_uneven(finder, source):
         return source.count(finder) < _PROOF
     return False
 

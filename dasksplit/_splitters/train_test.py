@@ -16,19 +16,29 @@ from dask.base import is_dask_collection
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._base.tables import take_rows
+from dasksplit._engine.source import Selection
 from dasksplit._frames.collections import Collection, with_columns
 from dasksplit._frames.source import require_frame, require_same_rows
+from dasksplit._frames.views import Side
 from dasksplit._rules.schemes import Windows
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.quotas import train_test_sizes
 from dasksplit._sources.dataset import Dataset
-from dasksplit._sources.tables import as_frame, is_lazy, is_lazy_frame, opened, require_table
+from dasksplit._sources.selections import selections_of, with_selections
+from dasksplit._sources.tables import (
+    as_frame,
+    is_in_memory,
+    is_lazy,
+    is_lazy_frame,
+    opened,
+    require_table,
+)
 from dasksplit._splitters.arguments import RandomState
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.data import DataToSplit, count_rows
 from dasksplit._splitters.dealing import check_permutation
 from dasksplit._splitters.holdout import Holdout
-from dasksplit._splitters.in_memory import row_count
+from dasksplit._splitters.in_memory import names_in, row_count
 from dasksplit._splitters.shuffle import ShuffleSplit, StratifiedShuffleSplit
 
 _DEFAULT_TEST_SIZE = 0.25
@@ -137,8 +147,17 @@ def train_test_split(
         return [select(side) for select in selectors for side in sides]
     if len(lengths := {row_count(frame) for frame in frames}) > 1:
         raise SplitError(f"The inputs have inconsistent numbers of samples: {sorted(lengths)}.")
-    positions = next(splitter.split(frames[0], stratify, groups, missing=missing))
-    return [_take(frame, rows) for frame in frames for rows in positions]
+    first, rule = frames[0], None
+    if groups is not None and is_in_memory(first) and names_in(first, groups, "groups"):
+        rule, located = splitter._solve_in_memory(first, stratify, groups, missing)
+        positions = rule.train_test_rows(located, 0)
+    else:
+        positions = next(splitter.split(first, stratify, groups, missing=missing))
+    sides = [_take(frame, rows) for frame in frames for rows in positions]
+    for side in (0, 1) if is_in_memory(first) else ():
+        latest = [Selection(rule, Side(0, side))] if rule else []
+        with_selections(sides[side], [*latest, *selections_of(first)])
+    return sides
 
 
 setattr(train_test_split, "__test__", False)  # noqa: B010 - Keeps test runners from collecting it.

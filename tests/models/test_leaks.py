@@ -1,6 +1,8 @@
 """Model selection keeps groups whole, and keeps the test part for the end."""
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -118,3 +120,31 @@ def test_an_inner_search_gets_the_groups_of_a_plan(as_list, lazy):
             ds.cross_validate(search, lazy, "y", cv=cv, **options)["estimator"][0].best_score_
         ]
     assert scores[0] == scores[1]
+
+
+LOCAL_TABLES = {
+    "pandas": lambda frame: frame,
+    "Arrow": pa.table,
+    "Polars": pl.from_pandas,
+    "LazyFrame": lambda frame: pl.from_pandas(frame).lazy(),
+}
+
+
+@pytest.mark.parametrize("convert", LOCAL_TABLES.values(), ids=LOCAL_TABLES)
+def test_a_list_of_local_sides_tells_its_key(convert, table):
+    df = convert(table[["user", "a", "y"]])
+    for cv in (
+        list(ds.GroupKFold(2).plan(df, groups="user").split(df)),
+        [ds.train_test_split(df, groups="user", random_state=0)],
+    ):
+        found = ds.cross_validate(GaussianNB(), df, "y", cv=cv, return_estimator=True)
+        assert found["estimator"][0].feature_names_in_.tolist() == ["a"]
+
+
+@pytest.mark.parametrize("convert", LOCAL_TABLES.values(), ids=LOCAL_TABLES)
+def test_a_search_does_not_select_on_a_local_test_part(convert, table):
+    df = convert(table[["user", "a", "y"]])
+    holdout = ds.Holdout({"train": 0.5, "validation": 0.3, "test": 0.2}, random_state=0)
+    cv = list(holdout.plan(df, groups="user").split(df))
+    with pytest.raises(ds.SplitError, match="Pass the plan itself"):
+        ds.GridSearchCV(GaussianNB(), {}, cv=cv).fit(df, "y")

@@ -100,6 +100,17 @@ def test_the_same_hash_cannot_split_its_own_part(form, tmp_path):
         cli(*command, "--salt", 1)
 
 
+def test_a_side_in_memory_with_few_groups_is_not_hashed_again():
+    df = pd.DataFrame({"user": np.arange(30)})
+    train, _ = ds.HashKFold(3).plan(df, groups="user").split(df)[0]
+    for side in (train, ds.train_test_split(train, random_state=0)[0]):
+        with pytest.raises(ds.SplitError, match="salt=1"):
+            ds.HashKFold(3).plan(side, groups="user")
+        with pytest.raises(ds.SplitError, match="salt=1"):
+            next(ds.HashKFold(3).split(side, groups="user"))
+    assert len(list(ds.HashKFold(3, salt=1).split(train, groups="user"))) == 3
+
+
 def test_the_keys_tell_whether_renamed_or_joined_sides_can_be_hashed_again():
     df = dd.from_pandas(pd.DataFrame({"user": np.arange(3000)}), 2)
     train, test = ds.HashKFold(3).split(df, groups="user")[0]

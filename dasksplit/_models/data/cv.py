@@ -12,6 +12,7 @@ import dask.dataframe as dd
 
 from dasksplit._base.errors import DERIVED, NullRowsError, SplitError, listed, null_rows, warn
 from dasksplit._base.settings import refuse_long_list, setting
+from dasksplit._engine.source import Selection
 from dasksplit._frames.source import FrameSource
 from dasksplit._frames.views import Side
 from dasksplit._models.data.arguments import ModelInputs
@@ -20,6 +21,7 @@ from dasksplit._plan.plan import Plan
 from dasksplit._plan.splits import Splits
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import TEST, TRAIN, Parts
+from dasksplit._sources.selections import selections_of
 from dasksplit._sources.tables import Table, as_frame, is_table
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.from_sklearn import from_sklearn
@@ -84,7 +86,8 @@ class Cv:
         """The plan's rule. Without a plan, the rule that selected the first train frame, if any."""
         if self.plan:
             return self.plan._solution.rule
-        return next(iter(self.pairs[0][0].earlier_rules()), None) if self.pairs else None
+        last = _last_selection(self.pairs[0][0]) if self.pairs else None
+        return last.rule if last else None
 
     @property
     def parting_rules(self) -> list[Rule | None]:
@@ -120,14 +123,20 @@ class Cv:
 
 
 def _source(table: Table) -> FrameSource:
-    return FrameSource(as_frame(table))
+    source = FrameSource(as_frame(table))
+    source.selections = source.selections or selections_of(table)
+    return source
+
+
+def _last_selection(source: FrameSource) -> Selection | None:
+    return next(iter(source.selections), None)
 
 
 def _common_rule(pair: Pair) -> Rule | None:
     """Return the rule of which the pair's frames are two different sides or parts, if any."""
-    train, test = (source.last_selection() for source in pair)
-    if train and test and train[1] != test[1] and train[0].scheme is test[0].scheme:
-        return train[0]
+    train, test = map(_last_selection, pair)
+    if train and test and train.view != test.view and train.rule.scheme is test.rule.scheme:
+        return train.rule
     return None
 
 
@@ -200,8 +209,8 @@ def for_search(cv: Cv, inputs: ModelInputs, classify: bool) -> tuple[Cv, list[Sp
     if cv.plan or len(cv.pairs) != 1:
         return cv, None
     (pair,) = cv.pairs
-    chosen = pair[1].last_selection()
-    if parts and chosen and isinstance(chosen[1], Side):
+    chosen = _last_selection(pair[1])
+    if parts and chosen and isinstance(chosen.view, Side):
         raise SplitError(
             "This pair holds the test part of a hold-out, and the search would select on it. Pass "
             "the plan itself as cv, and it selects on the validation part."
