@@ -12,6 +12,8 @@ from dasksplit._audit.report import AuditReports
 from dasksplit._audit.request import AuditRequest, Columns
 from dasksplit._audit.specs import part_order
 from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.parts import role_of
+from dasksplit._engine.source import Source
 from dasksplit._plan_file.archive import load_with_manifest
 from dasksplit._rules.rule import TRAIN_TEST
 from dasksplit._rules.solution import Solution
@@ -107,12 +109,20 @@ def audit_output(
             sides[side] = as_source(
                 open_dataset(path, storage_options=storage_options, **csv_options)
             )
-        ordered = sides if part_order(solution) else in_role_order(sides)
+        ordered = _train_first(sides) if part_order(solution) else in_role_order(sides)
         number = split_number(split) if split else None
         report = reports[split] = audit_planned(ordered, given, solution, number)
         if only := manifest.get("only"):
             report.warnings.append(f"The output is partial: it holds only {listed(only)}.")
     return reports
+
+
+def _train_first(sides: dict[str, Source]) -> dict[str, Source]:
+    """Keep the planned order of parts in time, unless it puts train after a held-out part."""
+    roles = [role for name in sides if (role := role_of(name))]
+    if roles.count("train") != 1 or roles[0] == "train":
+        return sides
+    return {name: sides[name] for name in sorted(sides, key=lambda n: role_of(n) != "train")}
 
 
 def _side_folders(solution: Solution, manifest: Manifest) -> dict[str, dict[str, str]]:

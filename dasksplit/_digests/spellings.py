@@ -25,7 +25,7 @@ _WORDS = {
     **dict.fromkeys(("-inf", "-Inf", "-Infinity"), -np.inf),
 }
 # Codes such as 007, +4930 and 0e12 are not parsed as numbers.
-_INTEGER = r"^-?(0|[1-9]\d{0,18})(\.0+)?$"
+_INTEGER = r"^(-0|(0|-?[1-9]\d{0,18})(\.0+)?)$"
 _FLOAT = r"^-?((0|[1-9]\d{0,15})?[.,]\d+|[1-9]([.,]\d+)?[eE][-+]?[012]?\d?\d)$"
 _MAY_BE_THOUSANDS = r"^-?[1-9]\d{0,2},\d{3}$"
 _TIME = (

@@ -43,8 +43,8 @@ def refuse_same_hash(locator: HashLocator, data: DataToSplit) -> None:
         raise SplitError(
             f"These rows were chosen by the same hash of {listed(data.groups)} with the same salt, "
             f"{salt}, so some folds would be empty or small. Pass salt={salt + 1} "
-            f"(--salt {salt + 1}) to HashKFold, or random_state={salt + 1} (--seed {salt + 1}) "
-            "to a stable Holdout."
+            f"(--salt {salt + 1}) for hash folds, or random_state={salt + 1} (--seed {salt + 1}) "
+            "for a stable hold-out."
         )
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.linear_model import LassoCV
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -148,3 +148,24 @@ def test_a_search_does_not_select_on_a_local_test_part(convert, table):
     cv = list(holdout.plan(df, groups="user").split(df))
     with pytest.raises(ds.SplitError, match="Pass the plan itself"):
         ds.GridSearchCV(GaussianNB(), {}, cv=cv).fit(df, "y")
+
+
+def test_a_search_on_the_sides_of_a_side_refits_without_the_rest(lazy):
+    rest, _ = ds.train_test_split(lazy, groups="user", random_state=0)
+    splits = ds.GroupShuffleSplit(1, random_state=0).split(rest, groups="user")
+    for cv in (splits, list(splits)):
+        search = ds.GridSearchCV(GaussianNB(), {}, cv=cv).fit(lazy, "y", features=["a"])
+        assert search.best_estimator_.class_count_.sum() == len(rest)
+
+
+def test_a_search_does_not_select_on_the_part_called_test(lazy):
+    parts = ds.Holdout({"train": 0.5, "validation": 0.3, "test": 0.2}).plan(lazy).parts(lazy)
+    search = ds.GridSearchCV(GaussianNB(), {}, cv=[(parts["train"], parts["test"])])
+    with pytest.raises(ds.SplitError, match="Pass the plan itself"):
+        search.fit(lazy, "y", features=["a"])
+
+
+def test_an_inner_splitter_that_ignores_the_groups_warns(lazy):
+    search = GridSearchCV(GaussianNB(), {}, cv=KFold(2))
+    with pytest.warns(ds.SplitWarning, match="ignored by the KFold inside GridSearchCV"):
+        ds.fit(search, lazy, "y", max_train_rows=3000, **OPTIONS)

@@ -15,7 +15,11 @@ from dasksplit._audit.request import AuditRequest
 from dasksplit._audit.rows.buckets import Matches
 from dasksplit._audit.rows.markers import ListFewValues, is_named_fold, marker_columns
 from dasksplit._audit.rows.scanning import scan_sides
-from dasksplit._audit.rows.spellings import parsed_columns, unlike_spellings
+from dasksplit._audit.rows.spellings import (
+    SampleFractions,
+    parsed_columns,
+    unlike_spellings,
+)
 from dasksplit._base.errors import SplitError, listed, unknown_column
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.key import input_columns
@@ -52,7 +56,9 @@ def compare_rows(
     listing = ListFewValues([name for name in columns if name not in kept])
     parsed = parsed_columns(sides, columns, input_columns(request["groups"] + request["within"]))
     digester = Digester({}, parsed)
-    findings = scan_sides(sides, columns, digester, [*aggregations, listing])
+    findings = scan_sides(
+        sides, columns, digester, [*aggregations, SampleFractions(columns), listing]
+    )
     found = {name: findings.sides[at] for at, name in enumerate(sides)}
     report.rows = {name: side.rows for name, side in found.items()}
 
@@ -63,7 +69,8 @@ def compare_rows(
     digester, matches = Digester(common_forms(types, parsed), parsed), findings.matches
     if digester.forms or compared != columns:
         matches = scan_sides(sides, compared, digester).matches
-    unlike = clashes(types, parsed) | unlike_spellings(sides, compared)
+    fractions = {name: side.parts[-2] for name, side in found.items()}
+    unlike = clashes(types, parsed) | unlike_spellings(sides, compared, fractions)
     possible_markers = [name for name in possible_markers if name not in unlike]
     rest = [name for name in compared if name not in possible_markers]
     if rest != compared and not all(name in kept for name in rest):

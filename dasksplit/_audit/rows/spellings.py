@@ -1,15 +1,25 @@
-"""Decide how to compare CSV sides, whose writers may have spelled the same value differently."""
+"""Decide how to compare sides whose writers may have spelled or rounded a value differently."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import permutations
 from statistics import median
+from typing import Any, TypeAlias
 
+import numpy as np
+import pyarrow as pa
+
+from dasksplit._columns.blocks import Block
+from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._digests.rows import stored_values
 from dasksplit._engine.source import Source
 from dasksplit._sources.base import FileSource
+
+Cells: TypeAlias = dict[Hashable, list[str]]
 
 _SAMPLE_ROWS = 200
 _FEWEST_FRACTIONS = 10
@@ -32,14 +42,52 @@ def parsed_columns(
     return {name: name in keys for name in columns if has_csv}
 
 
-def unlike_spellings(sides: Mapping[str, Source], columns: list[Hashable]) -> dict[Hashable, str]:
+@dataclass(frozen=True)
+class SampleFractions(PooledAggregation[Cells, Cells]):
+    """Collects a few values of each float column that are not whole numbers, written as text."""
+
+    columns: list[Hashable]
+
+    def reads(self) -> list[Hashable]:
+        return self.columns
+
+    def start(self) -> Cells:
+        return {}
+
+    def step(self, part: Cells, block: Block) -> Cells:
+        if part:  # The first block of each task is enough.
+            return part
+        first = block.take(np.arange(min(len(block), _SAMPLE_ROWS)))
+        return {name: _fractions(stored_values(first, name)) for name in self.columns}
+
+    def merge(self, parts: Sequence[Cells]) -> Cells:
+        merged = {n: [cell for part in parts for cell in part.get(n, ())] for n in self.columns}
+        return {name: cells[:: len(cells) // _SAMPLE_ROWS or 1] for name, cells in merged.items()}
+
+    def finish(self, total: Cells) -> Cells:
+        return total
+
+
+def _fractions(column: pa.Array | list[Any]) -> list[str]:
+    if isinstance(column, list) or column.type != pa.float64():
+        return []
+    values = column.drop_null().to_numpy()
+    return list(map(repr, values[np.floor(values) < values].tolist()))
+
+
+def unlike_spellings(
+    sides: Mapping[str, Source], columns: list[Hashable], fractions: Mapping[str, Cells]
+) -> dict[Hashable, str]:
     """Describe each column whose numbers, dates or durations are formatted differently by side.
 
-    Such a column cannot prove that two rows differ. Only the first rows of each side are sampled,
-    because the result only decides which columns to distrust.
+    Such a column cannot prove that two rows differ. Only a sample of each side is looked at,
+    because the result only decides which columns to distrust. `fractions` has each side's result
+    of `SampleFractions`.
     """
-    found: dict[str, dict[str, list[str]]] = {}
+    found: dict[Hashable, dict[str, list[str]]] = {}
     for name, side in sides.items():
+        for column in filter(fractions[name].get, columns):
+            found.setdefault(column, {})[name] = fractions[name][column]
         if isinstance(side, FileSource) and side.is_text and (texts := side.text_columns(columns)):
             sample = side.sample(texts)
             for column in texts:

@@ -97,9 +97,14 @@ def _stage(step: Any) -> Stage:
         # A wrapper's `partial_fit` would be forwarded through a frozen estimator, and would train
         # the estimator inside it.
         holds_frozen = any(isinstance(part, FrozenEstimator) for part in parts_of(step))
-        if hasattr(step, "partial_fit") and not holds_frozen:
+        if hasattr(step, "partial_fit") and not holds_frozen and not _stops_early(step):
             return PartialFit(step)
     return InMemory(step)
+
+
+def _stops_early(step: Any) -> bool:
+    """Tell whether an estimator holds out rows of its own, which its `partial_fit` refuses."""
+    return hasattr(step, "partial_fit") and getattr(step, "early_stopping", False) is True
 
 
 def _by_column(transformer: Any) -> Stage:
@@ -121,6 +126,12 @@ def needs_sample(stage: Stage) -> SplitError:
         step = next((each for each in inner if not isinstance(_stage(each), BatchStage)), None)
         name = name if step is None else f"In a ColumnTransformer, {type(step).__name__}"
     sample = "Pass max_train_rows=N to fit it on a random sample of the train rows"
+    if _stops_early(stage.estimator):
+        return SplitError(
+            f"{name} would need all rows in memory for early_stopping=True. Leave that out, and "
+            "training stops once it converges, or as validation_size of dasksplit.fit says. "
+            "Or pass max_train_rows=N to fit it on a random sample of the train rows."
+        )
     if hasattr(stage.estimator, "transform") and not hasattr(stage.estimator, "predict"):
         return SplitError(
             f"{name} would be fitted on all rows in memory. {sample}, or use a transformer with "

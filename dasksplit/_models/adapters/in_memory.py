@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from dasksplit._base.arrays import Array
 from dasksplit._models.adapters.boosters import early_stopping, evaluation_arguments
@@ -18,6 +20,15 @@ class InMemory(Stage):
     """An estimator that is fitted on a sample of the train rows."""
 
     strategy = FitStrategy.SAMPLE
+
+    def has_method(self, name: str) -> bool:
+        # Stacking gets its default final estimator, and so its methods, only when it is fitted.
+        estimator = self.estimator
+        if isinstance(estimator, StackingClassifier | StackingRegressor):
+            default = LogisticRegression if self.is_classifier else RidgeCV
+            if estimator.final_estimator is None:
+                return hasattr(default, name)
+        return super().has_method(name)
 
     def prepare(self, X: Any) -> Any:
         return squeezed_if_text(self.estimator, with_plain_nulls(X))

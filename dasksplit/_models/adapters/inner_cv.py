@@ -18,7 +18,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import TargetEncoder
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, warn
 from dasksplit._models.adapters.nesting import parts_of
 
 _DEFAULT_FOLDS = 5
@@ -53,6 +53,17 @@ def _splits_by_group(cv: Any) -> bool:
         return True
     routing = cv.get_metadata_routing() if hasattr(cv, "get_metadata_routing") else None
     return routing is not None and "groups" in routing.split.requests
+
+
+def warn_of_row_splitters(estimator: Any) -> None:
+    """Warn about each splitter inside an estimator that ignores groups, as scikit-learn would."""
+    for part in parts_of(estimator):
+        cv = getattr(part, "cv", None)
+        if hasattr(cv, "get_n_splits") and not _splits_by_group(cv):
+            warn(
+                f"The groups are ignored by the {type(cv).__name__} inside {type(part).__name__}, "
+                "so a group may leak there. Give it a number or a group splitter as cv."
+            )
 
 
 def check_inner_searches(estimator: Any) -> None:

@@ -104,10 +104,14 @@ class Stage:
         """Return what the estimator's own `score` measures, or None if that is unknown."""
         return own_scoring(self.estimator)
 
+    def has_method(self, name: str) -> bool:
+        """Return whether the estimator has a method, or will have it once it is fitted."""
+        return hasattr(self.estimator, name)
+
     def method(self, choices: Sequence[str]) -> str:
         """Return the first of the methods that the estimator has."""
         for name in choices:
-            if hasattr(self.estimator, name):
+            if self.has_method(name):
                 return name
         raise SplitError(
             f"{self.name} has no {' or '.join(choices)} with its current parameters. "

@@ -33,6 +33,7 @@ class ModelInputs:
     keys: list[Hashable]  # `groups`, resolved to column names or keys.
     attached: Attached  # The Dask series among the arguments that are not columns of `df`.
     missing: str
+    is_from_arrow: bool  # Whether the table was Polars or Arrow, whose null categories are None.
 
     @classmethod
     def of(
@@ -77,7 +78,8 @@ class ModelInputs:
             raise SplitError(f"The label {label!r} is among the features. Leave it out of them.")
         needed = [*([] if label is None else [label]), *keys] if missing == "drop" else []
         columns = Columns(features, label, weight, dropped_if_null=needed)
-        return cls(frame, y, groups, columns, keys, attached, missing)
+        is_from_arrow = is_in_memory(df) and not isinstance(df, pd.DataFrame)
+        return cls(frame, y, groups, columns, keys, attached, missing, is_from_arrow)
 
     def without_unlabelled(self) -> ModelInputs:
         """With ``missing="drop"``, filter out null labels before a splitter counts the rows."""

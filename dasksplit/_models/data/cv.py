@@ -11,10 +11,11 @@ from typing import Any, TypeAlias, cast
 import dask.dataframe as dd
 
 from dasksplit._base.errors import DERIVED, NullRowsError, SplitError, listed, null_rows, warn
+from dasksplit._base.parts import role_of
 from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._engine.source import Selection
 from dasksplit._frames.source import FrameSource
-from dasksplit._frames.views import Side
+from dasksplit._frames.views import Fold, View
 from dasksplit._models.data.arguments import ModelInputs
 from dasksplit._models.data.readers import SplitReader
 from dasksplit._plan.plan import Plan
@@ -206,23 +207,25 @@ def for_search(cv: Cv, inputs: ModelInputs, classify: bool) -> tuple[Cv, list[Sp
             refit = _with_uses(cv.plan, [train, validation], [])
             return Cv(_with_uses(cv.plan, [train], [validation])), planned_readers(refit, inputs)
         cv = Cv.of([(cv.splits._applied.fold(train), cv.splits._applied.fold(validation))])
-    if cv.plan or len(cv.pairs) != 1:
+    if len(cv.pairs) != 1:
         return cv, None
     (pair,) = cv.pairs
     chosen = _last_selection(pair[1])
-    if parts and chosen and isinstance(chosen.view, Side):
+    if parts and chosen and _is_test_part(chosen.view, parts):
         raise SplitError(
             "This pair holds the test part of a hold-out, and the search would select on it. Pass "
             "the plan itself as cv, and it selects on the validation part."
         )
-    if _common_rule(pair) and not parts:
-        return cv, None
     # The user may be keeping the rows outside the pair for a final test, so refit on the pair's
     # rows only.
     both = dd.concat(
         [each.frame for each in pair], ignore_unknown_divisions=True, interleave_partitions=False
     )
     return cv, [SplitReader(FrameSource(both), inputs.columns, range(1), role=TRAIN)]
+
+
+def _is_test_part(view: View, parts: Parts) -> bool:
+    return not isinstance(view, Fold) or role_of(parts.names[view.code]) == "test"
 
 
 def _with_uses(plan: Plan, train: list[int], test: list[int]) -> Plan:

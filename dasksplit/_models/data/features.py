@@ -43,7 +43,8 @@ def matrix_type(features: pd.DataFrame) -> np.dtype[Any]:
     if others := [name for name, dtype in features.dtypes.items() if not is_number(dtype)]:
         raise SplitError(
             f"The features {listed(others)} are not numbers. Leave them out with features=[...], "
-            "or encode them, as a ColumnTransformer with a OneHotEncoder does."
+            "or encode them, as a ColumnTransformer with a OneHotEncoder does. A path or Dataset "
+            "of CSV has only text: pass dask.dataframe.read_csv(path) instead."
         )
     return np.dtype(np.float32 if (features.dtypes == np.float32).all() else np.float64)
 

@@ -197,7 +197,8 @@ class Confusion(Summary):
             raise SplitError(
                 f"The label has values such as {had.tolist()[0]!r}, but the model predicts values "
                 f"such as {got.tolist()[0]!r}. "
-                "Give the label the type that the model was fitted on."
+                "Give the label the type that the model was fitted on. For CSV, which has only "
+                "text, pass dask.dataframe.read_csv(path)."
             )
         labels = pd.unique(np.concatenate([had, got]))
         given, size = _positions(labels, got)[given], len(labels)

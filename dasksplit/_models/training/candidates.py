@@ -14,7 +14,11 @@ from dasksplit._frames.collections import has_unknown_categories
 from dasksplit._frames.source import FrameSource
 from dasksplit._models.adapters.choosing import check_cross_fitting, needs_sample, stages_of
 from dasksplit._models.adapters.columns import warn_of_missed_text
-from dasksplit._models.adapters.inner_cv import check_inner_searches, inner_searches
+from dasksplit._models.adapters.inner_cv import (
+    check_inner_searches,
+    inner_searches,
+    warn_of_row_splitters,
+)
 from dasksplit._models.adapters.nesting import parts_of
 from dasksplit._models.adapters.pipelines import read_nulls_as_learned, rebuilt
 from dasksplit._models.adapters.stage import FitStrategy, Stage, comes_from
@@ -86,11 +90,16 @@ class Candidate:
         warn_of_missed_text(self.stages[0].estimator, features)
         self.features = inputs.columns.features
         self.reads_na = any(
-            getattr(t, "na_value", None) is pd.NA and t.kind in "OUb" for t in features.dtypes
+            (getattr(t, "na_value", None) is pd.NA and t.kind in "OUb")
+            or (inputs.is_from_arrow and t.name == "category")
+            for t in features.dtypes
         )
         for stage in self.stages if inputs.columns.keeps_keys else ():
             if stage.strategy is FitStrategy.SAMPLE:
                 check_inner_searches(stage.estimator)
+        for stage in self.stages if inputs.keys else ():
+            if stage.strategy is FitStrategy.SAMPLE:
+                warn_of_row_splitters(stage.estimator)
         if len(self.stages) == 1 and self.last.needs_numbers:
             matrix_type(features)
 
