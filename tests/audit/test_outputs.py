@@ -138,3 +138,8 @@ def test_dates_that_only_one_side_makes_clear(tmp_path):
 def test_one_nanosecond_parts_two_sides():
     frame = pd.DataFrame({"time": pd.to_datetime([1, 2, 3], unit="ns")})
     assert ds.audit((frame[:1], frame[1:]), time="time").ok
+
+
+def test_a_planned_order_that_trains_on_the_future_fails(events, tmp_path):
+    ds.TimeHoldout("time", {"test": 0.2, "train": 0.8}).plan(events).write(events, tmp_path / "out")
+    assert ds.audit_output(tmp_path / "out")[""].time_overlaps
