@@ -18,6 +18,7 @@ _SALTS = 8
 # Larger tables use a binary search. A hash table is faster, but takes several times the memory of
 # the keys.
 _MOST_HASHED = 3 * 2**20
+_FOUND_AT_ONCE = 2**17  # Larger temporary arrays would be fresh memory, which is slow to get.
 
 
 @dataclass(eq=False)
@@ -159,12 +160,19 @@ class _WordIndex:
                 self.unique = False
                 return
 
-    def find(self, words: Array, depth: int = 0) -> Array:
+    def find(self, words: Array) -> Array:
+        numbers = np.empty(len(words), np.intp)
+        for start in range(0, len(words), _FOUND_AT_ONCE):
+            window = slice(start, start + _FOUND_AT_ONCE)
+            numbers[window] = self._find(words[window], 0)
+        return numbers
+
+    def _find(self, words: Array, depth: int) -> Array:
         multiplier, shift, table = self._levels[depth]
         numbers = table.take(_slots(words, multiplier, shift)).astype(np.intp)
         missed = np.flatnonzero(self._words.take(numbers) != words)
         deeper = len(missed) and depth + 1 < len(self._levels)
-        numbers[missed] = self.find(words[missed], depth + 1) if deeper else -1
+        numbers[missed] = self._find(words[missed], depth + 1) if deeper else -1
         return numbers
 
 

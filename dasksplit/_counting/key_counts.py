@@ -1,6 +1,6 @@
 """Count the rows of each key, in a form that can be merged across partitions.
 
-Single integer keys and short text keys have fast paths. Other keys are brought together by their
+Integer keys and short text keys have fast paths. Other keys are brought together by their
 hashes.
 """
 
@@ -24,11 +24,13 @@ from dasksplit._columns.canonical import (
     take_keys,
 )
 from dasksplit._columns.hashing import hash_order, hash_rows
+from dasksplit._columns.packing import Packing, pack
 from dasksplit._columns.table import KeyTable
-from dasksplit._columns.text_words import WINDOW_ROWS, as_words, from_words, is_plain_text
+from dasksplit._columns.text_words import WINDOW_ROWS
 
 _MERGED_AT_ONCE = 2**17
 _HASHED_AT_ONCE = 2**16
+_COMPARED_AT_ONCE = 2**16
 _MARK_EVERY = 2**9
 
 
@@ -88,8 +90,9 @@ class KeyCounts:
             ordered = np.sort(integers)
             starts = run_starts(ordered)
             return KeyCounts([pa.array(ordered[starts])], np.diff(starts, append=len(ordered)))
-        if is_plain_text(keys) and (words := as_words(keys[0])) is not None:
-            return _WordCounts(*_sum_words(words, _hash_words(words), None), keys[0].type)
+        if packed := pack(keys):
+            words, packing = packed
+            return _WordCounts(*_sum_words(words, _hash_words(words), None), packing)
         return _sum_neighbours(keys, None, hash_order(hash_rows(keys)))
 
     @staticmethod
@@ -98,7 +101,7 @@ class KeyCounts:
         if len(parts) == 1:
             return parts[0]
         packed = [part for part in parts if isinstance(part, _WordCounts)]
-        if len(packed) == len(parts) and len({(p.words.shape[1], p.kind) for p in packed}) == 1:
+        if len(packed) == len(parts) and len({part.packing for part in packed}) == 1:
             return _merge_words(packed)
         runs = [_ascending_integers(part.keys) for part in parts]
         if all(run is not None for run in runs):
@@ -129,27 +132,27 @@ def grown_table(known: KeyTable, found: KeyTable) -> KeyTable:
 
 
 class _WordCounts(KeyCounts):
-    """Counts of short text keys that are packed into 64-bit words.
+    """Counts of keys that are packed into 64-bit words.
 
     The keys stay in the order of their hashes, which the next merge relies on.
     """
 
-    def __init__(self, words: Array, counts: Array, kind: pa.DataType) -> None:
-        self.words, self.counts, self.kind = words, counts, kind
+    def __init__(self, words: Array, counts: Array, packing: Packing) -> None:
+        self.words, self.counts, self.packing = words, counts, packing
 
     @property
     def keys(self) -> Keys:
-        return [from_words(self.words, self.kind)]
+        return self.packing.unpack(self.words)
 
     @property
     def nbytes(self) -> int:
         return int(self.words.nbytes + self.counts.nbytes)
 
     def _keys_in(self, window: slice) -> Keys:
-        return [from_words(self.words[window], self.kind)]
+        return self.packing.unpack(self.words[window])
 
     def _take(self, rows: Array) -> KeyCounts:
-        return _WordCounts(self.words.take(rows, axis=0), self.counts[rows], self.kind)
+        return _WordCounts(self.words.take(rows, axis=0), self.counts[rows], self.packing)
 
 
 def _ascending_integers(keys: Keys) -> Array | None:
@@ -185,7 +188,7 @@ def _merge_integers(runs: list[Array], counts: list[Array]) -> KeyCounts:
 
 
 def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
-    """Merge packed text keys one range of hashes at a time, so that each sort stays small."""
+    """Merge packed keys one range of hashes at a time, so that each sort stays small."""
     bits = (sum(map(len, parts)) // (4 * WINDOW_ROWS)).bit_length()
     edges = np.array([at << (64 - bits) for at in range(1, 2**bits)], np.uint64)
     ranges = []
@@ -203,19 +206,19 @@ def _merge_words(parts: Sequence[_WordCounts]) -> _WordCounts:
         if any(len(words) for words, _, _ in same_range)
     ]
     words, counts = map(np.concatenate, zip(*sums, strict=True))
-    return _WordCounts(words, counts, parts[0].kind)
+    return _WordCounts(words, counts, parts[0].packing)
 
 
 def _sum_words(words: Array, hashes: Array, counts: Array | None) -> tuple[Array, Array]:
     """Combine equal rows of words, and return them in hash order with their total counts."""
     order = hash_order(hashes)
-    is_first = np.ones(len(order), bool)
-    for start in range(1, len(order), WINDOW_ROWS):
-        rows = words.take(order[start - 1 : start + WINDOW_ROWS], axis=0)
-        differs = functools.reduce(np.logical_or, (rows[1:] != rows[:-1]).T)
-        is_first[start : start + WINDOW_ROWS] = differs
-    starts = np.flatnonzero(is_first)
-    return words.take(order[starts], axis=0), _run_sums(counts, order, starts)
+    distinct, starts = [words.take(order[:1], axis=0)], [np.zeros(1, np.intp)]
+    for start in range(1, len(order), _COMPARED_AT_ONCE):
+        rows = words.take(order[start - 1 : start + _COMPARED_AT_ONCE], axis=0)
+        firsts = np.flatnonzero(functools.reduce(np.logical_or, (rows[1:] != rows[:-1]).T))
+        distinct.append(rows[1:].take(firsts, axis=0))
+        starts.append(firsts + start)
+    return np.concatenate(distinct), _run_sums(counts, order, np.concatenate(starts))
 
 
 def _hash_words(words: Array) -> Array:

@@ -228,3 +228,29 @@ def test_integer_lookup_equals_pandas(step):
     keys, wanted = np.arange(-50_000, 50_000, 2) * step, np.arange(-60_000, 60_000) * step
     found = key_table.KeyTable([pa.array(keys)]).find([pa.array(wanted)])
     assert found.tolist() == pd.Index(keys).get_indexer(wanted).tolist()
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [["user-1", "user-22", "user-"], ["user-22", "user-1"]],
+        [["user-1"] * 40 + ["other"] + ["user-2"] * 40, ["user-2", "user-1"]],
+        [["a-1", "a-2"], ["b-1", "b-1"], ["a-1", "b-1"]],
+        [["é/", "é/"], ["", ""], ["é/x" * 40]],
+    ],
+)
+def test_text_keys_are_counted_whatever_they_start_with(blocks):
+    parts = [key_counts.KeyCounts.of([pa.array(block, pa.large_string())]) for block in blocks]
+    total = key_counts.KeyCounts.merge(parts).in_order()
+    expected = pd.Series([key for block in blocks for key in block]).value_counts().sort_index()
+    assert total.keys[0].to_pylist() == expected.index.tolist()
+    assert total.counts.tolist() == expected.tolist()
+
+
+def test_keys_of_several_integers_are_counted():
+    rows = np.random.default_rng(0).choice([-(2**63), -1, 0, 2**63 - 1], (500, 3))
+    parts = [key_counts.KeyCounts.of(list(map(pa.array, b.T))) for b in np.split(rows, 5)]
+    total = key_counts.KeyCounts.merge(parts).in_order()
+    keys, counts = np.unique(rows, axis=0, return_counts=True)
+    assert np.array_equal(np.column_stack(total.keys), keys)
+    assert np.array_equal(total.counts, counts)
