@@ -130,8 +130,9 @@ class CountSlices(_OverOrderedGroups[Array]):
     def of(self, groups: Array, order: Keys) -> Array:
         counts = np.zeros((len(self.lows), self.n_slices), self.count_type)
         slots, ranks = self.slots.take(groups), coarse_ranks(order[0])
-        offsets = ranks - self.lows.take(slots)
-        inside = (slots >= 0) & (ranks >= self.lows.take(slots)) & (ranks <= self.highs.take(slots))
+        lows = self.lows.take(slots)
+        offsets = ranks - lows
+        inside = (slots >= 0) & (ranks >= lows) & (ranks <= self.highs.take(slots))
         slots = slots[inside].astype(np.intp)
         slices = offsets[inside].view(np.uint64) // self.widths.take(slots)
         np.add.at(
@@ -157,6 +158,7 @@ class KeepLatest(_OverOrderedGroups[Latest]):
     ceilings: Array | None
 
     def of(self, groups: Array, order: Keys) -> Latest:
+        groups = groups.astype(np.int32 if len(self.depths) < 2**31 else np.int64)
         if self.ceilings is not None:
             below = np.flatnonzero(coarse_ranks(order[0]) <= self.ceilings[groups])
             groups, order = groups[below], take_keys(order, below)

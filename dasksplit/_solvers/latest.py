@@ -10,14 +10,13 @@ The cut-off is 5, which holds out three rows because of the tie.
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from dasksplit._base.arrays import Array, run_starts
+from dasksplit._base.arrays import Array, rows_by_code, run_starts, starts_of
 from dasksplit._columns.canonical import (
     Keys,
     concat_keys,
@@ -29,7 +28,8 @@ from dasksplit._columns.canonical import (
 from dasksplit._columns.instants import EARLIEST
 from dasksplit._columns.order import untyped
 
-_MOST_LANES = 6
+_MOST_LANES = 32
+_RANKED_AT_ONCE = 2**17
 _FEW_ROWS = 2**14
 
 
@@ -53,13 +53,12 @@ class Latest:
         wanted = int(depths.sum())
         if sum(map(len, parts)) <= max(2 * wanted, _FEW_ROWS):
             return cls._concat(parts)
-        if depths.max() <= _MOST_LANES:
-            parts = _thinned(parts, len(depths), int(depths.max()))
-        joined = cls._concat(parts)
+        joined = cls._concat(_thinned(parts, depths))
         if len(joined) <= 2 * wanted:
             return joined
-        ranked, later = joined.ranked()
-        return ranked.take(np.flatnonzero(later < depths[ranked.groups]))
+        return cls._concat(
+            [r.take(np.flatnonzero(later < depths[r.groups])) for r, later in joined.ranked()]
+        )
 
     @classmethod
     def _concat(cls, parts: Sequence[Latest]) -> Latest:
@@ -81,11 +80,17 @@ class Latest:
         counts = None if self.counts is None else self.counts[rows]
         return Latest(self.groups[rows], take_keys(self.order, rows), counts)
 
-    def ranked(self) -> tuple[Latest, Array]:
+    def ranked(self) -> Iterator[tuple[Latest, Array]]:
         """Sort the entries by group, latest first, and combine tied entries into one.
 
-        Return the sorted entries and, for each, the number of later rows in its group.
+        Yield the sorted entries of some groups at a time, which takes less memory, and for each
+        entry the number of later rows in its group.
         """
+        pieces = 2 ** (len(self) // _RANKED_AT_ONCE).bit_length()
+        for _, rows in rows_by_code(self.groups & (pieces - 1)):
+            yield self.take(rows)._ranked()
+
+    def _ranked(self) -> tuple[Latest, Array]:
         integers = plain_integers(untyped(self.order))
         by_time = (sort_order(self.order) if integers is None else integers.argsort())[::-1]
         # Packing group and position into one word and sorting that is many times faster than a
@@ -105,17 +110,26 @@ class Latest:
 
         The cut-off is the time of the row at the group's depth, or null if there is no such row.
         """
-        ranked, later = self.ranked()
-        found = []
-        for depth in depths:
-            wanted = depth[ranked.groups]
-            hits = np.flatnonzero((later < wanted) & (wanted <= later + ranked.weights))
-            entries, held = np.full(len(depth), -1), np.zeros(len(depth), np.int64)
-            entries[ranked.groups[hits]] = hits
-            held[ranked.groups[hits]] = later[hits] + ranked.weights[hits]
-            rows = pa.array(entries, mask=entries < 0)
-            found.append(([column.take(rows) for column in ranked.order], held))
-        return found
+        held = np.zeros((len(depths), len(depths[0])), np.int64)
+        hits = [[self.take(np.zeros(0, np.intp))] for _ in depths]
+        for ranked, later in self.ranked():
+            through = later + ranked.weights
+            for depth, found, counts in zip(depths, hits, held, strict=True):
+                wanted = depth[ranked.groups]
+                rows = np.flatnonzero((later < wanted) & (wanted <= through))
+                found.append(ranked.take(rows))
+                counts[found[-1].groups] = through[rows]
+        return [
+            (self._concat(found)._by_group(len(counts)), counts)
+            for found, counts in zip(hits, held, strict=True)
+        ]
+
+    def _by_group(self, n_groups: int) -> Keys:
+        """Return the time of each group's only entry, or null if it has none."""
+        entries = np.full(n_groups, -1)
+        entries[self.groups] = np.arange(len(self))
+        rows = pa.array(entries, mask=entries < 0)
+        return [column.take(rows) for column in self.order]
 
 
 def rows_before(groups: Array, counts: Array) -> Array:
@@ -124,21 +138,30 @@ def rows_before(groups: Array, counts: Array) -> Array:
     return np.asarray(before - before[starts].repeat(np.diff(starts, append=len(groups))))
 
 
-def _thinned(parts: Sequence[Latest], n_groups: int, depth: int) -> Sequence[Latest]:
+def _thinned(parts: Sequence[Latest], depths: Array) -> Sequence[Latest]:
     """Drop most of the rows that are too deep in their group, without sorting.
 
-    The rows of each group are spread at random over `depth` buckets, called lanes. At least `depth`
-    rows are at or above the smallest of the lanes' maxima, so no row below it is needed.
+    The rows of each group are spread at random over as many buckets as its depth, called lanes. At
+    least that many rows are at or above the smallest of the lanes' maxima, so no row below it is
+    needed.
     """
     firsts = [plain_integers(untyped(part.order[:1])) for part in parts]
     values = [first for first in firsts if first is not None]
     if len(values) < len(parts):
         return parts
-    rng, highest = np.random.default_rng(0), np.full(n_groups * depth, EARLIEST)
+    widths = depths.clip(1, _MOST_LANES)
+    # If all groups have the same number of lanes, finding a row's lanes takes no lookup.
+    is_even = widths.max() <= 2
+    widths = np.full_like(widths, widths.max()) if is_even else widths
+    starts, rng = starts_of(widths), np.random.default_rng(0)
+    highest = np.full(int(widths.sum()), EARLIEST)
     for part, first in zip(parts, values, strict=True):
-        lanes = np.multiply(part.groups, depth, dtype=np.intp)
-        lanes += rng.integers(depth, size=len(lanes), dtype=np.uint8)
-        np.maximum.at(highest, lanes, first)
-    floors = functools.reduce(np.minimum, highest.reshape(-1, depth).T)
+        for at in range(0, len(part), _RANKED_AT_ONCE):
+            groups = part.groups[at : at + _RANKED_AT_ONCE].astype(np.intp)
+            draws = np.frombuffer(rng.bytes(len(groups)), np.uint8).astype(np.int16)
+            lanes = groups * widths[0] if is_even else starts.take(groups)
+            lanes += (draws * (int(widths[0]) if is_even else widths.take(groups))) >> 8
+            np.maximum.at(highest, lanes, first[at : at + _RANKED_AT_ONCE])
+    floors = np.where(depths > _MOST_LANES, EARLIEST, np.minimum.reduceat(highest, starts))
     pairs = zip(parts, values, strict=True)
     return [part.take(np.flatnonzero(v >= floors.take(part.groups))) for part, v in pairs]

@@ -17,6 +17,7 @@ def little_memory(request, monkeypatch):
     if request.param == "in passes":
         monkeypatch.setattr(cutoffs, "ROWS_KEPT", 0)
         monkeypatch.setattr(latest, "_FEW_ROWS", 0)
+        monkeypatch.setattr(latest, "_RANKED_AT_ONCE", 64)
 
 
 def expected_parts(frame, time, tenths_or_counts, min_train):
