@@ -9,6 +9,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -194,11 +195,28 @@ class PandasBlock(Block):
         keep_index = index.name is not None or not isinstance(index, pd.RangeIndex)
         frame = self.frame[self.stored or list(self.meta.columns)].rename(columns=str)
         try:
-            return pa.Table.from_pandas(frame, preserve_index=keep_index, nthreads=1)
+            return _from_pandas(frame, keep_index)
         except pa.ArrowException as error:
             raise SplitError(
                 f"Parquet cannot store this frame: {error}. Give that column one type."
             ) from None
+
+
+def _from_pandas(frame: pd.DataFrame, keep_index: bool) -> pa.Table:
+    """Convert a frame as Arrow does, but skip its slow search of float columns that have no NaN."""
+    convert = partial(pa.Table.from_pandas, preserve_index=keep_index, nthreads=1)
+    if keep_index or not len(frame) or any(kind == np.dtype(object) for kind in frame.dtypes):
+        return convert(frame)
+    # Without objects or an index, the types of the columns alone decide the schema.
+    schema = convert(frame[:1]).schema
+    columns = []
+    for field, (_, column) in zip(schema, frame.items(), strict=True):
+        is_float = column.dtype in (np.dtype(np.float32), np.dtype(np.float64))
+        if is_float and not np.isnan(column.to_numpy().min()):
+            columns.append(pa.array(column.to_numpy()))
+        else:
+            columns.append(pa.array(column, field.type, from_pandas=True))
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 def _column(frame: pd.DataFrame, name: Hashable) -> pd.Series | pd.Index:

@@ -42,13 +42,13 @@ class ParquetSink(Sink):
 
     def write(self, table: pa.Table, stream: Any) -> None:
         sample = table.slice(0, _SAMPLE_ROWS)
-        repetitive = [name for name in table.column_names if _repeats(sample[name])]
+        noise = {name for name in table.column_names if _is_noise(sample[name])}
+        repetitive = [n for n in table.column_names if n not in noise and _repeats(sample[n])]
         compression: Any = "snappy"
         statistics: Any = True
         # Per-column settings need the name of every leaf column. Only in a flat table are those
         # simply the column names.
         if all(_is_flat(kind) for kind in table.schema.types):
-            noise = {name for name in table.column_names if _is_noise(sample[name])}
             compression = {n: "none" if n in noise else "snappy" for n in table.column_names}
             # Statistics are not written for float columns with no order, where they would not help
             # a reader skip files.

@@ -90,6 +90,7 @@ class PartialFit(BatchStage):
             comes_from(estimator, f"sklearn.{name}") for name in ("linear_model", "neural_network")
         )
         self._first_call: dict[str, Any] = {}
+        self._has_small_classes = False
         self._smoothing: _Smoothing | None = None
         self._skipped = self._learned = False
         self._convergence: Convergence | None = None
@@ -104,6 +105,9 @@ class PartialFit(BatchStage):
         classifies = self.is_classifier or (inner is not None and is_classifier(inner))
         if classifies and context.classes is not None:
             self._first_call = {"classes": self._classes_to_learn(context)}
+            if comes_from(self.estimator, "sklearn.linear_model"):
+                is_integer = context.classes.dtype.kind == "i"
+                self._has_small_classes = is_integer and np.abs(context.classes).max() < 2**7
         if context.open_ended_rows and self.strategy is FitStrategy.SHUFFLED:
             self._convergence = Convergence(self.estimator, context.open_ended_rows)
             if comes_from(self.estimator, "sklearn.neural_network"):
@@ -143,6 +147,8 @@ class PartialFit(BatchStage):
         if weights is not None and not weights.any():
             self._skipped = True  # The batch has no effect, and scikit-learn would reject it.
         else:
+            # Each call sorts the labels, which is four times as fast for single bytes.
+            y = y.astype(np.int8) if self._has_small_classes else y
             self.estimator.partial_fit(X, y, **self._first_call, **weight_argument(weights))
             self._first_call, self._learned = {}, True
         if self._smoothing:

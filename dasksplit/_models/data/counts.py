@@ -20,6 +20,8 @@ from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import TESTING, TRAINING, Rows
 from dasksplit._rules.schemes import TEST
 
+_FEW_CLASSES = 16  # Up to here, a mask for each class is faster than `bincount`.
+
 
 @dataclass(frozen=True, eq=False)
 class ReaderCounts:
@@ -132,7 +134,7 @@ def _count_partition(rows: Rows, classify: bool, samples: bool, limit: int) -> R
         refuse_fractions([pa.array(classes)])
         refuse_many_classes(len(classes), limit)
         index = pd.Index(classes, classes.dtype)
-        trained = [np.bincount(codes, each, len(classes)) for each in copies]
+        trained = _class_sums(codes, len(classes), copies)
         splits = range(rows.first_split, rows.first_split + len(copies))
         class_rows = pd.DataFrame(np.transpose(trained), index, splits)
         sums, squares = pd.Series(np.bincount(codes), index, float), float(len(rows))
@@ -149,6 +151,15 @@ def _count_partition(rows: Rows, classify: bool, samples: bool, limit: int) -> R
         int(times_tested.max(initial=0)),
         [class_rows] if classify and samples else [],
     )
+
+
+def _class_sums(codes: Array, n_classes: int, copies: Array) -> Array:
+    """Sum each split's copies of the rows by class, in the shape (splits, classes)."""
+    if n_classes > _FEW_CLASSES or copies.max(initial=0) > 1:
+        return np.array([np.bincount(codes, each, n_classes) for each in copies])
+    members = [codes == code for code in range(n_classes)]
+    counts = [[np.count_nonzero(each.view(bool) & own) for own in members] for each in copies]
+    return np.array(counts, np.float64)
 
 
 def _merge(parts: Sequence[ReaderCounts], limit: int) -> ReaderCounts:
