@@ -36,8 +36,8 @@ def with_devices(data: Path) -> Path:
     return folder
 
 
-def plan_last(data: Path) -> dasksplit.Plan:
-    return dasksplit.LeaveLastOut("time", 2).plan(dasksplit.open_dataset(data), groups="user_id")
+def plan_last(data: Path, n: float = 2) -> dasksplit.Plan:
+    return dasksplit.LeaveLastOut("time", n).plan(dasksplit.open_dataset(data), groups="user_id")
 
 
 def write_last(data: Path, out: Path) -> None:

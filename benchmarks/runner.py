@@ -17,6 +17,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from benchmarks.chart import draw
 from benchmarks.suites import SUITES, Job
 
 LONG_SECONDS = 15
@@ -58,7 +59,8 @@ def warm(data: Path) -> None:
         file.read_bytes()
 
 
-def run_suite(name: str, root: Path, repeats: int, shrink: int, only: str) -> None:
+def run_suite(name: str, root: Path, repeats: int, shrink: int, only: str) -> dict[str, float]:
+    """Run a suite, print its table, and return the best seconds of each job."""
     jobs = [job for job in SUITES[name] if re.search(only, job.title)]
     runs: dict[Job, list[tuple[float, int, str]]] = {job: [] for job in jobs}
     # Jobs take turns, so that a slow spell of the machine hits them alike.
@@ -76,6 +78,7 @@ def run_suite(name: str, root: Path, repeats: int, shrink: int, only: str) -> No
         seconds, _, remark = min(runs[job])
         ratio, peak = seconds / min(runs[jobs[0]])[0], max(run[1] for run in runs[job]) / 1e9
         print(f"| {job.title} | {seconds:.2f} | {ratio:.2f} | {peak:.2f} | {remark} |", flush=True)
+    return {job.title: min(runs[job])[0] for job in jobs}
 
 
 def main() -> None:
@@ -85,8 +88,13 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="a job over 15 s runs once")
     parser.add_argument("--shrink", type=int, default=1, help="divide rows and groups by this")
     parser.add_argument("--only", default="", help="run the jobs whose title matches this pattern")
+    parser.add_argument("--chart", type=Path, help="also draw the main jobs into this SVG file")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
-    for name in options.suites or SUITES:
-        run_suite(name, options.data.resolve(), options.repeats, options.shrink, options.only)
+    seconds = {
+        name: run_suite(name, options.data.resolve(), options.repeats, options.shrink, options.only)
+        for name in options.suites or SUITES
+    }
+    if options.chart:
+        draw(seconds, options.chart)

@@ -123,6 +123,7 @@ SUITES = {
     "last-rows": [
         Job("DuckDB", "logs.duckdb_plan_last"),
         Job("dasksplit", "logs.plan_last"),
+        Job("dasksplit, the last fifth", "logs.plan_last", (0.2,)),
         Job(FLOOR, "floors.read", ("user_id", "time")),
     ],
     "last-rows-write": [
