@@ -17,7 +17,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from benchmarks.chart import draw
+from benchmarks.chart import JOBS, draw
 from benchmarks.suites import SUITES, Job
 
 LONG_SECONDS = 15
@@ -88,10 +88,14 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="a job over 15 s runs once")
     parser.add_argument("--shrink", type=int, default=1, help="divide rows and groups by this")
     parser.add_argument("--only", default="", help="run the jobs whose title matches this pattern")
-    parser.add_argument("--chart", type=Path, help="also draw the main jobs into this SVG file")
+    parser.add_argument("--chart", type=Path, help=f"draw {', '.join(JOBS)} into this SVG file")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
+    if options.chart and (options.only or not set(options.suites or SUITES) & set(JOBS)):
+        parser.error(f"--chart needs some of the suites {', '.join(JOBS)}, with all their jobs")
+    if options.chart:
+        options.chart.parent.mkdir(parents=True, exist_ok=True)
     seconds = {
         name: run_suite(name, options.data.resolve(), options.repeats, options.shrink, options.only)
         for name in options.suites or SUITES

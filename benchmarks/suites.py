@@ -123,8 +123,11 @@ SUITES = {
     "last-rows": [
         Job("DuckDB", "logs.duckdb_plan_last"),
         Job("dasksplit", "logs.plan_last"),
-        Job("dasksplit, the last fifth", "logs.plan_last", (0.2,)),
         Job(FLOOR, "floors.read", ("user_id", "time")),
+    ],
+    "last-fifth": [
+        Job("the last two rows", "logs.plan_last"),
+        Job("the last fifth", "logs.plan_last", (0.2,)),
     ],
     "last-rows-write": [
         Job("DuckDB", "logs.duckdb_write_last"),

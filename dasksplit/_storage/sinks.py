@@ -43,7 +43,9 @@ class ParquetSink(Sink):
     def write(self, table: pa.Table, stream: Any) -> None:
         sample = table.slice(0, _SAMPLE_ROWS)
         noise = {name for name in table.column_names if _is_noise(sample[name])}
-        repetitive = [n for n in table.column_names if n not in noise and _repeats(sample[n])]
+        # Snappy would have found the repeats of such wide values, so they need no second look.
+        distinct = {n for n in noise if sample[n].type.bit_width == 64 and not sample[n].null_count}
+        repetitive = [n for n in table.column_names if n not in distinct and _repeats(sample[n])]
         compression: Any = "snappy"
         statistics: Any = True
         # Per-column settings need the name of every leaf column. Only in a flat table are those

@@ -39,3 +39,10 @@ def test_a_pipeline_reads_the_null_categories_of_its_polars_frame():
     encoder = make_column_transformer((OneHotEncoder(), ["c"]))
     fitted = ds.fit(make_pipeline(encoder, SGDClassifier()), pl.from_pandas(frame), "y")
     assert fitted.predict(pl.from_pandas(frame[["c"]])).tolist() == frame.y.tolist()
+
+
+@pytest.mark.parametrize("label", [-(2**63), 256, -5])
+def test_integer_labels_of_any_size_are_learned(label):
+    frame = pd.DataFrame({"a": [1.0, 0, 0] * 99, "b": [0, 1.0, 0] * 99, "y": [label, 0, 1] * 99})
+    predicted = ds.fit(SGDClassifier(random_state=0), frame, "y").predict(frame[["a", "b"]])
+    assert predicted.tolist() == frame.y.tolist()

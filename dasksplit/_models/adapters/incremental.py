@@ -107,7 +107,9 @@ class PartialFit(BatchStage):
             self._first_call = {"classes": self._classes_to_learn(context)}
             if comes_from(self.estimator, "sklearn.linear_model"):
                 is_integer = context.classes.dtype.kind == "i"
-                self._has_small_classes = is_integer and np.abs(context.classes).max() < 2**7
+                self._has_small_classes = is_integer and all(
+                    abs(int(c)) < 2**7 for c in context.classes
+                )
         if context.open_ended_rows and self.strategy is FitStrategy.SHUFFLED:
             self._convergence = Convergence(self.estimator, context.open_ended_rows)
             if comes_from(self.estimator, "sklearn.neural_network"):
