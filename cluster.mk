@@ -31,7 +31,8 @@ cluster-test: $(VENV)/.test
 	$(COMPOSE) up --detach --wait; \
 	$(IN_CLIENT) env DASKSPLIT_TEST_SCHEDULER=tcp://scheduler:8786 \
 		pytest -q -m "" -p no:cacheprovider --basetemp /data/tests \
-		/app/tests/cluster/test_worker_faults.py /app/tests/cluster/test_failed_writes.py; \
+		/app/tests/cluster/test_worker_faults.py /app/tests/cluster/test_failed_writes.py \
+		/app/tests/cluster/test_texts.py; \
 	DASKSPLIT_TEST_COMPOSE='$(COMPOSE)' $(BIN)/python -m pytest -q -m "" tests/cluster/test_compose.py
 
 # All that the Dockerfile installs. The host must match the image: Linux, and the same Python.

@@ -43,10 +43,12 @@ nav:
       - recipes/forecast.md
       - recipes/tuning.md
       - recipes/growing.md
+      - recipes/corpus.md
       - recipes/delta.md
   - Guides:
       - splitters.md
       - time.md
+      - text.md
       - models.md
       - audit.md
       - anywhere.md

@@ -4,6 +4,7 @@ from dasksplit._audit.auditing import audit
 from dasksplit._audit.outputs import audit_output
 from dasksplit._audit.report import AuditReport, AuditReports
 from dasksplit._base.errors import SplitError, SplitWarning
+from dasksplit._dropping.api import drop_shared
 from dasksplit._keys.linked.key import linked
 from dasksplit._models.api.fit import fit
 from dasksplit._models.api.score import score
@@ -41,6 +42,7 @@ from dasksplit._splitters.time import TimeSeriesSplit
 from dasksplit._splitters.time_holdout import TimeHoldout
 from dasksplit._splitters.time_windows import TimeWindowSplit
 from dasksplit._splitters.train_test import train_test_split
+from dasksplit._text.key import text
 from dasksplit._version import __version__ as __version__
 
 __all__ = [
@@ -84,11 +86,13 @@ __all__ = [
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",
+    "drop_shared",
     "fit",
     "linked",
     "load_plan",
     "open_dataset",
     "score",
+    "text",
     "to_arrays",
     "train_test_split",
 ]

@@ -27,7 +27,8 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | 
 @pytest.fixture(scope="session")
 def example_data(tmp_path_factory):
     with chdir(tmp_path_factory.mktemp("examples")):
-        runpy.run_path(str(ROOT / "examples" / "make_events.py"))
+        for script in ("make_events.py", "make_corpus.py"):
+            runpy.run_path(str(ROOT / "examples" / script))
         return Path.cwd()
 
 

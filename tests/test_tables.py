@@ -111,6 +111,13 @@ def test_audit(table, events):
     assert not ds.audit(ds.KFold(2).plan(table).split(table), groups="user")
 
 
+def test_drop_shared(table, kind, events, tmp_path):
+    test = kind(write_files(events[:9], tmp_path / "test", 2))
+    assert rows(ds.drop_shared(table, test)) == list(range(9, 600))
+    expected = events.row[~events.user.isin(events.user[:9])].tolist()
+    assert rows(ds.drop_shared(table, test, groups=ds.text("name", similarity=0.8))) == expected
+
+
 def test_models(table, events):
     X, y, options = events[FEATURES], events.y, {"features": FEATURES, "groups": "user", "cv": 3}
     theirs = {"groups": events.user, "cv": group_kfold(3)}

@@ -52,9 +52,10 @@ def audit(
 
         To audit several splits, pass a list of pairs or the result of ``plan.split(df)``. For a
         plan's splits, the plan fills in the checks that you do not give, as in `audit_output`.
-    groups : str, list of str or Linked, optional
+    groups : str, list of str or key, optional
         The group key. No key may be on two sides. With `linked`, no value of any one column may
-        be on two sides.
+        be on two sides. With `text`, no text may have a copy on another side. Without a key, that
+        is checked for each column of long, mostly distinct texts.
     y : str or list of str, optional
         The label whose class shares are reported.
     time : str or list of str, optional
@@ -208,7 +209,8 @@ def audit_sources(sides: Mapping[str, Source], request: AuditRequest) -> AuditRe
     wanted = [check.aggregations() for check in checks]
     report = AuditReport()
     aggregations = [each for own in wanted for each in own.values()]
-    totals, forms = compare_rows(sides, request, input_columns(columns), aggregations, report)
+    compared = compare_rows(sides, request, input_columns(columns), aggregations, report)
+    totals, forms = compared.totals, compared.digester.forms
     row_warnings, report.warnings, remaining = report.warnings, [], iter(totals)
     unchecked = []
     for check, own in zip(checks, wanted, strict=True):

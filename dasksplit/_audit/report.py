@@ -52,6 +52,10 @@ class AuditReport:
         The share of each class on each side.
     time_ranges : dict or None
         The first and last time of each side.
+    rows_with_copies : dict or None
+        The number of rows on each side whose text has a copy on another side.
+    text_examples : list of dict
+        A few such copies, each as the start of its text on each side.
     row_examples, group_examples, order_examples : list of dict
         A few of the identical rows, shared groups and misordered groups, with their sides.
     warnings : list of str
@@ -84,6 +88,8 @@ class AuditReport:
     misordered_groups: int | None = None
     order_examples: list[dict[str, Any]] = field(default_factory=list)
     label_overlaps: list[dict[str, Any]] | None = None
+    rows_with_copies: dict[str, int] | None = None
+    text_examples: list[dict[str, str]] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     _lines: list[str] = field(default_factory=list)

@@ -10,9 +10,15 @@ import click
 import dasksplit as ds
 from dasksplit._audit.checks.registry import column_options
 from dasksplit._cli import session
+from dasksplit._cli.keys import group_key, key_options, overlap_option
 from dasksplit._cli.methods import flag
-from dasksplit._cli.options import cluster_options, common_options, csv_options, file_options
-from dasksplit._cli.planning import column_names
+from dasksplit._cli.options import (
+    cluster_options,
+    column_names,
+    common_options,
+    csv_options,
+    file_options,
+)
 from dasksplit._cli.printing import print_reports
 
 
@@ -26,18 +32,8 @@ def _check_options(command: Any) -> Any:
 @click.command()
 @click.argument("paths", nargs=-1, required=True)
 @_check_options
-@click.option(
-    "--linked",
-    multiple=True,
-    metavar="COLUMN",
-    help="No value of this column may be on two sides; may repeat.",
-)
-@click.option(
-    "--linked-ignore",
-    multiple=True,
-    metavar="VALUE",
-    help="A value treated as null, so it never links rows; may repeat.",
-)
+@key_options
+@overlap_option
 @click.option(
     "--missing",
     type=click.Choice(["error", "drop", "group"]),
@@ -77,12 +73,7 @@ def _checks(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
     checks: dict[str, Any] = {
         role: column_names(options[role], columns) for role in column_options()
     }
-    if links := column_names(options["linked"], columns):
-        if checks["groups"]:
-            raise ds.SplitError("Pass --groups or --linked, not both.")
-        checks["groups"] = ds.linked(*links, ignore=options["linked_ignore"])
-    elif options["linked_ignore"]:
-        raise ds.SplitError("--linked-ignore needs --linked.")
+    checks["groups"] = group_key(options, columns)
     if options["missing"]:
         checks["missing"] = options["missing"]
     return checks | {"exact_keys": options["exact_keys"]}

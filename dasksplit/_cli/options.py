@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -98,3 +98,11 @@ def file_options(options: dict[str, Any]) -> dict[str, Any]:
         "storage_options": storage_options(options),
         **named,
     }
+
+
+def column_names(given: Sequence[str], columns: Sequence[str]) -> list[str] | None:
+    """Return the column names in a repeated option, or None if there are none.
+
+    A value is split at its commas, unless the whole value is the name of a column.
+    """
+    return [n for text in given for n in ([text] if text in columns else text.split(","))] or None

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
 import dasksplit as ds
+from dasksplit._cli.keys import KEY_OPTIONS, group_key, groups_option, key_options
 from dasksplit._cli.methods import (
     DEFAULT_METHOD,
     METHODS,
@@ -16,14 +16,10 @@ from dasksplit._cli.methods import (
     flag,
     method_options,
 )
-from dasksplit._cli.options import storage_options, together
+from dasksplit._cli.options import column_names, storage_options, together
 
-_DECIDED_BY_PLAN = ("method", "groups", "linked", "linked_ignore", "y")
+_DECIDED_BY_PLAN = ("method", *KEY_OPTIONS, "y")
 
-key_options = together(
-    click.option("--groups", multiple=True, metavar="COLUMN", help="The group key; may repeat."),
-    click.option("--y", multiple=True, metavar="COLUMN", help="The label; may repeat."),
-)
 planning_options = together(
     click.option(
         "--method",
@@ -31,19 +27,9 @@ planning_options = together(
         metavar="NAME",
         help=f"One of {', '.join(sorted(METHODS))}. Default: {DEFAULT_METHOD}.",
     ),
+    groups_option,
+    click.option("--y", multiple=True, metavar="COLUMN", help="The label; may repeat."),
     key_options,
-    click.option(
-        "--linked",
-        multiple=True,
-        metavar="COLUMN",
-        help="In place of --groups: rows that share a value in any such column are one group.",
-    ),
-    click.option(
-        "--linked-ignore",
-        multiple=True,
-        metavar="VALUE",
-        help="A value treated as null, so it never links rows; may repeat.",
-    ),
     click.option(
         "--missing",
         type=click.Choice(["error", "drop", "group"]),
@@ -62,15 +48,11 @@ def chosen_splitter(options: dict[str, Any]) -> Any:
     """Make the splitter that the options describe."""
     method = options["method"] or DEFAULT_METHOD
     splitter = build_splitter(method, _given(options))
-    if options["groups"] and options["linked"]:
-        raise ds.SplitError("Pass --groups or --linked, not both.")
-    if options["linked_ignore"] and not options["linked"]:
-        raise ds.SplitError("--linked-ignore needs --linked.")
-    if (options["groups"] or options["linked"]) and not splitter.takes_groups:
+    if group_key(options, []) and not splitter.takes_groups:
         more = "add --new-groups, " * hasattr(splitter, "gap") * hasattr(splitter, "time")
         raise ds.SplitError(
             f"--method {method} does not keep groups together. Leave out "
-            f"--{'groups' if options['groups'] else 'linked'}, {more}or choose a method that "
+            f"{flag(next(filter(options.get, KEY_OPTIONS)))}, {more}or choose a method that "
             "does, such as group-kfold, stratified-group-kfold or holdout."
         )
     if options["y"] and not splitter.takes_y:
@@ -88,22 +70,7 @@ def saved_plan(path: str, options: dict[str, Any]) -> ds.Plan:
     return ds.load_plan(path, storage_options=storage_options(options))
 
 
-def key_columns(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
-    """Return `y` and `groups`, given the data's columns."""
-    return {role: column_names(options[role], columns) for role in ("y", "groups")}
-
-
 def make_plan(splitter: Any, data: ds.Dataset, options: dict[str, Any]) -> ds.Plan:
     """Plan a dataset."""
-    keys = key_columns(options, data.columns)
-    if links := column_names(options["linked"], data.columns):
-        keys["groups"] = ds.linked(*links, ignore=options["linked_ignore"])
-    return splitter.plan(data, **keys, missing=options["missing"] or "error")
-
-
-def column_names(given: Sequence[str], columns: Sequence[str]) -> list[str] | None:
-    """Return the column names in a repeated option, or None if there are none.
-
-    A value is split at its commas, unless the whole value is the name of a column.
-    """
-    return [n for text in given for n in ([text] if text in columns else text.split(","))] or None
+    y, groups = column_names(options["y"], data.columns), group_key(options, data.columns)
+    return splitter.plan(data, y, groups, missing=options["missing"] or "error")

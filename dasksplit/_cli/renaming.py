@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dasksplit import SplitError
-from dasksplit._cli.planning import column_names
+from dasksplit._cli.options import column_names
 
 on_option = click.option(
     "--on",

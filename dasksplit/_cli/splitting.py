@@ -8,9 +8,11 @@ import click
 
 import dasksplit as ds
 from dasksplit._cli import session
+from dasksplit._cli.keys import KEY_OPTIONS, group_key
 from dasksplit._cli.methods import PARAMETERS, flag
 from dasksplit._cli.options import (
     cluster_options,
+    column_names,
     common_options,
     csv_options,
     file_options,
@@ -18,8 +20,6 @@ from dasksplit._cli.options import (
 )
 from dasksplit._cli.planning import (
     chosen_splitter,
-    column_names,
-    key_columns,
     make_plan,
     planning_options,
     saved_plan,
@@ -47,7 +47,11 @@ from dasksplit._cli.renaming import on_option, renamed_columns
     help="What happens to rows that link two folds of a saved plan. Default: error.",
 )
 @click.option("--column", default="fold", show_default=True, help="The name of the fold column.")
-@click.option("--format", type=click.Choice(["parquet"]), help="Convert CSV, JSON Lines or Arrow.")
+@click.option(
+    "--format",
+    type=click.Choice(["parquet", "jsonl"]),
+    help="Write this format, and not that of SRC.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
 @click.option("--append", is_flag=True, help="Add new rows to OUT, by the plan that it holds.")
 @click.option(
@@ -99,14 +103,12 @@ def _require_same_method(
 ) -> None:
     """Let an append repeat the options of the first write, but not contradict them."""
     described = held.to_dict()
-    clashing = [
-        flag(role)
-        for role, names in key_columns(options, columns).items()
-        if names and _folded(names) != _folded(described[role])
-    ]
-    links = column_names(options["linked"], columns)
-    if links and _folded(links) != _folded(described["groups"]):
-        clashing.append(flag("linked"))
+    key, clashing = group_key(options, columns), []
+    if (y := column_names(options["y"], columns)) and _folded(y) != _folded(described["y"]):
+        clashing.append(flag("y"))
+    names = getattr(key, "columns", key) if options["linked"] or not options["text"] else [key]
+    if key and _folded(names) != _folded(described["groups"]):
+        clashing += map(flag, filter(options.get, KEY_OPTIONS))
     given = [name for name in ("method", *PARAMETERS) if options[name] not in (None, False, ())]
     if given and repr(chosen_splitter(options)) != described["splitter"]:
         clashing += map(flag, given)

@@ -18,7 +18,7 @@ from dasksplit._columns.text_words import padded_bytes
 
 _GOLDEN = 0x9E3779B97F4A7C15
 _NULL, _INTEGER, _FLOAT, _TEXT, _TIME = (np.uint64(kind * _GOLDEN % 2**64) for kind in range(1, 6))
-_LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
+LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _ROWS_IN_CACHE = 2**16
 
@@ -158,7 +158,7 @@ def _absorb_bytes(state: Array, column: pa.Array) -> Array:
     width = int(left[0])
     if (left == width).all():
         for at in range(0, width, 8):
-            words = word_at[at:size:width] & _LOW_BYTES[min(width - at, 8)]
+            words = word_at[at:size:width] & LOW_BYTES[min(width - at, 8)]
             result = _step(result, _TEXT, words)
         return result
 
@@ -169,6 +169,6 @@ def _absorb_bytes(state: Array, column: pa.Array) -> Array:
             rows, cursor, left = rows[unfinished], cursor[unfinished], left[unfinished]
         if not len(rows):
             return result
-        words = word_at[cursor] & _LOW_BYTES[np.minimum(left, 8)]
+        words = word_at[cursor] & LOW_BYTES[np.minimum(left, 8)]
         result[rows] = _step(result[rows], _TEXT, words)
         cursor, left = cursor + 8, left - 8

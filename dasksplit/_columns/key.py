@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array
@@ -27,6 +28,10 @@ class Countable(Protocol):
     def is_text(self) -> bool:
         """Whether the rows come from files without column types, such as CSV."""
 
+    @property
+    def tables(self) -> Sequence[Any]:
+        """The sources that hold the rows, for a key that runs tasks of its own."""
+
     def count(self, aggregation: Any) -> Any:
         """Run an `Aggregation` over the rows, and return its summary."""
 
@@ -40,6 +45,9 @@ class Key(ABC):
     """
 
     kinds: ClassVar[dict[str, type[Key]]] = {}  # The classes that plan files can hold, by name.
+    # Whether the key suits the splitters that hash, although it learns. What it learns must then be
+    # small, and it must have a value for rows that it has not seen.
+    can_be_hashed: ClassVar[bool] = False
 
     columns: tuple[Hashable, ...]  # What the key reads: names of columns, or other keys.
 
@@ -80,9 +88,20 @@ class Key(ABC):
         """The number of rows with each key value 0, 1, 2 and so on, if `learn` has counted them."""
         return None
 
+    def value_of(self, given: Any) -> Any:
+        """Return the key's value for something that a user names, such as a placeholder."""
+        return given
+
+    def conflicts(self, block: Any) -> Array | None:
+        """Tell which rows would join groups that a plan keeps apart, or return None if none can."""
+        return conflicts_of(self.columns, block)
+
     def describe(self, value: Any) -> Any:
         """Return how a report shows one of the key's values."""
         return value
+
+    def check_groups(self, values: pa.Array, sizes: Array, rows: Countable) -> None:  # noqa: B027
+        """Warn about odd groups, given each value that a splitter has counted and its rows."""
 
     def finish_plan(self, solution: Any) -> None:  # noqa: B027
         """Adjust the `Solution` that a splitter has made with this key."""
@@ -97,6 +116,12 @@ def input_columns(names: Iterable[Hashable]) -> list[Hashable]:
 def keys_among(names: Iterable[Hashable]) -> list[Key]:
     """Return the `Key` objects among the names."""
     return [name for name in names if isinstance(name, Key)]
+
+
+def conflicts_of(names: Iterable[Hashable], block: Any) -> Array | None:
+    """Tell which rows are `conflicts` of any key among the names, or return None if none can be."""
+    found = [mask for key in keys_among(names) if (mask := key.conflicts(block)) is not None]
+    return np.asarray(np.any(found, axis=0)) if found else None
 
 
 def learned(

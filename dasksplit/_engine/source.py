@@ -85,6 +85,11 @@ class Source(ABC):
     # The splits that chose its rows, the latest first, as far as they are known.
     selections: Sequence[Selection] = ()
 
+    @property
+    def tables(self) -> list[Source]:
+        """This source alone. A key can also learn from several."""
+        return [self]
+
     @abstractmethod
     def scan(self, columns: Sequence[Hashable] | None) -> Scan:
         """Describe how to read some columns. None means all columns, as a write needs."""

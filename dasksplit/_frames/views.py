@@ -137,7 +137,7 @@ class _ViewRecipe(Recipe):
         self._source, self._rule, self.view, self._unseen = source, rule, view, unseen
         self.pinned = source.pinned
         self.row_wise = view.row_wise
-        self.selects_by = None if view.row_wise else rule.value
+        self.selects_by = rule.value if rule.value.is_split and not view.row_wise else None
         self.may_drop = (unseen == "drop" or rule.value.drops_rows) and not view.fills_dropped
         self.meta = view.meta(source.meta, rule.value)
         # A rule by position raises on any rows but the planned ones, so its result is steady and

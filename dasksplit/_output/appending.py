@@ -24,6 +24,7 @@ from dasksplit._output.tables import Shape, other_schema
 from dasksplit._output.writer import (
     WriteOptions,
     checked_moves,
+    in_format,
     make_stager,
     rows_by_folder,
     source_notes,
@@ -61,7 +62,7 @@ def append_output(
     out, options = held.location, _held_options(held, options)
     source, shape = _in_shape(source, solution.rule, stored_shape(out, held.manifest), options)
     source.refuse_column(options.column)
-    values = RowValues.of(shape, solution.rule, from_pandas=source.from_pandas)
+    values = RowValues.of(shape, solution.rule, source)
     comparison = Comparison(held, source, solution.rule, options, values)
     staged = Staged()
     if comparison.new or comparison.resumed:
@@ -215,6 +216,8 @@ def _in_shape(
     source.settle_columns()
     if "parquet" in (shape.extension, options.format):
         source = source.written_as_parquet(rule, shape.schema)
+    elif "jsonl" in (shape.extension, options.format):
+        source = in_format(source, rule, "jsonl")
     elif source.is_text and shape.separator:
         source = source.written_as_text(shape.columns, shape.separator, shape.quotes)
         shape = replace(shape, quotes=source.sink.quotes)

@@ -17,12 +17,13 @@ from dasksplit._columns.blocks import ArrowBlock
 from dasksplit._engine.source import Partitions
 from dasksplit._output.digest_files import ROWS_AT_ONCE, DigestWriter, SlotFile
 from dasksplit._output.row_values import WORDS, RowValues, checksum
-from dasksplit._output.tables import UNNAMED_INDEX, Shape
+from dasksplit._output.tables import Shape
 from dasksplit._sources import registry
 from dasksplit._sources.base import FileSource, ReadOptions
 from dasksplit._sources.discovery.files import DataFile
 from dasksplit._storage.layout import Manifest, digests_name, split_number
 from dasksplit._storage.paths import FsPath
+from dasksplit._storage.schemas import UNNAMED_INDEX
 
 _FEWEST_TASKS = 8
 
@@ -98,6 +99,14 @@ def open_first_file(out: FsPath, manifest: Manifest, quotes: str | None) -> File
     first = out / manifest["files"][0]["path"]
     file = DataFile.listed(first, first.fs.info(first.path), {})
     return open_files([file], first.name.rpartition(".")[2], manifest["separator"], quotes)
+
+
+def open_all_files(out: FsPath, manifest: Manifest) -> FileSource:
+    """Open the data files in an output's manifest as one table."""
+    shape, found = stored_shape(out, manifest), out.files()
+    paths = [each["path"] for each in manifest["files"]]
+    files = [DataFile.listed(out / path, found[path], {}) for path in paths]
+    return open_files(files, shape.extension, shape.separator, shape.quotes)
 
 
 def digest_files(

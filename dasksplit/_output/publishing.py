@@ -142,6 +142,10 @@ class Publisher(ABC):
         """Publish the staged files and the plan as the whole output. The manifest comes last."""
 
     @abstractmethod
+    def commit_files(self, moves: Mapping[str, str]) -> None:
+        """Publish the staged files as a new folder that has no plan and no manifest."""
+
+    @abstractmethod
     def clean_up(self) -> None:
         """Remove what is left of the staging area."""
 
@@ -167,10 +171,7 @@ class _ByRenaming(Publisher):
         self.probe.write(b"")
 
     def commit(self, moves: Mapping[str, str], plan: bytes, manifest: bytes) -> None:
-        ready = self._staging / "ready"
-        os.mkdir(ready.path)
-        _copy_access(self.out, ready)
-        self._move(moves, ready)
+        ready = self._gathered(moves)
         (ready / PLAN).write(plan)
         (ready / MANIFEST).write(manifest)
         # Take the lock, so that the output is not replaced while an append is committing to it.
@@ -178,6 +179,18 @@ class _ByRenaming(Publisher):
         with lease(self.out / LOCK) if appendable else contextlib.nullcontext():
             self._swap_in(ready)
         self.sweep()
+
+    def commit_files(self, moves: Mapping[str, str]) -> None:
+        self._swap_in(self._gathered(moves))
+        self.sweep()
+
+    def _gathered(self, moves: Mapping[str, str]) -> FsPath:
+        """Move the staged files into the folder that will become the output."""
+        ready = self._staging / "ready"
+        os.mkdir(ready.path)
+        _copy_access(self.out, ready)
+        self._move(moves, ready)
+        return ready
 
     def place(self, moves: Mapping[str, str]) -> None:
         self._move(moves, self.out)
@@ -290,6 +303,17 @@ class _ByCopying(Publisher):
             self.delete(name for name in previous if name not in kept)
             check_held()
             (self.out / MANIFEST).write(manifest)
+            self.sweep()
+
+    def commit_files(self, moves: Mapping[str, str]) -> None:
+        # Until the staged files are swept away, readers of dasksplit see that this is unfinished.
+        with lease(self.out / LOCK):
+            self.check_replaceable()
+            try:
+                self.place(moves)
+            except BaseException:
+                self.delete(moves.values())
+                raise
             self.sweep()
 
     def sweep(self) -> None:

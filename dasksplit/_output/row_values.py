@@ -18,8 +18,13 @@ from dasksplit._columns.blocks import ArrowBlock, Block
 from dasksplit._columns.hashing import mix
 from dasksplit._digests.column_types import is_text
 from dasksplit._digests.rows import Digester
-from dasksplit._output.tables import UNNAMED_INDEX, Shape, stored_table
+from dasksplit._engine.source import Source
+from dasksplit._output.tables import Shape, stored_table
 from dasksplit._rules.rule import Rule
+from dasksplit._sources.text.json_lines import parse_lines
+from dasksplit._storage.json_lines import as_json_lines
+from dasksplit._storage.schemas import UNNAMED_INDEX
+from dasksplit._storage.sinks import JsonSink
 
 WORDS = 3
 
@@ -31,17 +36,21 @@ class RowValues:
     shape: Shape
     parsed: dict[Hashable, bool]  # As in `Digester`.
     from_pandas: bool
+    to_json: bool  # Whether typed rows become JSON, and so are compared as they will be read back.
 
     @classmethod
-    def of(cls, shape: Shape, rule: Rule, *, from_pandas: bool) -> RowValues:
+    def of(cls, shape: Shape, rule: Rule, source: Source) -> RowValues:
         """Choose the columns whose text is parsed: the keys, or all if the output is all text."""
         all_text = shape.schema is None or all(map(is_text, shape.schema.types))
         keys = {_loose(name) for each in rule.locators for name in each.key_columns}
         is_key = ((name, _loose(name) in keys) for name in shape.columns)
-        return cls(shape, {name: key for name, key in is_key if key or all_text}, from_pandas)
+        parsed: dict[Hashable, bool] = {name: key for name, key in is_key if key or all_text}
+        return cls(shape, parsed, source.from_pandas, isinstance(source.sink, JsonSink))
 
     def table(self, block: Block) -> pa.Table:
         """Return a block's parsed values, in the output's types."""
+        if self.to_json:
+            return parse_lines(as_json_lines(stored_table(block)).column(0).combine_chunks())
         if self.shape.schema is None:
             assert isinstance(block, ArrowBlock)
             return block.table

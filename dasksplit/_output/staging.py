@@ -29,7 +29,7 @@ from dasksplit._storage.footers import for_some_rows, with_geometry_types
 from dasksplit._storage.layout import folder_name, part_name
 from dasksplit._storage.paths import FsPath
 from dasksplit._storage.schemas import SchemaUnion
-from dasksplit._storage.sinks import Sink
+from dasksplit._storage.sinks import Sink, TextSink
 
 _FEWEST_TASKS = 32
 
@@ -90,6 +90,11 @@ class Stager:
     first_number: int  # Added to the partition numbers in file names.
     pooled_bytes: int  # Blocks below this size are joined and share a file.
     names_folds: bool = True  # Whether a file's name ends with the name of its fold.
+
+    @property
+    def may_need_one_schema(self) -> bool:
+        """Whether the staged files may differ in their types, until `to_one_schema` has run."""
+        return (self.from_pandas or bool(self.coarsened)) and not isinstance(self.sink, TextSink)
 
     def stage_source(self, source: Source, rule: Broadcast) -> Staged:
         """Stage all partitions, on whichever scheduler is active."""

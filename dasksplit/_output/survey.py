@@ -11,10 +11,10 @@ from dasksplit._engine.source import Partitions
 from dasksplit._output.digest_files import DigestWriter, SlotFile
 from dasksplit._output.row_values import WORDS, RowValues, checksum
 from dasksplit._output.scattering import destinations
-from dasksplit._output.tables import UNNAMED_INDEX
 from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._storage.paths import FsPath
+from dasksplit._storage.schemas import UNNAMED_INDEX
 
 # The positions of the two words that are stored after a new row's digest: the row's partition, and
 # the highest number of times that it is written to any one split.

@@ -19,11 +19,8 @@ import pyarrow as pa
 
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.blocks import Block, PandasBlock
-from dasksplit._storage.schemas import SchemaUnion
+from dasksplit._storage.schemas import UNNAMED_INDEX, SchemaUnion
 from dasksplit._storage.sinks import Sink, TextSink
-
-# The prefix of the columns in which Arrow stores an unnamed pandas index.
-UNNAMED_INDEX = "__index_level_"
 
 
 def stored_table(block: Block) -> pa.Table:

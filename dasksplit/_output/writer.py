@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from dasksplit._rules.solution import Solution
 from dasksplit._sources.discovery.files import refuse_inside_source
 from dasksplit._storage.layout import Manifest, check_fold_names, encode_manifest, folder_name
 from dasksplit._storage.paths import FsPath
-from dasksplit._storage.sinks import TextSink
+from dasksplit._storage.sinks import JsonSink, TextSink
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,10 @@ class WriteOptions:
     repeats: str
 
     def __post_init__(self) -> None:
-        if self.format not in (None, "parquet"):
+        if self.format not in (None, "parquet", "jsonl"):
             raise SplitError(
-                f'format must be "parquet", or None for that of the source, not {self.format!r}.'
+                'format must be "parquet", "jsonl", or None for that of the source, not '
+                f"{self.format!r}."
             )
         if self.repeats not in ("error", "skip", "keep"):
             raise SplitError(f'repeats must be "error", "skip" or "keep", not {self.repeats!r}.')
@@ -80,6 +82,17 @@ def chosen_folds(rule: Rule, only: Any) -> list[str] | None:
     return None if wanted == known else [name for name in names if name in wanted]
 
 
+def in_format(source: Source, rule: Rule, format: str | None) -> Source:
+    """Set a source up to be written in a format. None keeps its own."""
+    if format is None or format == source.sink.extension == "jsonl":
+        return source
+    source = source.written_as_parquet(rule)
+    if format == "jsonl":
+        source = copy.copy(source)
+        source.sink = JsonSink()
+    return source
+
+
 def write_output(
     solution: Solution,
     plan_file: Callable[[], bytes],
@@ -100,7 +113,7 @@ def write_output(
         if not staged.receipts:
             some = f"in {listed(options.only or [])}" if staged.unwritten else "in the plan"
             raise SplitError(f"The data is empty, or none of its rows is {some}.")
-        if stager.from_pandas or stager.coarsened:
+        if stager.may_need_one_schema:
             staged.receipts = stager.to_one_schema(staged.receipts)
         _check_sizes(solution, source, stager, staged)
         manifest = {
@@ -199,7 +212,8 @@ def _shape(source: Source, stager: Stager, staged: Staged) -> Shape:
     """Return the new output's shape, and warn about nanosecond times that Spark cannot read."""
     sink, schema = stager.sink, read_schema(staged.receipts[0].schema)
     if isinstance(sink, TextSink):
-        return Shape.of(sink, source.declared)
+        names = list(dict.fromkeys(map(str, source.stored_columns)))
+        return replace(Shape.of(sink, source.declared), columns=names)
     fine = [f.name for f in schema if in_microseconds(f.type) != f.type]
     if fine := [name for name in fine if name in stager.coarsened]:
         warn(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,17 +12,20 @@ from dasksplit._columns.canonical import canonical
 from dasksplit._columns.whole_numbers import suffixes_in
 from dasksplit._engine.source import Source
 from dasksplit._output.appending import append_output
-from dasksplit._output.held_rows import open_first_file
+from dasksplit._output.held_rows import open_all_files, open_first_file
 from dasksplit._output.journal import HeldOutput, open_for_append
 from dasksplit._output.writer import WriteOptions
 from dasksplit._plan import first_periods
 from dasksplit._plan.extending import extended
+from dasksplit._plan.late_copies import with_late_copies
+from dasksplit._plan.renaming import with_key
 from dasksplit._plan_file import archive as plan_file
 from dasksplit._plan_file import codec
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
 from dasksplit._storage.layout import PLAN
 from dasksplit._storage.paths import FsPath
+from dasksplit._text.key import near_copy_keys
 
 
 def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteOptions) -> None:
@@ -49,12 +53,14 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
     solution = _handling(solution, options.missing, options.conflicts)
 
     def grow(new: Source) -> Solution:
-        if options.unseen == "drop":
+        # A plan by hash has no unseen keys, so it must find the late copies in any case.
+        if options.unseen == "drop" and not solution.rule.by_hash:
             grown = solution
         elif first_periods.tests_new_groups(solution.rule):
-            grown = replace(solution, rule=first_periods.with_first_periods(solution.rule, new))
+            grown = with_late_copies(solution, new, partial(_held_rows, held))
+            grown = replace(grown, rule=first_periods.with_first_periods(grown.rule, new))
         else:
-            grown = extended(solution, new, adding=True)
+            grown = extended(solution, new, partial(_held_rows, held))
         # After an append, the sizes match no single input, so no write is checked against them.
         return _handling(replace(grown, data=""), options.missing, options.conflicts)
 
@@ -64,6 +70,15 @@ def append_by_plan(given: Solution, source: Source, out: FsPath, options: WriteO
         return plan_file.encode(_handling(grown, missing, "error"))
 
     append_output(held, source, solution, options, grow, encode)
+
+
+def _held_rows(held: HeldOutput) -> Source:
+    if held.manifest["only"]:
+        raise SplitError(
+            f"{held.location} holds only some folds, so new texts cannot be compared with all "
+            "planned ones. Split all the data again."
+        )
+    return open_all_files(held.location, held.manifest)
 
 
 def _handling(solution: Solution, missing: str | None, conflicts: str) -> Solution:
@@ -89,6 +104,8 @@ def _covers(rule: Rule, other: Rule) -> bool:
     """Tell whether `rule` gives the same role as `other` to every row that `other` knows."""
     if _packed(rule) == _packed(other):
         return True
+    if rule.by_hash and other.by_hash:  # Appends add to the near copies that a key knows.
+        return _packed(_without_copies(rule)) == _packed(_without_copies(other))
     if (rule.scheme.n_splits, rule.scheme.folds) != (other.scheme.n_splits, other.scheme.folds):
         return False
     if all(map(first_periods.tests_new_groups, (rule, other))):
@@ -107,6 +124,12 @@ def _covers(rule: Rule, other: Rule) -> bool:
         return np.array_equal(rule.fold_codes(found), other.fold_codes(own))
     splits = range(rule.scheme.n_splits)
     return all(np.array_equal(rule.roles(found, at), other.roles(own, at)) for at in splits)
+
+
+def _without_copies(rule: Rule) -> Rule:
+    for key in near_copy_keys(rule.locators[0].group_key):
+        rule = with_key(rule, key, replace(key, copies=None, originals=None))
+    return rule
 
 
 def _packed(rule: Rule) -> object:

@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from dasksplit._base.arrays import sum_by_code
 from dasksplit._base.errors import SplitError
+from dasksplit._columns.blocks import Block
 from dasksplit._columns.key import keys_among
 from dasksplit._counting.groups import CountGroups
 from dasksplit._counting.key_counts import grown_table
 from dasksplit._engine.source import Source
+from dasksplit._plan.late_copies import with_late_copies
 from dasksplit._rules.locators import Regrouping
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.balance import balance, warn_if_off
 
 
-def extended(solution: Solution, source: Source, *, adding: bool = False) -> Solution:
+def extended(solution: Solution, source: Source, held: Callable[[], Source] | None) -> Solution:
     """Return a solution that also covers the groups of `source`.
 
-    By default, the source is the whole data as it is now. With `adding`, it has only the rows that
-    are being appended to the planned ones. In that case a rule without a table of groups is kept
+    Without `held`, the source is the whole data as it is now. In an append it has only the new
+    rows, and `held` opens the planned ones. In that case a rule without a table of groups is kept
     unchanged, and the write raises on any row that the rule cannot place.
     """
+    solution, adding = with_late_copies(solution, source, held), held is not None
     locator, scheme = solution.rule.locators[0], solution.rule.scheme
     if solution.rule.by_hash:
         return solution
@@ -39,10 +44,17 @@ def extended(solution: Solution, source: Source, *, adding: bool = False) -> Sol
             "Holdout plans can. Plan again on the new data."
         )
     grown = _with_groups(solution, regrouping, source, adding)
+    grown.rule.drops_conflicts = solution.rule.drops_conflicts
     grown.data = "" if adding else source.identity(locator.required)
     for key in keys_among(regrouping.groups.columns):
         key.finish_plan(grown)
     return grown
+
+
+def _counted_rows(rule: Rule, select: Callable[[Block], Block] | None, block: Block) -> Block:
+    kept = rule.without_conflicts(block)
+    block = block if kept is None else block.take(kept)
+    return select(block) if select else block
 
 
 def _with_groups(
@@ -50,7 +62,8 @@ def _with_groups(
 ) -> Solution:
     """Count the source's groups, and assign the new ones so that the folds stay balanced."""
     scheme, (locator, old_piles, select) = solution.rule.scheme, regrouping
-    counting = CountGroups(locator.columns, locator.missing, solution.labels, select)
+    selecting = partial(_counted_rows, solution.rule, select)
+    counting = CountGroups(locator.columns, locator.missing, solution.labels, selecting)
     (total,) = source.totals(counting)
     if adding and not total.by_class and not (total.null_rows and locator.missing == "error"):
         # All the new rows are dropped, so there are no groups to add.

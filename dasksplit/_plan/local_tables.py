@@ -48,7 +48,8 @@ class _Recorded(Applied):
     earlier: list[Selection]
 
     def _chosen_by(self, view: View, table: Any) -> Any:
-        return with_selections(table, [Selection(self.rule, view), *self.earlier])
+        latest = [Selection(self.rule, view)] if self.rule.is_split else []
+        return with_selections(table, [*latest, *self.earlier])
 
     def train_or_test(self, split: int, side: int) -> Any:
         return self._chosen_by(Side(split, side), self.applied.train_or_test(split, side))

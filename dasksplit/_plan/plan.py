@@ -15,12 +15,19 @@ from dasksplit._base.settings import refuse_long_list, setting
 from dasksplit._base.terminal import Screen
 from dasksplit._engine.running import Broadcast
 from dasksplit._frames.source import Attached
-from dasksplit._output.writer import WriteOptions, check_output, chosen_folds, write_output
+from dasksplit._output.writer import (
+    WriteOptions,
+    check_output,
+    chosen_folds,
+    in_format,
+    write_output,
+)
 from dasksplit._plan import exporting
 from dasksplit._plan.appending import append_by_plan
 from dasksplit._plan.applying import Applied, AppliedToDask
 from dasksplit._plan.display import SHOWN, plan_html, plan_text
 from dasksplit._plan.extending import extended
+from dasksplit._plan.late_copies import check_copies_are_known
 from dasksplit._plan.local_tables import applied_locally
 from dasksplit._plan.renaming import On, renamed
 from dasksplit._plan.sizes import sizes_as_dict, sizes_as_parts, sizes_as_text
@@ -31,6 +38,7 @@ from dasksplit._sources.discovery.files import refuse_inside_source
 from dasksplit._sources.tables import Table, as_frame, as_source, is_in_memory, is_lazy_frame
 from dasksplit._storage.layout import Manifest
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
+from dasksplit._text.key import near_copy_keys
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -391,9 +399,9 @@ class Plan:
             count as unseen.
         column : str, default "fold"
             The name of the fold column in the folder names.
-        format : {"parquet"}, optional
-            Write Parquet whatever the source's format. By default, a path or a `Dataset` is
-            written in its own format, and any other table as Parquet.
+        format : {"parquet", "jsonl"}, optional
+            Write Parquet or JSON Lines whatever the source's format. By default, a path or a
+            `Dataset` is written in its own format, and any other table as Parquet.
         append : bool, default False
             Add the rows to the existing output at `out`. The plan stored there is used, and must
             agree with this one. Known groups keep their folds, and new groups are placed to
@@ -442,7 +450,9 @@ class Plan:
             return
         check_output(source, location, column, overwrite)
         source.check_cluster()
-        source = source.written_as_parquet(rule) if format else source
+        if rule.by_hash:
+            check_copies_are_known(plan._solution, source)
+        source = in_format(source, rule, format)
         plan = plan._handling(missing, conflicts)
         encode = partial(plan_file.encode, plan._solution)
         write_output(plan._solution, encode, plan._rule, source, location, options, overwrite)
@@ -512,7 +522,7 @@ class Plan:
         labels = solution.labels.columns if solution.labels else []
         source = as_source(df, self._attached, needed=[*solution.group_key, *labels])
         source.check_cluster()
-        return Plan(extended(solution, source), self._attached)
+        return Plan(extended(solution, source, None), self._attached)
 
     def plot(self) -> Figure:
         """Draw the splits, their sizes and their class balance. Needs the ``plot`` extra.
@@ -604,6 +614,8 @@ class Plan:
         return Plan(replace(self._solution, rule=rule), self._attached, self._manifest)
 
     def _apply(self, df: Table, unseen: str) -> Applied:
+        if self._rule.value.by_hash and near_copy_keys(key := self._solution.group_key):
+            check_copies_are_known(self._solution, as_source(df, self._attached, needed=key))
         if is_in_memory(df) or is_lazy_frame(df):
             return applied_locally(df, self._rule.value, unseen)
         return AppliedToDask(as_frame(df, self._rule.value), self._attached, self._rule, unseen)

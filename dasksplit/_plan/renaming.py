@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.key import Key, input_columns
+from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
 
 On: TypeAlias = str | Sequence[Hashable] | Mapping[Any, Hashable] | None
@@ -47,6 +48,12 @@ def renamed(solution: Solution, on: On) -> Solution:
         if new.required != [names.get(name, name) for name in old.required]:
             raise RuntimeError(f"{type(old).__name__} holds names outside {_NAME_FIELDS}.")
     return result
+
+
+def with_key(rule: Rule, old: Key, new: Key) -> Rule:
+    """Return the rule with another key in place of `old`, at any depth."""
+    changed: Rule = _rename(rule, {old: new})
+    return changed
 
 
 def _key_names(solution: Solution, on: Any) -> dict[Hashable, Hashable]:
@@ -108,7 +115,8 @@ def _rename(value: Any, names: dict[Hashable, Hashable]) -> Any:
 
 
 def _new_name(name: Hashable, names: dict[Hashable, Hashable]) -> Any:
-    return _rename(name, names) if isinstance(name, Key) else names.get(name, name)
+    is_inside = isinstance(name, Key) and name not in names
+    return _rename(name, names) if is_inside else names.get(name, name)
 
 
 def _rename_audit_spec(

@@ -122,7 +122,10 @@ def pack(value: Any, members: dict[str, bytes]) -> Any:
         name, table = f"{len(members)}.arrow", as_table([value])
         with pa.ipc.new_file(content, table.schema) as writer:
             writer.write_table(table)
-    members[name] = content.getvalue()
+    # A key with a large table may occur at several places in a plan. Store that table once.
+    stored = content.getvalue()
+    name = next((known for known, same in members.items() if same == stored), name)
+    members[name] = stored
     return {"file": name}
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 Tree: TypeAlias = dict[str, Any]
 
-NEWEST = 2
+NEWEST = 3
 _UNITS_OF_1 = {"by-group": "group", "by-hash": "hash", "by-position": "position", "by-time": "time"}
 
 
@@ -24,8 +24,9 @@ def _from_1(record: Tree) -> Tree:
     return {**record, **solution, "rule": rule}
 
 
-# For each older version, the function that upgrades it to the next version.
-_STEPS: dict[int, Callable[[Tree], Tree]] = {1: _from_1}
+# For each older version, the function that upgrades it to the next version. Format 3 only adds
+# kinds.
+_STEPS: dict[int, Callable[[Tree], Tree]] = {1: _from_1, 2: dict}
 
 
 def to_newest(plan: Tree, version: int) -> Tree:

@@ -87,6 +87,7 @@ class Locator(ABC):
     unit: str  # The name by which a rule's conditions refer to this locator's units.
     missing: str
     grouping: ClassVar[str] = "grouped"  # The word that a plan's summary uses for the grouping.
+    is_split: ClassVar[bool] = True  # False if it only filters rows, and parts no train from test.
     # The reason that an error gives when `key_listing` returns None.
     why_no_table: ClassVar[str] = "a row's fold depends on its time"
 

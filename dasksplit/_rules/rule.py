@@ -13,6 +13,7 @@ import numpy as np
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, check_missing
 from dasksplit._columns.blocks import Block
+from dasksplit._columns.key import conflicts_of
 from dasksplit._rules.locators import HashLocator, Inputs, Locator, TableInfo, TimeLocator
 from dasksplit._rules.positions import PositionLocator
 from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Scheme
@@ -63,6 +64,8 @@ class Rule:
 
     locators: list[Locator]
     conditions: list[Condition]
+    # Whether rows that a key knows as conflicts are left out. Plan files do not store this.
+    drops_conflicts: bool = False
 
     @classmethod
     def of(cls, scheme: Scheme, *locators: Locator) -> Rule:
@@ -81,16 +84,22 @@ class Rule:
         return self.conditions[0].scheme
 
     @property
+    def is_split(self) -> bool:
+        """Whether the rule parts train from test, and does not just filter rows."""
+        return all(locator.is_split for locator in self.locators)
+
+    @property
     def drops_rows(self) -> bool:
         """Whether rows with a null, or rows that link folds, are left out."""
-        return any(locator.drops_rows for locator in self.locators)
+        return self.drops_conflicts or any(locator.drops_rows for locator in self.locators)
 
     def handling(self, missing: str | None, conflicts: str) -> Rule:
         """Return this rule with other `missing` and `conflicts` options."""
         check_missing(missing or "error")
         if conflicts not in ("error", "drop"):
             raise SplitError(f'conflicts must be "error" or "drop", not {conflicts!r}.')
-        return Rule([each.handling(missing, conflicts) for each in self.locators], self.conditions)
+        locators = [each.handling(missing, conflicts) for each in self.locators]
+        return Rule(locators, self.conditions, conflicts == "drop")
 
     def key_kinds(self) -> dict[Hashable, str | None]:
         """Return the kind, such as "integers", that each key column had when planned, if known."""
@@ -138,7 +147,7 @@ class Rule:
             readers = [stack.enter_context(each.open(partition, inputs)) for each in self.locators]
             for block in blocks:
                 units: Units = {}
-                kept = None
+                kept = self.without_conflicts(block)
                 for locator, locate in zip(self.locators, readers, strict=True):
                     found, fewer = locate(block, kept)
                     if fewer is not None:
@@ -148,6 +157,19 @@ class Rule:
                 for condition in self.conditions:
                     condition.scheme.check(condition.select(units))
                 yield LocatedRows(block, units, kept)
+
+    def without_conflicts(self, block: Block) -> Array | None:
+        """Return the rows that are no conflicts of the group key, or None if all rows are kept."""
+        found = conflicts_of(self.by_group.group_key, block) if self.by_group else None
+        if found is None or not found.any():
+            return None
+        if not self.drops_conflicts:
+            raise SplitError(
+                "Some rows are copies of rows in different folds, so the folds would leak. Plan "
+                'again on all the data, or pass conflicts="drop" (--conflicts drop) to leave them '
+                "out."
+            )
+        return np.flatnonzero(~found)
 
     def roles(self, units: Units, split: int) -> Array:
         """Return each row's role in one split."""

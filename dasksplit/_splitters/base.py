@@ -303,9 +303,8 @@ class Splitter(ABC):
 
     def _solve_with_keys(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         """Let the keys among the groups learn from the rows, and then solve."""
-        if (
-            learning := [key for key in keys_among(data.groups) if key.learns]
-        ) and not self._counts_groups:
+        learning = [key for key in keys_among(data.groups) if key.learns and not key.can_be_hashed]
+        if learning and not self._counts_groups:
             raise SplitError(
                 f"{self!r} hashes each key without counting, so it cannot follow {learning[0]!r}. "
                 "Use GroupKFold, or Holdout without stable=True (--stable)."

@@ -94,6 +94,8 @@ def count_groups(data: DataToSplit, labels: Labels | None = None) -> GroupSummar
     for name, keys in zip(data.groups, summary.locator.table.keys, strict=True):
         if data.source.is_text:
             warn_of_twins(keys if len(data.groups) == 1 else keys.unique(), name)
+        if isinstance(name, Key) and len(data.groups) == 1:
+            name.check_groups(keys, summary.rows, data.source)
     return summary
 
 

@@ -6,6 +6,9 @@ import pyarrow as pa
 
 from dasksplit._base.errors import SplitError
 
+# The prefix of the columns in which Arrow stores an unnamed pandas index.
+UNNAMED_INDEX = "__index_level_"
+
 
 class SchemaUnion:
     """Collects schemas and merges them into one.

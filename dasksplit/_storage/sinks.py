@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from dasksplit._storage.json_lines import as_json_lines
+
 _SAMPLE_ROWS = 4096
 # Newer versions of Arrow end a page after 20,000 rows, long before it reaches its 1 MB limit.
 _LONG_PAGES = (
@@ -129,6 +131,16 @@ class TextSink(Sink):
         stream.write(table.column_names[0].encode())
         for records in filter(len, table.column(0).chunks):
             stream.write(memoryview(joined(records)))
+
+
+@dataclass
+class JsonSink(TextSink):
+    """Writes JSON Lines from a table of typed columns."""
+
+    separator: str | None = None
+
+    def write(self, table: pa.Table, stream: Any) -> None:
+        super().write(as_json_lines(table), stream)
 
 
 def joined(records: pa.Array) -> pa.Buffer:

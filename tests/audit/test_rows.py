@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import dasksplit as ds
-from dasksplit._audit.rows import scanning
 from tests.helpers import cli, write_files
 
 
@@ -75,7 +74,7 @@ def test_a_split_as_it_comes(events_path):
 
 @pytest.mark.slow
 def test_many_partitions_with_digests_on_disk(scheduler, monkeypatch, tmp_path):
-    monkeypatch.setattr(scanning, "_DIGEST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("dasksplit._engine.buckets._BYTES_IN_MEMORY", 0)
     rng = np.random.default_rng(0)
     frames = [pd.DataFrame(rng.integers(0, 60, (2000, 2)) + 10) for _ in range(3)]
     expected = (pd.concat([frame.drop_duplicates() for frame in frames]).value_counts() > 1).sum()

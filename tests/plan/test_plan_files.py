@@ -42,6 +42,10 @@ FORMAT_2 = {
     ),
     **{c: CASES[c] for c in ("calendar-windows", "time-holdout", "holdout-last", "purged-kfold")},
 }
+FORMAT_3 = {
+    "text": (ds.GroupKFold(3), {"groups": ds.text("name")}),
+    "near-copies": (ds.HashKFold(3), {"groups": ds.text("body", similarity=0.8)}),
+}
 
 
 def document(path):
@@ -49,12 +53,18 @@ def document(path):
         return json.loads(archive.read("plan.json"))
 
 
-@pytest.mark.filterwarnings("ignore:One linked group")
-@pytest.mark.parametrize("case", FORMAT_2)
-def test_format_2_plans_give_the_recorded_rows(case, df):
-    samples, (splitter, keys) = SAMPLES.with_name("format-2"), FORMAT_2[case]
-    recorded = json.loads((samples / "test-rows.json").read_text())[case]
-    assert document(samples / f"plans/{case}.plan")["version"] == 2
+def with_bodies(df):
+    return df.assign(body=(df.name + " wrote").where(df.row % 2 == 0, df.name + " wrote!"))
+
+
+@pytest.mark.filterwarnings("ignore:One linked group", "ignore:.*giant group")
+@pytest.mark.parametrize(
+    ("version", "case"), [*((2, case) for case in FORMAT_2), *((3, case) for case in FORMAT_3)]
+)
+def test_later_formats_give_the_recorded_rows(version, case, df):
+    samples, (splitter, keys) = SAMPLES.with_name(f"format-{version}"), (FORMAT_2 | FORMAT_3)[case]
+    recorded, df = json.loads((samples / "test-rows.json").read_text())[case], with_bodies(df)
+    assert document(samples / f"plans/{case}.plan")["version"] == version
     for plan in (ds.load_plan(samples / f"plans/{case}.plan"), splitter.plan(df, **keys)):
         assert " ".join(map(str, rows_of(plan.split(df)[-1].test))) == recorded
 
@@ -67,7 +77,7 @@ def test_every_stored_kind_has_a_sample():
 @pytest.mark.parametrize("case", RECORDED)
 def test_a_format_1_plan_is_saved_in_the_newest_format(case, df, tmp_path):
     ds.load_plan(SAMPLES / "plans" / f"{case}.plan").save(tmp_path / "plan")
-    assert document(tmp_path / "plan")["version"] == 2
+    assert document(tmp_path / "plan")["version"] == 3
     rows = rows_of(ds.load_plan(tmp_path / "plan").split(df)[-1].test)
     assert " ".join(map(str, rows)) == RECORDED[case]
 

@@ -87,13 +87,13 @@ class Check(ABC):
 class AllSides:
     """Several sides treated as one source, so that a key can learn from all their rows."""
 
-    sources: list[Source]
+    tables: list[Source]
     # False, because the audit has its own warning about keys that are spelled in two ways.
     is_text = False
 
     def count(self, aggregation: Aggregation[Any, Any]) -> Any:
         """Return the summary of all sides."""
-        totals = [source.totals(aggregation)[0] for source in self.sources]
+        totals = [source.totals(aggregation)[0] for source in self.tables]
         return aggregation.finish(aggregation.merge(totals))
 
 

@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksplit._audit.checks.base import Check, Finding, Scanned, Unchecked, rows_by_side
+from dasksplit._audit.checks.base import AllSides, Check, Finding, Scanned, Unchecked, rows_by_side
+from dasksplit._audit.checks.texts import text_key
 from dasksplit._audit.report import AuditReport, plain
 from dasksplit._audit.request import AuditRequest
 from dasksplit._audit.rows.buckets import EXAMPLES
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import Keys, complete_rows, factorize, key_values, take_keys
-from dasksplit._columns.key import identifiers_of
+from dasksplit._columns.key import identifiers_of, learned
 from dasksplit._columns.key_kinds import folded
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.aggregation import Aggregation
@@ -26,6 +27,7 @@ from dasksplit._counting.groups import CountGroups, GroupCounts
 from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._digests.column_types import Forms, in_form
+from dasksplit._text.key import near_copy_keys
 
 
 class SharedGroups(Check):
@@ -33,13 +35,20 @@ class SharedGroups(Check):
 
     options: ClassVar = {"groups": "The group key; may repeat."}
 
+    @property
+    def is_wanted(self) -> bool:
+        return super().is_wanted and not text_key(self.columns)  # `CopiedTexts` checks that key.
+
     def aggregations(self) -> dict[Hashable, Aggregation[Any, Any]]:
         if not (identifiers := identifiers_of(self.columns)):
             key = self.learned("groups")
             return {"groups": CountGroups(key, "group")}
-        counts: dict[Hashable, CountGroups] = {
-            (name,): CountGroups([each], "drop") for name, each in identifiers.items()
-        }
+        # Near copies are found anew, so that the check does not rely on a plan.
+        sides, is_planned = AllSides(list(self.sides.values())), "groups" in self.request.planned
+        counts: dict[Hashable, CountGroups] = {}
+        for name, each in identifiers.items():
+            key = learned([each], sides, from_plan=is_planned and not near_copy_keys([each]))
+            counts[name,] = CountGroups(key, "drop")
         return {"valueless": CountValueless(list(identifiers.values())), **counts}
 
     def conclude(self, scanned: Scanned, report: AuditReport) -> Finding:

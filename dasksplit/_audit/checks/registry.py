@@ -7,10 +7,12 @@ from dasksplit._audit.checks.classes import ClassShares
 from dasksplit._audit.checks.groups import SharedGroups
 from dasksplit._audit.checks.identical_rows import IdenticalRows
 from dasksplit._audit.checks.purging import PurgedTrain
+from dasksplit._audit.checks.texts import CopiedTexts
 from dasksplit._audit.checks.times import TimeOrder
 
 CHECKS: list[type[Check]] = [
     SharedGroups,
+    CopiedTexts,
     ClassShares,
     IdenticalRows,
     TimeOrder,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 from math import comb
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from dasksplit._base.errors import SplitError, listed, unknown_column
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.key import input_columns
 from dasksplit._counting.aggregation import Aggregations
-from dasksplit._digests.column_types import Forms, clashes, common_forms
+from dasksplit._digests.column_types import clashes, common_forms
 from dasksplit._digests.rows import Digester, stored_values
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import run
@@ -37,17 +37,24 @@ UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0|
 _BEYOND_CHANCE = 3
 
 
+class Compared(NamedTuple):
+    """How the rows were compared, and the totals of the other checks' aggregations by side."""
+
+    columns: list[Hashable]
+    digester: Digester
+    totals: list[dict[str, Any]]
+
+
 def compare_rows(
     sides: Mapping[str, Source],
     request: AuditRequest,
     kept: list[Hashable],
     aggregations: Aggregations,
     report: AuditReport,
-) -> tuple[list[dict[str, Any]], Forms]:
+) -> Compared:
     """Count each side's rows and the rows that are on several sides, and add both to `report`.
 
-    The `aggregations` of the other checks run in the same pass. Return their totals for each side,
-    and the common forms in which columns of different types are compared.
+    The `aggregations` of the other checks run in the same pass.
 
     A column that only marks a row's side is left out of the comparison, unless it is in `kept`.
     """
@@ -83,7 +90,7 @@ def compare_rows(
     report.identical_rows = matches.count
     report.row_examples = _examples(sides, compared, digester, matches)
     parts = [{n: side.parts[at] for n, side in found.items()} for at in range(len(aggregations))]
-    return parts, digester.forms
+    return Compared(compared, digester, parts)
 
 
 def _exceeds_chance(without: Matches, with_all: Matches, rows: list[int]) -> bool:

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from operator import getitem
 from typing import Any
 
-import dask.config
-
-from dasksplit._audit.rows.buckets import Cutter, Matches, Piece, find_matches
+from dasksplit._audit.rows.buckets import Matches, Piece, cut, find_matches
 from dasksplit._columns.blocks import Block
 from dasksplit._counting.aggregation import Aggregations, merge_all
 from dasksplit._digests.column_types import Types
 from dasksplit._digests.rows import Digester
+from dasksplit._engine.buckets import Buckets, buckets_for
 from dasksplit._engine.exchange import by_bucket
 from dasksplit._engine.progress import named_pass
-from dasksplit._engine.running import Broadcast, active_client, run_merged, unique_name
+from dasksplit._engine.running import Broadcast, run_merged, unique_name
 from dasksplit._engine.source import Source
 from dasksplit._engine.tasks import Graph, TaskRef, add_task
-
-# Without a cluster, digests beyond this size are spilled to disk. A cluster does its own spilling.
-_DIGEST_BYTES_IN_MEMORY = 2**28
-_STORED_BYTES_PER_BUCKET = 2**27
 
 
 @dataclass(frozen=True)
@@ -52,19 +45,12 @@ def scan_sides(
 ) -> Findings:
     """Compare the rows of the sides in some columns, and run aggregations on each side."""
     read = list(dict.fromkeys([*columns, *(n for each in aggregations for n in each.reads())]))
-    n_tasks = sum(len(source.runs()) for source in sides.values())
-    stored = sum(source.stored_bytes() or 0 for source in sides.values())
-    n_buckets = max(n_tasks // 4, stored // _STORED_BYTES_PER_BUCKET, 2)
-    scratch = dask.config.get("temporary-directory", None)
-    with (
-        named_pass("comparing rows"),
-        nullcontext() if active_client() else tempfile.TemporaryDirectory(dir=scratch) as folder,
-    ):
-        cutter = Cutter(n_buckets, folder, _DIGEST_BYTES_IN_MEMORY // max(n_tasks, 1))
+    buckets = buckets_for(list(sides.values()), 4)
+    with named_pass("comparing rows"):
         graph: Graph = {}
         shared, scanned = Broadcast(aggregations), []
         for side, source in enumerate(sides.values()):
-            step = _SideScanner(side, columns, digester, cutter)
+            step = _SideScanner(side, columns, digester, buckets)
             tasks, keys = source.pooled_tasks("digest", step, read, shared)
             graph |= tasks
             scanned += keys
@@ -73,7 +59,7 @@ def scan_sides(
             [add_task(graph, name, getitem, TaskRef(key), at).key for key in scanned]
             for at in (0, 1)
         )
-        found += by_bucket(graph, pieces, n_buckets, _inspect)
+        found += by_bucket(graph, pieces, buckets.count, _inspect)
         findings: Findings = run_merged(graph, found, _merge, shared.add_to(graph))
     return findings
 
@@ -85,19 +71,19 @@ class _SideScanner:
     side: int
     columns: list[Hashable]
     digester: Digester
-    cutter: Cutter
+    buckets: Buckets
 
     def __call__(
         self, blocks: Iterable[Block], task: int, aggregations: Aggregations
     ) -> tuple[Findings, list[list[Piece]]]:
         digester, rows = self.digester.fresh(), 0
         parts = [each.start() for each in aggregations]
-        buckets: list[list[Piece]] = [[] for _ in range(self.cutter.n_buckets)]
+        buckets: list[list[Piece]] = [[] for _ in range(self.buckets.count)]
         for block in filter(len, blocks):
             parts = [e.step(p, block) for e, p in zip(aggregations, parts, strict=True)]
-            pieces = self.cutter.cut(digester.rows(block, self.columns), self.side, task, rows)
+            pieces = cut(self.buckets, digester.rows(block, self.columns), rows)
             for bucket, piece in zip(buckets, pieces, strict=True):
-                bucket += [piece] if piece.rows else []
+                bucket += [Piece(self.side, task, piece)] if len(piece) else []
             rows += len(block)
         return Findings({self.side: SideFindings(rows, digester.types, parts)}), buckets
 

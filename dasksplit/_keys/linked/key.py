@@ -12,7 +12,7 @@ import pyarrow as pa
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._columns.blocks import Block
-from dasksplit._columns.key import NOT_STORED, Countable, Key
+from dasksplit._columns.key import NOT_STORED, Countable, Key, input_columns
 from dasksplit._columns.key_kinds import warn_of_twins
 from dasksplit._keys.linked.counting import CountLinks, LinkSummary
 from dasksplit._keys.linked.links import LinkingValue
@@ -57,7 +57,7 @@ class Linked(Key, kind="linked"):
         solution.groups = list(self.columns)
         audit_spec = solution.about.get("audit", {})
         is_within = solution.parts_each_group
-        described = {"columns": list(self.columns), "ignore": list(self.ignore)}
+        described = {"columns": input_columns(self.columns), "ignore": list(self.ignore)}
         audit_spec = {name: value for name, value in audit_spec.items() if name != "within"}
         audit_spec |= {"groups": [], "within_linked" if is_within else "linked": described}
         solution.about = solution.about | {"audit": audit_spec}
@@ -80,7 +80,7 @@ def linked(*columns: Hashable, ignore: Iterable[Any] = ()) -> Linked:
     ----------
     *columns : str
         The names of the columns. A name may be a field of a struct or JSON object, such as
-        "meta.site".
+        "meta.site". A `text` key may stand in place of a name.
     ignore : list of str or numbers, optional
         Values to treat as null, such as placeholders: they never join rows. The list applies to all
         the columns.

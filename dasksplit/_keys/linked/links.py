@@ -35,7 +35,8 @@ class LinkingValue(Key):
         # Cast each ignored value to the column's type, so that -1 also matches "-1". CSV and the
         # command line have only text.
         fitting = []
-        for value in self.ignore:
+        inner = self.columns[0]
+        for value in map(inner.value_of, self.ignore) if isinstance(inner, Key) else self.ignore:
             with suppress(pa.ArrowException, OverflowError):
                 fitting.append(pa.array([value]).cast(column.type))
         if not fitting or column.null_count == len(column):

@@ -15,12 +15,8 @@ Each shuffle group takes partitions from all over the frame.
 from __future__ import annotations
 
 import math
-import os
 import pickle
-import tempfile
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +32,7 @@ from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
 from dasksplit._engine.futures import persist
 from dasksplit._engine.running import active_client, unique_name
+from dasksplit._engine.scratch import ScratchFile, scratch_folder
 from dasksplit._engine.tasks import Graph, List, TaskRef, add_task
 from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import Rows, joined
@@ -162,17 +159,16 @@ class PieceFile:
     """
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
-        folder, self._starts = _temporary_folder(), [0]
+        self._starts = [0]
         try:
-            handle, self._path = tempfile.mkstemp(prefix="dasksplit-mix-", dir=folder)
-            weakref.finalize(self, _remove, self._path)
-            with open(handle, "wb") as file:
+            self._file = ScratchFile("dasksplit-mix-")
+            with open(self._file.path, "wb") as file:
                 for piece in pieces:
                     self._starts.append(self._starts[-1] + file.write(piece))
         except OSError as error:
             raise SplitError(
-                f"Shuffling the rows needs disk space in {folder} ({error.strerror}). Set Dask's "
-                "temporary-directory, lower dasksplit.mix-size, or pass shuffle=False."
+                f"Shuffling the rows needs disk space in {scratch_folder()} ({error.strerror}). "
+                "Set Dask's temporary-directory, lower dasksplit.mix-size, or pass shuffle=False."
             ) from None
 
     def read(self, piece: int) -> Rows:
@@ -181,23 +177,9 @@ class PieceFile:
         return rows
 
     def _bytes(self, piece: int) -> bytes:
-        with open(self._path, "rb") as file:
+        with open(self._file.path, "rb") as file:
             file.seek(self._starts[piece])
             return file.read(self._starts[piece + 1] - self._starts[piece])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PieceFile, ([self._bytes(piece) for piece in range(len(self._starts) - 1)],)
-
-
-def _temporary_folder() -> str:
-    from distributed import get_worker
-
-    # Prefer the worker's folder, which Dask cleans up even if the worker is killed.
-    with suppress(ValueError):
-        return str(get_worker().local_directory)
-    return str(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
-
-
-def _remove(path: str) -> None:
-    with suppress(FileNotFoundError):
-        os.remove(path)

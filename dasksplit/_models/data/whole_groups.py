@@ -52,9 +52,8 @@ def require_whole_groups(cv: Cv, readers: list[SplitReader], inputs: ModelInputs
     identifiers = list(identifiers_of(inputs.keys).values())
     # If rows are linked by several columns, the groups are whole exactly when no value of any of
     # those columns is on both sides. So check each column by itself.
-    keys = [[each] for each in identifiers] or [
-        learned(inputs.keys, FrameSource(inputs.df, inputs.attached))
-    ]
+    source = FrameSource(inputs.df, inputs.attached)
+    keys = [learned(key, source) for key in [[each] for each in identifiers] or [inputs.keys]]
     counts_nulls = not identifiers and inputs.missing != "drop"
     with named_pass("checking groups"):
         for splits in dict.fromkeys(reader.splits for reader in readers):

@@ -51,7 +51,7 @@ class JsonLinesSource(TextSource):
         for piece in self.pieces:
             with piece.file.reading():
                 if (run := next(piece.records(2**17), None)) is not None:
-                    self._declare(_types_of(piece.file, run))
+                    self._declare(_types_of(piece.file.location, run))
                     return
         raise SplitError(f"{location} is empty: it has no rows.")
 
@@ -76,7 +76,7 @@ class JsonLinesSource(TextSource):
     def is_same_table(self, file: DataFile) -> bool:
         with file.reading():
             runs = _pieces(self._encoding, setting("block-size"), file)[0].records(2**17)
-            names = {name for run in islice(runs, 1) for name in _types_of(file, run)}
+            names = {name for run in islice(runs, 1) for name in _types_of(file.location, run)}
         # Lines may lack fields, so most of the names will do.
         return 2 * len(names & set(self._types)) > len(names | set(self._types))
 
@@ -105,7 +105,7 @@ class _Reader:
 
     def __call__(self, piece: TextPiece) -> Iterator[tuple[pa.Table, pa.Table | None]]:
         names = [name for name in self.schema.names if name in self.types] or list(self.types)[:1]
-        parse = partial(_parse, piece.file, {name: self.types[name] for name in names})
+        parse = partial(_parse, piece.file.location, {name: self.types[name] for name in names})
         hive = [field for field in self.schema if field.name not in self.types]
         with piece.file.reading():
             runs = piece.records(self.block_size)
@@ -142,12 +142,17 @@ def _with_arrow(records: pa.Array, types: Types, other_fields: str) -> pa.Table 
     return None
 
 
-def _parse(file: DataFile, types: Types, records: pa.Array) -> pa.Table:
+def parse_lines(records: pa.Array) -> pa.Table:
+    """Parse lines that are not in a file yet, into the types that they show."""
+    return _parse("The table", _types_of("The table", records), records)
+
+
+def _parse(origin: object, types: Types, records: pa.Array) -> pa.Table:
     """Parse lines into the given types, with Arrow if possible and otherwise in Python."""
     table = _with_arrow(records, types, "ignore")
     if table is not None:
         return table
-    rows = _objects(file, records)
+    rows = _objects(origin, records)
     columns = {}
     for name, kind in types.items():
         values = [row.get(name) for row in rows]
@@ -157,7 +162,7 @@ def _parse(file: DataFile, types: Types, records: pa.Array) -> pa.Table:
     return pa.table(columns, _schema(types))
 
 
-def _objects(file: DataFile, records: pa.Array) -> list[dict[str, Any]]:
+def _objects(origin: object, records: pa.Array) -> list[dict[str, Any]]:
     rows = []
     for line in records.to_pylist():
         try:
@@ -166,7 +171,7 @@ def _objects(file: DataFile, records: pa.Array) -> list[dict[str, Any]]:
             row = None
         if not isinstance(row, dict):
             raise SplitError(
-                f"{file.location} is not JSON Lines: the line {line.strip()[:60]!r} is not one "
+                f"{origin} is not JSON Lines: the line {line.strip()[:60]!r} is not one "
                 "whole JSON object. Fix it, or save the data with one object on each line."
             )
         rows.append(row)
@@ -178,14 +183,14 @@ def _piece_types(types: Types, block_size: int, piece: TextPiece) -> Types:
     with piece.file.reading():
         for run in piece.records(block_size):
             if _with_arrow(run, types, "error") is None:
-                types = _united([types, _types_of(piece.file, run)])
+                types = _united([types, _types_of(piece.file.location, run)])
     return types
 
 
-def _types_of(file: DataFile, records: pa.Array) -> Types:
+def _types_of(origin: object, records: pa.Array) -> Types:
     """Infer the type of each field in some lines."""
     # Arrow's own inference would turn text into times, and round long integers.
-    rows = _objects(file, records)
+    rows = _objects(origin, records)
     types: Types = dict.fromkeys(name for row in rows for name in row)
     for name in types:
         values = [row.get(name) for row in rows]
