@@ -14,6 +14,9 @@ ONE_CSV = (10_000_000, 1_000_000, 10)
 MANY_GROUPS = (40_000_000, 10_000_000, 40)
 SMALL_FILES = (2_000_000, 100_000, 2_000)
 MANY_FILES = (40_000_000, 1_000_000, 5_000)
+# Documents, those that are no copies, and files.
+CORPUS = (200_000, 160_000, 8)
+LARGE_CORPUS = (2_000_000, 1_600_000, 80)
 
 FLOOR = "Floor"
 GROUP = "--groups user_id"
@@ -137,6 +140,14 @@ SUITES = {
         Job("DuckDB + SciPy + loop", "logs.duckdb_plan_linked", prepare="logs.with_devices"),
         Job("dasksplit", "logs.plan_linked", prepare="logs.with_devices"),
         Job(FLOOR, "floors.read", prepare="logs.with_devices"),
+    ],
+    "near-copies": [
+        Job(title, function, (), CORPUS, make="texts.make_corpus", check="texts.check_plan")
+        for title, function in (("rensa", "texts.rensa_plan"), ("dasksplit", "texts.plan"))
+    ],
+    "growth-near-copies": [
+        Job(f"{data[0]:,} documents", "texts.plan", (), data, "1GB", make="texts.make_corpus")
+        for data in (CORPUS, LARGE_CORPUS)
     ],
     "sgd": [
         Job("dasksplit cross_val_score", "ours.cross_validate"),
