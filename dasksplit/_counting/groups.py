@@ -144,6 +144,9 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
     def packed(self, part: GroupCounts) -> GroupCounts:
         return replace(part, by_class={k: c.narrowed() for k, c in part.by_class.items()})
 
+    def for_merging(self) -> CountGroups:
+        return replace(self, groups=[], select=None)  # A key may hold a large table.
+
     def refuse_extent(self, estimate: Extent) -> None:
         if estimate.keys > _SURELY_MORE * self.max_groups:
             raise _too_many_groups(self.max_groups)

@@ -46,6 +46,10 @@ class KeyedAggregation(PooledAggregation[Part, Summary]):
         """Return a part in its most compact form, for storing or sending it."""
 
     @abstractmethod
+    def for_merging(self) -> KeyedAggregation[Part, Summary]:
+        """Return a copy that can only merge and pack, and is small enough to go with each task."""
+
+    @abstractmethod
     def refuse_extent(self, estimate: Extent) -> None:
         """Raise an error if the estimated total is clearly above a limit."""
 

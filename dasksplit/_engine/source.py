@@ -238,9 +238,9 @@ class Source(ABC):
         aggregation.refuse_extent(estimate)
         memory.refuse_groups(estimate)
         bits = (estimate.bytes // memory.largest_part).bit_length()
-        step = partial(_step_and_cut, aggregation, bits)
-        graph, keys = self.pooled_tasks("count", step, aggregation.reads())
-        merge = partial(_merge_and_pack, aggregation)
+        step = partial(_step_and_cut, bits)
+        graph, keys = self.pooled_tasks("count", step, aggregation.reads(), Broadcast(aggregation))
+        merge = partial(_merge_and_pack, aggregation.for_merging())
         return aggregation.merge(run(graph, by_bucket(graph, keys, 2**bits, merge, merge)))
 
     def _merged_totals(self, aggregations: Aggregations) -> list[Any]:
@@ -358,7 +358,7 @@ def _call_run(
 
 
 def _step_and_cut(
-    aggregation: KeyedAggregation[T, Any], bits: int, blocks: Iterable[Block], task: int
+    bits: int, blocks: Iterable[Block], task: int, aggregation: KeyedAggregation[T, Any]
 ) -> list[list[T]]:
     """Aggregate a task's blocks, and cut the result into ``2**bits`` buckets by key."""
     (part,) = step_all(blocks, task, [aggregation])
