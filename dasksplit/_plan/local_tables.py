@@ -16,13 +16,14 @@ from dasksplit._base.arrays import Array, rows_by_code
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._base.tables import take_rows
 from dasksplit._engine.source import Selection
+from dasksplit._frames.file_versions import FileVersions
 from dasksplit._frames.views import Fold, Side, View
 from dasksplit._plan.applying import Applied
 from dasksplit._plan.fold_column import fold_codes, fold_values
 from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import LocatedRows, Rule
 from dasksplit._rules.schemes import NO_FOLD, TEST
-from dasksplit._sources.lazy_frames import for_plan_by_position
+from dasksplit._sources.lazy_frames import steady_query
 from dasksplit._sources.memory import MemorySource
 from dasksplit._sources.selections import selections_of, with_selections
 from dasksplit._sources.tables import is_lazy_frame, memory_source
@@ -33,7 +34,7 @@ _DROPPED = np.iinfo(np.int64).min  # The code of a row that `missing` or `unseen
 def applied_locally(table: Any, rule: Rule, unseen: str) -> Applied:
     """Apply a rule to a table in memory, or to a LazyFrame."""
     if is_lazy_frame(table):
-        applied: Applied = _OnLazyFrame(for_plan_by_position(table, rule), rule, unseen)
+        applied: Applied = _OnLazyFrame(table, rule, unseen)
     else:
         applied = _InMemory(table, rule, unseen)
     return _Recorded(applied, rule, selections_of(table))
@@ -161,8 +162,11 @@ class _OnLazyFrame(Applied):
     """
 
     def __init__(self, frame: Any, rule: Rule, unseen: str) -> None:
-        self._frame, self._rule, self._source = frame, rule, memory_source(frame)
+        self._rule, self._source = rule, memory_source(frame)
         self._inputs = _inputs(self._source, rule, unseen)
+        keys = self._source.stored_names(self._inputs.required)
+        self._frame, files = steady_query(frame, rule, keys)
+        self._file_versions = FileVersions(files)
         self._scratch = f"dasksplit-{uuid.uuid4().hex}"
 
     def _with_scratch(self, compute: Callable[[list[LocatedRows]], Array]) -> tuple[Any, Any]:
@@ -179,6 +183,10 @@ class _OnLazyFrame(Applied):
             partial(_on_batch, self._rule, self._inputs, compute),
             return_dtype=pl.Int64,
             is_elementwise=self._rule.by_position is None,
+        )
+        # A function of a constant is called once in each run of the query.
+        numbers += pl.lit(0, pl.Int64).map_batches(
+            partial(_if_unchanged, self._file_versions), return_dtype=pl.Int64, returns_scalar=True
         )
         return self._frame.with_columns(numbers.alias(self._scratch)), pl.col(self._scratch)
 
@@ -202,6 +210,11 @@ class _OnLazyFrame(Applied):
         dtype = values(pl.Series(dtype=pl.Int64)).dtype
         folds = codes.map_batches(values, return_dtype=dtype, is_elementwise=True)
         return frame.filter(codes != _DROPPED).with_columns(folds.alias(column)).drop(self._scratch)
+
+
+def _if_unchanged(files: FileVersions, value: Any) -> Any:
+    files.check()
+    return value
 
 
 def _on_batch(

@@ -29,6 +29,7 @@ from dasksplit._rules.rule import Rule
 from dasksplit._sources.arrow.parquet import ParquetSource, RowGroups
 from dasksplit._sources.base import Reader, ReadOptions
 from dasksplit._sources.discovery.files import DataFile
+from dasksplit._sources.lazy_queries import files_behind_keys
 from dasksplit._storage.paths import FsPath
 
 _QUERY = "query-"  # Starts the origin of rows that came from a query.
@@ -160,14 +161,17 @@ def _unchanged(keep_alive: _TemporaryFolder, batch: Any) -> Any:
     return batch
 
 
-def for_plan_by_position(frame: Any, rule: Rule) -> Any:
-    """Run a query once for all sides, if a plan by position was made from such a query.
+def steady_query(frame: Any, rule: Rule, keys: Sequence[Hashable]) -> tuple[Any, list[FsPath]]:
+    """Return a query on whose runs a rule agrees, and the files that must not change for that.
 
-    Each side would otherwise run it anew, and rows that look alike could change places unnoticed.
+    Where runs could disagree unnoticed, the query is run once, and all sides read that result.
     """
-    if rule.by_position is None or not rule.by_position.origin.startswith(_QUERY):
-        return frame
-    return LazyFrameSource(frame, None).scan_in_polars()
+    files: list[FsPath] | None = []
+    if rule.by_position and rule.by_position.origin.startswith(_QUERY):
+        files = None  # Rows that look alike could change places.
+    elif rule.is_split and keys:
+        files = files_behind_keys(frame, keys)
+    return (LazyFrameSource(frame, None).scan_in_polars(), []) if files is None else (frame, files)
 
 
 def _order_checksum(frame: Any) -> Any:

@@ -135,7 +135,7 @@ def test_a_plan_by_position_refuses_other_rows(case, make, events):
 
 def test_a_lazy_frame_stays_lazy_and_reads_only_what_is_needed(by_user, events, events_path):
     read = []
-    noted = pl.col("user").map_batches(lambda s: read.append(len(s)) or s, pl.Int64)
+    noted = pl.col("row").map_batches(lambda s: read.append(len(s)) or s, pl.Int64)
     test = by_user.split(pl.from_pandas(events).lazy().with_columns(noted))[0].test
     assert read == []
     assert test.collect().columns == list(events.columns)
