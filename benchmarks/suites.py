@@ -151,7 +151,7 @@ SUITES = {
     ],
     "sgd": [
         Job("dasksplit cross_val_score", "ours.cross_validate"),
-        Job("the same, on 2 GB workers", "ours.cross_validate", worker_memory="2GB"),
+        Job("the same, on 900 MB workers", "ours.cross_validate", worker_memory="900MB"),
         Job("loop over folds with Incremental", "peers.incremental_loop"),
         Job(FLOOR, "floors.sgd"),
     ],

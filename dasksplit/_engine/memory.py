@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
 from dask.utils import format_bytes
 
 from dasksplit._base.errors import NO_TABLE, SplitError
 from dasksplit._counting.keyed import Extent
-from dasksplit._engine.running import active_client
+from dasksplit._engine.running import active_client, current_worker
 
 if TYPE_CHECKING:
     from distributed import Worker
@@ -89,6 +90,17 @@ def refuse_large_broadcast(size: int) -> None:
     """Refuse a plan that the workers of the active cluster cannot hold."""
     if size > _ANY_MACHINE_HOLDS:
         Memory.of_cluster().refuse_table(size, "The plan")
+
+
+def release_if_short() -> None:
+    """On a worker that has used half its memory, return what Arrow has freed to the system.
+
+    Arrow keeps freed memory for its next use. Dask counts it as taken, and so spills every result.
+    """
+    if (worker := current_worker()) is None or not worker.memory_manager.memory_limit:
+        return
+    if 2 * worker.monitor.get_process_memory() > worker.memory_manager.memory_limit:
+        pa.default_memory_pool().release_unused()
 
 
 def _limit_and_threads(dask_worker: Worker) -> tuple[int, int]:

@@ -7,24 +7,28 @@ import sys
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import cloudpickle
 import dask.config
 import dask.threaded
+import numpy as np
 from dask.base import get_scheduler
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 
+from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitWarning
 from dasksplit._engine.progress import watching
 from dasksplit._engine.tasks import DataNode, Graph, List, Task, TaskRef
 
 if TYPE_CHECKING:
-    from distributed import Client, Future
+    from distributed import Client, Future, Worker
 
 _FAN_IN = 8
+_ALIGNMENT = 8
 _MAX_BYTES_IN_GRAPH = 2**20  # A larger value is sent to the cluster separately.
 
 
@@ -36,6 +40,14 @@ def active_client() -> Client | None:
     except RuntimeError:  # Raised inside a client's event loop, where xgboost optimizes graphs.
         return None
     return owner if distributed and isinstance(owner, distributed.Client) else None
+
+
+def current_worker() -> Worker | None:
+    """Return the `distributed` worker that runs this task, or None."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):
+            return cast("Worker", distributed.get_worker())
+    return None
 
 
 def warn_from_task(message: str) -> None:
@@ -105,9 +117,7 @@ class Broadcast:
 
     @cached_property
     def _size(self) -> int:
-        buffers: list[pickle.PickleBuffer] = []
-        frame = cloudpickle.dumps(self.value, protocol=5, buffer_callback=buffers.append)
-        return len(frame) + sum(memoryview(buffer).nbytes for buffer in buffers)
+        return sum(memoryview(buffer).nbytes for buffer in _pickled(self.value))
 
     def add_to(self, graph: Graph) -> Any:
         """Make the value available in a graph, and return the argument that stands for it."""
@@ -115,13 +125,46 @@ class Broadcast:
         if client is None or self._size <= _MAX_BYTES_IN_GRAPH:
             graph[self.token] = DataNode(self.token, self.value)
             return TaskRef(self.token)
+        parcel = _Parcel(self.value)
         if not _is_alive(self._future, client):
             # Dask warns about graphs that contain large data, but this one has to.
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-                self._future = client.submit(_unpack, self.value, key=unique_name("table"))
+                self._future = client.submit(_same, parcel, key=unique_name("table"))
         assert self._future is not None
-        graph[self._future.key] = _PersistedNode(self._future, self.value)
-        return TaskRef(self._future.key)
+        key = self._future.key
+        graph[key] = _PersistedNode(self._future, parcel)
+        return Task(f"open-{key}", _Parcel.open, TaskRef(key))
+
+
+class _Parcel:
+    """Carries a value between processes, and aligns its arrays in memory when it arrives.
+
+    Dask receives all arrays into one buffer, at any offset. NumPy copies an unaligned array whole
+    for each lookup in it.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def open(self) -> Any:
+        return self._value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        frame, *buffers = _pickled(self._value)
+        return _unpickled, (frame, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers])
+
+
+def _pickled(value: Any) -> list[Any]:
+    """Return a value's pickle, followed by the buffers of its arrays, which are not copied."""
+    buffers: list[pickle.PickleBuffer] = []
+    return [cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append), *buffers]
+
+
+def _unpickled(frame: bytes, buffers: list[Array]) -> _Parcel:
+    # A buffer that is not copied would keep all the received bytes in memory.
+    if any(buffer.ctypes.data % _ALIGNMENT for buffer in buffers):
+        buffers = [buffer.copy() for buffer in buffers]
+    return _Parcel(pickle.loads(frame, buffers=buffers))
 
 
 class _PersistedNode(DataNode):
@@ -159,5 +202,5 @@ def is_current(graph: Graph) -> bool:
     return all(_is_alive(future, active_client() or future.client) for future in futures)
 
 
-def _unpack(value: Any) -> Any:
+def _same(value: Any) -> Any:
     return value

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 import tempfile
 import weakref
 from contextlib import suppress
 
 import dask.config
+
+from dasksplit._engine.running import current_worker
 
 
 class ScratchFile:
@@ -23,9 +24,8 @@ class ScratchFile:
 def scratch_folder() -> str:
     """Return the folder for this process's temporary files."""
     # Prefer the worker's folder, which Dask cleans up even if the worker is killed.
-    if distributed := sys.modules.get("distributed"):
-        with suppress(ValueError):
-            return str(distributed.get_worker().local_directory)
+    if worker := current_worker():
+        return str(worker.local_directory)
     return str(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
 
 

@@ -15,6 +15,7 @@ from dasksplit._columns.blocks import Block, PandasBlock
 from dasksplit._columns.canonical import take_keys
 from dasksplit._columns.hashing import hash_rows
 from dasksplit._columns.key import identifiers_of, input_columns
+from dasksplit._engine.memory import release_if_short
 from dasksplit._engine.running import Broadcast
 from dasksplit._engine.tasks import Graph
 from dasksplit._frames.source import FrameSource
@@ -99,6 +100,7 @@ def _load(
     columns: Columns,
 ) -> Rows:
     """Load one partition, keeping only the rows that at least one split uses."""
+    release_if_short()
     (located,) = rule.walk(blocks, partition, inputs)
     block = located.block
     assert isinstance(block, PandasBlock)

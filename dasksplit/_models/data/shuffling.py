@@ -16,8 +16,9 @@ from __future__ import annotations
 
 import math
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import getitem
 from typing import Any
 
 import dask.config
@@ -30,10 +31,11 @@ from dask.system import CPU_COUNT
 from dasksplit._base.arrays import Array, rows_by_code
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
-from dasksplit._engine.futures import persist
+from dasksplit._engine.futures import Persisted, persist
+from dasksplit._engine.memory import release_if_short
 from dasksplit._engine.running import active_client, unique_name
 from dasksplit._engine.scratch import ScratchFile, scratch_folder
-from dasksplit._engine.tasks import Graph, List, TaskRef, add_task
+from dasksplit._engine.tasks import Graph, List, TaskRef, add_task, inlined
 from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import Rows, joined
 
@@ -104,21 +106,33 @@ def shuffled_rounds(
             )
             yield Window(reads, [whole], rows)
             continue
-        name = unique_name("deal")
-        dealt = [
-            add_task(reads, name, _deal, part, rounds, [*seed, 1, partition])
-            for partition, part in zip(partitions, loaded, strict=True)
-        ]
-        files = persist(reads, dealt)
+        pieces = _dealt(reads, dict(zip(partitions, loaded, strict=True)), rounds, seed)
         for start in range(0, rounds, _ROUNDS_AT_ONCE):
             window: Graph = {}
-            # Dask's work stealing skips tasks named "split-shuffle", so each read stays on the
-            # worker that has the file.
-            take, shuffle, parts = unique_name("split-shuffle"), unique_name("shuffle"), []
-            for at in range(start, min(start + _ROUNDS_AT_ONCE, rounds)):
-                pieces = List(*(add_task(window, take, PieceFile.read, file, at) for file in files))
-                parts.append(add_task(window, shuffle, _shuffle, pieces, [*seed, 2, number, at]))
+            name = unique_name("shuffle")
+            parts = [
+                add_task(window, name, _shuffle, List(*pieces.pop(0)), [*seed, 2, number, at])
+                for at in range(start, min(start + _ROUNDS_AT_ONCE, rounds))
+            ]
             yield Window(window, parts, rows * len(parts) // rounds)
+
+
+def _dealt(
+    graph: Graph, loaded: dict[int, TaskRef], rounds: int, seed: list[int]
+) -> list[list[Persisted]]:
+    """Read and divide some partitions, and return the pieces of each round."""
+    name = unique_name("deal")
+    # One task reads and divides, so that no partition waits in memory for its turn.
+    dealt = [
+        add_task(graph, name, _deal, part, rounds, [*seed, 1, partition])
+        for partition, part in zip(loaded, inlined(graph, list(loaded.values())), strict=True)
+    ]
+    # Dask's work stealing skips tasks of this name, so each piece stays with its file.
+    name = unique_name("split-shuffle")
+    pieces = persist(
+        graph, [add_task(graph, name, getitem, each, at) for each in dealt for at in range(rounds)]
+    )
+    return [pieces[at::rounds] for at in range(rounds)]
 
 
 def _shuffle_groups(
@@ -139,47 +153,46 @@ def _shuffle_groups(
     return [filled[owners == group].tolist() for group in range(count)]
 
 
-def _deal(rows: Rows, rounds: int, seed: list[int]) -> PieceFile:
+def _deal(rows: Rows, rounds: int, seed: list[int]) -> list[_Piece]:
     """Divide a partition's rows at random into one piece per round, and write them to a file."""
+    release_if_short()
     chosen = dict(rows_by_code(np.random.default_rng(seed).integers(rounds, size=len(rows))))
-    pieces = (rows.take(chosen.get(at, np.zeros(0, np.intp))) for at in range(rounds))
-    return PieceFile(pickle.dumps(piece, protocol=5) for piece in pieces)
+    pieces = []
+    try:
+        scratch = ScratchFile("dasksplit-mix-")
+        with open(scratch.path, "wb") as file:
+            for at in range(rounds):
+                piece = pickle.dumps(rows.take(chosen.get(at, np.zeros(0, np.intp))), protocol=5)
+                pieces.append(_Piece(scratch, file.tell(), file.write(piece)))
+    except OSError as error:
+        raise SplitError(
+            f"Shuffling the rows needs disk space in {scratch_folder()} ({error.strerror}). "
+            "Set Dask's temporary-directory, lower dasksplit.mix-size, or pass shuffle=False."
+        ) from None
+    return pieces
 
 
-def _shuffle(pieces: list[Rows], seed: list[int]) -> Rows:
-    rows = joined(pieces)
+def _shuffle(pieces: list[Rows | _Piece], seed: list[int]) -> Rows:
+    rows = joined([pickle.loads(p.read()) if isinstance(p, _Piece) else p for p in pieces])
     return rows.take(np.random.default_rng(seed).permutation(len(rows)))
 
 
-class PieceFile:
-    """A temporary file of pickled pieces.
+@dataclass(frozen=True)
+class _Piece:
+    """Pickled `Rows` in a temporary file.
 
-    The file is deleted when this object is garbage-collected. Pickling the object includes the
-    file's contents, so Dask can move it to another worker.
+    If Dask moves or spills a piece, it turns into those rows. Each piece is a result of its own,
+    because a worker that is short of memory would otherwise copy a whole file to read one.
     """
 
-    def __init__(self, pieces: Iterable[bytes]) -> None:
-        self._starts = [0]
-        try:
-            self._file = ScratchFile("dasksplit-mix-")
-            with open(self._file.path, "wb") as file:
-                for piece in pieces:
-                    self._starts.append(self._starts[-1] + file.write(piece))
-        except OSError as error:
-            raise SplitError(
-                f"Shuffling the rows needs disk space in {scratch_folder()} ({error.strerror}). "
-                "Set Dask's temporary-directory, lower dasksplit.mix-size, or pass shuffle=False."
-            ) from None
+    file: ScratchFile
+    start: int
+    size: int
 
-    def read(self, piece: int) -> Rows:
-        """Return one piece."""
-        rows: Rows = pickle.loads(self._bytes(piece))
-        return rows
-
-    def _bytes(self, piece: int) -> bytes:
-        with open(self._file.path, "rb") as file:
-            file.seek(self._starts[piece])
-            return file.read(self._starts[piece + 1] - self._starts[piece])
+    def read(self) -> bytes:
+        with open(self.file.path, "rb") as file:
+            file.seek(self.start)
+            return file.read(self.size)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PieceFile, ([self._bytes(piece) for piece in range(len(self._starts) - 1)],)
+        return pickle.loads, (self.read(),)
