@@ -21,7 +21,7 @@ from dasksplit._engine.tasks import Graph
 from dasksplit._text.examples import FindTexts
 from dasksplit._text.key import Text
 from dasksplit._text.normalizing import as_digests
-from dasksplit._text.passages import CollectPassages, CountRowsWithPassages, Passages, distinct
+from dasksplit._text.passages import CollectPassages, Passages, distinct, rows_with_passages
 from dasksplit._text.shingles import Shingles
 
 
@@ -99,7 +99,7 @@ def shared_passages(sides: Sequence[Source], passages: Passages) -> tuple[Passag
     hashes, counts = np.unique(np.concatenate(found), return_counts=True)
     shared = replace(passages, known=hashes[counts > 1])
     has_any = (counts > 1).any()
-    return shared, [side.count(CountRowsWithPassages(shared)) if has_any else 0 for side in sides]
+    return shared, [rows_with_passages(side, shared) if has_any else 0 for side in sides]
 
 
 def example_texts(

@@ -100,6 +100,10 @@ class Key(ABC):
         """Return how a report shows one of the key's values."""
         return value
 
+    def example_of(self, value: Any, rows: Countable) -> Any:
+        """Like `describe`, but it may look through the rows for one that has this value."""
+        return self.describe(value)
+
     def check_groups(self, values: pa.Array, sizes: Array, rows: Countable) -> None:  # noqa: B027
         """Warn about odd groups, given each value that a splitter has counted and its rows."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +18,29 @@ _LARGE_ROWS = 2**18
 
 class PooledAggregation(Aggregation[Part, Summary]):
     """An aggregation whose `step` may be given the rows of several partitions as one block."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TallyRows(PooledAggregation[int, int]):
+    """Adds up the number that a function gives for each block."""
+
+    columns: list[Hashable]
+    of_block: Callable[[Block], int]
+
+    def reads(self) -> list[Hashable]:
+        return self.columns
+
+    def start(self) -> int:
+        return 0
+
+    def step(self, part: int, block: Block) -> int:
+        return part + self.of_block(block)
+
+    def merge(self, parts: Sequence[int]) -> int:
+        return sum(parts)
+
+    def finish(self, total: int) -> int:
+        return total
 
 
 def pooled(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from dasksplit._audit.checks.base import AllSides
 from dasksplit._audit.checks.groups import loosely
 from dasksplit._audit.checks.texts import text_key
 from dasksplit._audit.report import AuditReport
@@ -22,7 +21,7 @@ from dasksplit._columns.table import KeyTable
 from dasksplit._counting.groups import CountGroups
 from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._digests.rows import Digester
-from dasksplit._engine.source import Source
+from dasksplit._engine.source import AllSides, Source
 from dasksplit._rules.dealers import TableDealer
 from dasksplit._rules.locators import Found, Inputs, ValueLocator
 from dasksplit._rules.rule import Rule

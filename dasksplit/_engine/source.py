@@ -317,6 +317,20 @@ class Source(ABC):
         return run_each("tally", function, calls)
 
 
+@dataclass(frozen=True)
+class AllSides:
+    """Several sides treated as one source, so that a key can learn from all their rows."""
+
+    tables: list[Source]
+    # False, because the audit has its own warning about keys that are spelled in two ways.
+    is_text = False
+
+    def count(self, aggregation: Aggregation[Any, Any]) -> Any:
+        """Return the summary of all sides."""
+        totals = [source.totals(aggregation)[0] for source in self.tables]
+        return aggregation.finish(aggregation.merge(totals))
+
+
 def previewed(count: int) -> list[int]:
     """Choose the partitions that `Source.preview` reads."""
     return list(spread(count, _PREVIEWED_PARTITIONS).tolist())

@@ -7,25 +7,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dasksplit._audit.checks.base import AllSides
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.hashing import hash_rows
 from dasksplit._columns.table import KeyTable
-from dasksplit._counting.pooled import PooledAggregation
-from dasksplit._engine.source import Source
+from dasksplit._counting.pooled import PooledAggregation, TallyRows
+from dasksplit._engine.source import AllSides, Source
 from dasksplit._plan.renaming import with_key
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
-from dasksplit._text.examples import FindTexts
-from dasksplit._text.key import Text, near_copy_keys
-from dasksplit._text.normalizing import as_digests
+from dasksplit._text.key import Text, near_copy_keys, seen_texts
 
 
 def with_late_copies(
@@ -35,7 +32,7 @@ def with_late_copies(
 
     `open_held` opens the planned rows in an append. Otherwise `new` must include them.
     """
-    rule = solution.rule
+    solution, rule = replace(solution), solution.rule
     for key in near_copy_keys(solution.group_key):
         if len(solution.group_key) > 1:
             raise SplitError(
@@ -46,6 +43,7 @@ def with_late_copies(
             _require_planned_texts(rule, key, new)
         rows = AllSides([new] if held is None else [held, new])
         found = key.learn(rows)
+        found.finish_plan(solution)
         if found.copies is None or found.originals is None:
             continue
         known = key.originals_of(found.copies.keys[0])
@@ -61,9 +59,10 @@ def with_late_copies(
         torn = _torn(found.originals, sides)
         conflicts = torn[is_new[torn]]
         if len(conflicts) and not rule.drops_conflicts:
+            shown = key.exact.example_of(found.copies.keys[0][int(conflicts[0])].as_py(), rows)
             raise SplitError(
                 f"A new text is a near copy of texts in different folds, so the folds would leak: "
-                f"{_text_of(found, conflicts[0], rows)!r}. Plan again on all the data, or pass "
+                f"{shown!r}. Plan again on all the data, or pass "
                 'conflicts="drop" (--conflicts drop) to leave such rows out.'
             )
         originals = known.take(pa.array(leaders, mask=np.isin(np.arange(len(sides)), conflicts)))
@@ -71,29 +70,32 @@ def with_late_copies(
     return replace(solution, rule=rule)
 
 
-def check_copies_are_known(solution: Solution, source: Source) -> None:
-    """Refuse a table whose near copies a plan by hash would put into different folds.
+def check_copies_are_known(solution: Solution, open_table: Callable[[], Source]) -> None:
+    """Refuse a table that may have near copies which a plan by hash has not seen.
 
-    Other plans list their groups, and so refuse every text that they have not seen.
+    Such a plan lists only the texts that have copies, so it recognises its texts only all together.
+    Other plans list their groups, and refuse each text that they have not seen.
     """
-    for key in near_copy_keys(solution.group_key):
-        source.require(required := solution.rule.locators[0].required)
-        if source.identity(required) == solution.data:
-            return
-        found = key.learn(source)
-        if found.copies is None or found.originals is None:
-            continue
-        (copies,) = found.copies.keys
-        sides = _sides(solution.rule, key, key.originals_of(copies))
-        # A known conflict joins folds only until the rule refuses it, or drops it.
-        is_conflict = np.asarray(pc.is_in(copies, key.conflicting))
-        sides[np.isin(found.originals, found.originals[is_conflict])] = -1
-        if len(torn := _torn(found.originals, sides)):
+    if not solution.rule.by_hash or not (keys := near_copy_keys(solution.group_key)):
+        return
+    source = open_table()
+    source.require(required := solution.rule.locators[0].required)
+    if source.identity(required) == solution.data:
+        return
+    for key in keys:
+        checksum = source.count(TallyRows([key.exact], partial(_sum_of_ids, key.exact))) % 2**64
+        if str(checksum) not in seen_texts(solution):
             raise SplitError(
-                "This table has near copies that the plan has not seen, and would part them, such "
-                f"as {_text_of(found, torn[0], source)!r}. Plan again on this table, or add the "
-                "new rows to the plan's output with append=True (--append)."
+                "This table does not have exactly the planned texts. A plan by the hash of "
+                f"{key!r} cannot tell which are new, and might part one from its near copy. For "
+                "some of the planned rows, split all of them and filter afterwards. For new rows, "
+                "plan again on all the data, or add them to the plan's output with append=True "
+                "(--append)."
             )
+
+
+def _sum_of_ids(key: Text, block: Block) -> int:
+    return int(key.ids_of(block)[0].sum())
 
 
 def _planned(rule: Rule, key: Text) -> tuple[KeyTable, Array] | None:
@@ -124,12 +126,6 @@ def _torn(clusters: Array, sides: Array) -> Array:
     np.maximum.at(highest, clusters, sides)
     is_lower = (sides >= 0) & (sides < highest[clusters])
     return np.flatnonzero(np.isin(clusters, clusters[is_lower]))
-
-
-def _text_of(key: Text, place: int, rows: AllSides | Source) -> str:
-    assert key.copies is not None
-    wanted = as_digests(key.copies.keys[0].take([int(place)]))[:, 0]
-    return str(*rows.count(FindTexts(key.columns[0], key.exact.ids_of, wanted)).values())
 
 
 def _grown(key: Text, copies: KeyTable, originals: pa.Array) -> Text:

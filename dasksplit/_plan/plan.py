@@ -38,7 +38,6 @@ from dasksplit._sources.discovery.files import refuse_inside_source
 from dasksplit._sources.tables import Table, as_frame, as_source, is_in_memory, is_lazy_frame
 from dasksplit._storage.layout import Manifest
 from dasksplit._storage.paths import FsPath, PathLike, StorageOptions
-from dasksplit._text.key import near_copy_keys
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -450,8 +449,7 @@ class Plan:
             return
         check_output(source, location, column, overwrite)
         source.check_cluster()
-        if rule.by_hash:
-            check_copies_are_known(plan._solution, source)
+        check_copies_are_known(plan._solution, lambda: source)
         source = in_format(source, rule, format)
         plan = plan._handling(missing, conflicts)
         encode = partial(plan_file.encode, plan._solution)
@@ -614,8 +612,8 @@ class Plan:
         return Plan(replace(self._solution, rule=rule), self._attached, self._manifest)
 
     def _apply(self, df: Table, unseen: str) -> Applied:
-        if self._rule.value.by_hash and near_copy_keys(key := self._solution.group_key):
-            check_copies_are_known(self._solution, as_source(df, self._attached, needed=key))
+        key = self._solution.group_key
+        check_copies_are_known(self._solution, partial(as_source, df, self._attached, needed=key))
         if is_in_memory(df) or is_lazy_frame(df):
             return applied_locally(df, self._rule.value, unseen)
         return AppliedToDask(as_frame(df, self._rule.value), self._attached, self._rule, unseen)

@@ -30,6 +30,7 @@ from dasksplit._columns.whole_numbers import with_suffix
 # positions are None if every row is kept.
 Found: TypeAlias = tuple[Array, Array | None]
 Locate: TypeAlias = Callable[[Block, Array | None], Found]
+_SHOWN_CHARACTERS = 100
 
 
 @dataclass(frozen=True)
@@ -214,6 +215,16 @@ def usable_rows(
     return kept
 
 
+def unseen_keys(names: list[Hashable], block: Block, rows: Array) -> SplitError:
+    """Return the error for rows whose key is not in the plan. It shows what the key reads."""
+    values = key_values(take_keys(block.keys(input_columns(names)), rows[:100]))
+    shown = [value[:_SHOWN_CHARACTERS] if isinstance(value, str) else value for value in values]
+    return SplitError(
+        f"{listed(names)} has keys that the plan has never seen, such as "
+        f"{listed(list(dict.fromkeys(shown)), 5)}. {UNSEEN_WAYS}"
+    )
+
+
 @dataclass(eq=False)
 class GroupLocator(ValueLocator):
     """Maps each row to the number of its key in the table of planned keys."""
@@ -264,16 +275,12 @@ class GroupLocator(ValueLocator):
         if not len(units) or units.min() >= 0:
             return units, kept
         if inputs.unseen == "error":
-            raise self._unseen(take_keys(keys, np.flatnonzero(units < 0)[:100]))
+            unseen = np.flatnonzero(units < 0)
+            for among in (kept, rows):
+                unseen = unseen if among is None else among[unseen]
+            raise unseen_keys(self.columns, block, unseen)
         seen = np.flatnonzero(units >= 0)
         return units[seen], seen if kept is None else kept[seen]
-
-    def _unseen(self, keys: Keys) -> SplitError:
-        examples = listed(list(dict.fromkeys(key_values(keys))), 5)
-        return SplitError(
-            f"{listed(self.columns)} has keys that the plan has never seen, such as {examples}. "
-            + UNSEEN_WAYS
-        )
 
     def sample(self, most: int) -> Array:
         return spread(len(self.table), most)

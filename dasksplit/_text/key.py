@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._columns.blocks import ArrowBlock, Block
-from dasksplit._columns.key import Countable, Key, keys_among
+from dasksplit._columns.key import NOT_STORED, Countable, Key, keys_among
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.key_counts import KeyCounts
+from dasksplit._rules.solution import Solution
 from dasksplit._text.examples import FindTexts
 from dasksplit._text.near_copies import find_clusters
 from dasksplit._text.normalizing import (
@@ -50,6 +51,8 @@ class Text(Key, kind="text"):
     # position of its original in that table. That is -1 for a late copy of texts in two folds.
     copies: KeyTable | None = field(default=None, compare=False)
     originals: Array | None = field(default=None, compare=False)
+    # Identifies the texts that `learn` has seen, in any order. A plan by hash keeps it in `about`.
+    checksum: int = field(default=0, compare=False, metadata=NOT_STORED)
 
     @property
     def learns(self) -> bool:
@@ -74,7 +77,11 @@ class Text(Key, kind="text"):
         key = self.with_copies(as_keys(found.digests[shared]), originals.filter(shared))
         sizes = np.bincount(found.firsts, found.rows).astype(np.int64)
         key._warn_of_giant(originals, sizes, found.all_rows, found.all_documents, rows)
-        return key
+        return replace(key, checksum=found.checksum)
+
+    def finish_plan(self, solution: Solution) -> None:
+        if self.learns and solution.rule.by_hash:
+            solution.about = solution.about | {"texts": [*seen_texts(solution), str(self.checksum)]}
 
     def with_copies(self, copies: pa.Array, originals: pa.Array) -> Text:
         """Return the key in which these digests have these originals, which are among them.
@@ -121,6 +128,10 @@ class Text(Key, kind="text"):
         """Return the first word of each row's value, in the form that `FindTexts` takes."""
         return Shingles(as_digests(self.read(block))[:, 0], np.arange(len(block)))
 
+    def example_of(self, value: bytes, rows: Countable) -> str:
+        finder = FindTexts(self.columns[0], self.ids_of, np.frombuffer(value, np.uint64, 1))
+        return str(next(iter(rows.count(finder).values()), value.hex()))
+
     def check_groups(self, values: pa.Array, sizes: Array, rows: Countable) -> None:
         if self.similarity is None:  # Otherwise `learn` has warned.
             sizes = sizes * np.asarray(values.is_valid())
@@ -133,8 +144,7 @@ class Text(Key, kind="text"):
         least = max(_GIANT_ROWS, min(_GIANT_FACTOR * usual, all_rows / 2), _GIANT_SHARE * all_rows)
         if sizes.max(initial=0) < least:
             return
-        wanted = as_digests(values.take([int(sizes.argmax())]))[:, 0]
-        (shown,) = rows.count(FindTexts(self.columns[0], self.ids_of, wanted)).values()
+        shown = self.example_of(values[int(sizes.argmax())].as_py(), rows)
         warn(
             f"{sizes.max():,} of the {all_rows:,} texts are copies of one another, so they form "
             f"one giant group. One of them is {shown!r}. If it is boilerplate, remove those rows."
@@ -144,6 +154,11 @@ class Text(Key, kind="text"):
         given = {"similarity": self.similarity, "overlap": self.overlap}
         options = "".join(f", {name}={value}" for name, value in given.items() if value)
         return f"text({self.columns[0]!r}{options})"
+
+
+def seen_texts(solution: Solution) -> list[str]:
+    """Return the checksums of the tables whose near copies a plan by hash has found."""
+    return list(solution.about.get("texts", ()))
 
 
 def near_copy_keys(names: Iterable[Hashable]) -> list[Text]:

@@ -49,8 +49,9 @@ class Clusters:
     digests: Array
     rows: Array
     firsts: Array  # For each document, the position of the first document of its cluster.
-    all_rows: int = 0  # These two count all documents, also those that are not listed.
+    all_rows: int = 0  # These three cover all documents, also those that are not listed.
     all_documents: int = 0
+    checksum: int = 0  # The sum of every row's id, modulo 2**64.
 
     def __sizeof__(self) -> int:
         return int(self.digests.nbytes + self.rows.nbytes + self.firsts.nbytes)
@@ -155,7 +156,7 @@ class _Steps:
         # The most repeated document is listed too, for the warning about a giant cluster.
         listed = np.concatenate([second[similar], own[:, _ROWS].argsort()[-1:]])
         found = np.concatenate([others[first[similar], :_SKETCH], own[listed, :_SKETCH]])
-        totals = int(own[:, _ROWS].sum()), len(own)
+        totals = int(own[:, _ROWS].sum()), len(own), int(own[:, 0] @ own[:, _ROWS])
         return _clusters(found[:, :_ROWS], found[:, _ROWS], pairs[similar], *totals)
 
     def merge(self, parts: Sequence[Clusters]) -> Clusters:
@@ -167,6 +168,7 @@ class _Steps:
             ),
             sum(part.all_rows for part in parts),
             sum(part.all_documents for part in parts),
+            sum(part.checksum for part in parts) % 2**64,
         )
         if np.count_nonzero(merged.firsts != np.arange(len(merged.firsts))) > self.most_documents:
             raise SplitError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.table import KeyTable
-from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._counting.pooled import PooledAggregation, TallyRows
 from dasksplit._engine.source import Source
 from dasksplit._text.normalizing import normalized_windows, read_texts
 from dasksplit._text.shingles import Shingles, shingles_of, words_of
@@ -96,41 +96,24 @@ class CollectPassages(PooledAggregation[Array, Array]):
         return total
 
 
-@dataclass(frozen=True, eq=False)
-class CountRowsWithPassages(PooledAggregation[int, int]):
-    """Counts the rows that have one of the passages."""
-
-    passages: Passages
-
-    def reads(self) -> list[Hashable]:
-        return [self.passages.column]
-
-    def start(self) -> int:
-        return 0
-
-    def step(self, part: int, block: Block) -> int:
-        return part + int(np.count_nonzero(self.passages(block)))
-
-    def merge(self, parts: Sequence[int]) -> int:
-        return sum(parts)
-
-    def finish(self, total: int) -> int:
-        return total
+def rows_with_passages(source: Source, passages: Passages) -> int:
+    """Count the rows that have one of the passages."""
+    return source.count(TallyRows([passages.column], partial(_matches, passages)))
 
 
-class CountShortTexts(CountRowsWithPassages):
-    """Counts the texts that are shorter than a passage."""
+def _matches(passages: Passages, block: Block) -> int:
+    return int(np.count_nonzero(passages(block)))
 
-    def step(self, part: int, block: Block) -> int:
-        for texts in normalized_windows(read_texts(block, self.passages.column)):
-            words = words_of(texts)[1]
-            part += int(np.count_nonzero((words > 0) & (words < self.passages.length)))
-        return part
+
+def _short_texts(passages: Passages, block: Block) -> int:
+    windows = normalized_windows(read_texts(block, passages.column))
+    lengths = (words_of(texts)[1] for texts in windows)
+    return sum(int(np.count_nonzero((n > 0) & (n < passages.length))) for n in lengths)
 
 
 def short_text_warnings(test: Source, passages: Passages) -> list[str]:
     """Return a warning if some test texts are too short to be found inside others."""
-    if not (count := test.count(CountShortTexts(passages))):
+    if not (count := test.count(TallyRows([passages.column], partial(_short_texts, passages)))):
         return []
     return [
         f"{count:,} of the test texts have fewer than {passages.length} words, so they are not "

@@ -79,6 +79,14 @@ def test_csv(events, bucket, out, flags, options, calm):
     assert numbers(rows(str(out), options)) == numbers(calm)
 
 
+def test_drop_shared(events, small, bucket, out, flags, options):
+    (train := bucket / "train.parquet").write(small.read_bytes())
+    (test := bucket / "test.parquet").write(events[events.user < 9].to_parquet(index=False))
+    cli("drop-shared", train, test, out, "--groups", "user", *flags)
+    kept = dd.read_parquet(str(out), storage_options=options).row.compute()
+    assert kept.tolist() == events.row[events.user >= 9].tolist()
+
+
 def test_overwrite(small, out, flags, options, calm):
     cli("split", small, out, *OTHER_METHOD, *flags)
     assert "already exists" in cli("split", small, out, *METHOD, *flags, status=2)

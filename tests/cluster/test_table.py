@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from dasksplit import GroupKFold
+from dasksplit._engine.running import Broadcast
+from dasksplit._engine.tasks import add_task
 from tests.cluster.support import wait_until
 from tests.helpers import write_files
 
@@ -99,3 +101,11 @@ def test_a_worker_fetches_it_again_only_if_the_memory_manager_dropped_it(
     assert sum(len(test) for _, test in splits) == GROUPS
     assert table_fetches(client) - fetched == 2
     assert len(uploads) == 1
+
+
+def test_its_arrays_are_aligned_on_the_workers(client):
+    # NumPy would copy an unaligned array for each lookup in it.
+    shared, graph = Broadcast([np.zeros(3, np.int8), np.arange(10**6)]), {}
+    check = add_task(graph, "check", lambda arrays: arrays[1].flags.aligned, shared.add_to(graph))
+    for worker in client.nthreads():
+        assert client.get(graph, check.key, workers=[worker], sync=True)

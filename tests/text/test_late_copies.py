@@ -1,8 +1,10 @@
 """Near copies that arrive after planning join their originals."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import SGDRegressor
 
 import dasksplit as ds
 from tests.text.corpus import is_whole, words
@@ -45,13 +47,27 @@ def test_extend_needs_the_originals(case, corpus):
         plan.extend(late(corpus))
 
 
-def test_a_hash_plan_refuses_copies_that_it_would_part(corpus):
+def test_a_hash_plan_takes_only_the_texts_that_it_has_searched(corpus, tmp_path):
     plan, everything = ds.HashKFold(3).plan(corpus, groups=NEAR), pd.concat([corpus, late(corpus)])
-    assert is_whole(plan.assign(corpus[:50]))
-    with pytest.raises(ds.SplitError, match="would part them"):
-        plan.assign(everything)
+    assert is_whole(plan.assign(dd.from_pandas(corpus[::-1], 5, sort=False)).compute())
+    for other in (everything, late(corpus), corpus[:50]):
+        for call in (
+            plan.assign,
+            lambda df: plan.write(df, tmp_path / "out"),
+            lambda df: ds.cross_val_score(SGDRegressor(), df, "row", features="origin", cv=plan),
+        ):
+            with pytest.raises(ds.SplitError, match="exactly the planned texts"):
+                call(other)
     with pytest.raises(ds.SplitError, match="cannot be extended"):
         plan.extend(everything)
+
+
+@pytest.mark.parametrize("case", ["groups", "linked"])
+def test_messages_show_texts_and_not_digests(case, corpus):
+    (splitter, key), new = PLANS[case], corpus[:1].assign(body="Quite new")
+    with pytest.raises(ds.SplitError, match="such as 'Quite new'"):
+        splitter.plan(corpus, groups=key).assign(new)
+    assert "'Quite new'" in str(ds.audit((new, new.assign(row=-1)), groups=key))
 
 
 @pytest.mark.parametrize("case", PLANS)
@@ -74,7 +90,7 @@ def test_a_text_between_two_folds_is_a_conflict(case, tmp_path):
         plan.write(middles, out, append=True, conflicts="drop")
     assert ds.audit_output(out)
     with pytest.raises(ds.SplitError, match="conflicts="):
-        ds.load_plan(out).assign(middles)
+        ds.load_plan(out).assign(pd.concat([ends, middles]))
 
 
 def test_a_planned_text_that_is_written_after_its_copy_is_a_conflict(corpus, tmp_path):

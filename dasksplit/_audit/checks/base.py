@@ -12,7 +12,7 @@ from dasksplit._audit.request import AuditRequest
 from dasksplit._columns.key import learned
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._digests.column_types import Forms
-from dasksplit._engine.source import Source
+from dasksplit._engine.source import AllSides, Source
 
 
 class Unchecked(NamedTuple):
@@ -81,20 +81,6 @@ class Check(ABC):
     @abstractmethod
     def conclude(self, scanned: Scanned, report: AuditReport) -> Finding:
         """Judge the totals. The check may add warnings to the report, and set its attributes."""
-
-
-@dataclass(frozen=True)
-class AllSides:
-    """Several sides treated as one source, so that a key can learn from all their rows."""
-
-    tables: list[Source]
-    # False, because the audit has its own warning about keys that are spelled in two ways.
-    is_text = False
-
-    def count(self, aggregation: Aggregation[Any, Any]) -> Any:
-        """Return the summary of all sides."""
-        totals = [source.totals(aggregation)[0] for source in self.tables]
-        return aggregation.finish(aggregation.merge(totals))
 
 
 def rows_by_side(rows: Mapping[str, int]) -> str:

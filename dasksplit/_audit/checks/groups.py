@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksplit._audit.checks.base import AllSides, Check, Finding, Scanned, Unchecked, rows_by_side
+from dasksplit._audit.checks.base import Check, Finding, Scanned, Unchecked, rows_by_side
 from dasksplit._audit.checks.texts import text_key
 from dasksplit._audit.report import AuditReport, plain
 from dasksplit._audit.request import AuditRequest
@@ -19,14 +19,15 @@ from dasksplit._audit.rows.buckets import EXAMPLES
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import Keys, complete_rows, factorize, key_values, take_keys
-from dasksplit._columns.key import identifiers_of, learned
+from dasksplit._columns.key import Key, identifiers_of, learned
 from dasksplit._columns.key_kinds import folded
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.groups import CountGroups, GroupCounts
 from dasksplit._counting.key_counts import KeyCounts
-from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._counting.pooled import TallyRows
 from dasksplit._digests.column_types import Forms, in_form
+from dasksplit._engine.source import AllSides
 from dasksplit._text.key import near_copy_keys
 
 
@@ -49,13 +50,18 @@ class SharedGroups(Check):
         for name, each in identifiers.items():
             key = learned([each], sides, from_plan=is_planned and not near_copy_keys([each]))
             counts[name,] = CountGroups(key, "drop")
-        return {"valueless": CountValueless(list(identifiers.values())), **counts}
+        values = list(identifiers.values())
+        return {
+            "valueless": TallyRows(values, functools.partial(_valueless_rows, values)),
+            **counts,
+        }
 
     def conclude(self, scanned: Scanned, report: AuditReport) -> Finding:
         totals, forms = scanned
         if identifiers := identifiers_of(self.columns):
             by_column = {name: totals[name,] for name in identifiers}
-            unchecked = _check_links(by_column, totals["valueless"], self.request, forms, report)
+            sides, valueless = AllSides(list(self.sides.values())), totals["valueless"]
+            unchecked = _check_links(by_column, valueless, sides, self.request, forms, report)
         else:
             unchecked = _check_groups(totals["groups"], self.request, forms, report)
         what = "Linking values" if identifiers else "Groups"
@@ -67,27 +73,10 @@ class SharedGroups(Check):
         return Finding(bool(report.shared_groups), lines, dict(by_side), unchecked=unchecked)
 
 
-@dataclass(frozen=True)
-class CountValueless(PooledAggregation[int, int]):
-    """Counts the rows that have no value in any linking column."""
-
-    identifiers: list[Hashable]
-
-    def reads(self) -> list[Hashable]:
-        return self.identifiers
-
-    def start(self) -> int:
-        return 0
-
-    def step(self, part: int, block: Block) -> int:
-        nulls = (column.is_null() for column in block.keys(self.identifiers))
-        return part + int(functools.reduce(pc.and_, nulls).true_count)
-
-    def merge(self, parts: Sequence[int]) -> int:
-        return sum(parts)
-
-    def finish(self, total: int) -> int:
-        return total
+def _valueless_rows(identifiers: list[Hashable], block: Block) -> int:
+    """Count the rows that have no value in any linking column."""
+    nulls = (column.is_null() for column in block.keys(identifiers))
+    return int(functools.reduce(pc.and_, nulls).true_count)
 
 
 @dataclass(frozen=True)
@@ -123,6 +112,7 @@ def _check_groups(
 def _check_links(
     totals: Mapping[Hashable, Mapping[str, GroupCounts]],
     valueless: Mapping[str, int],
+    rows: AllSides,
     request: AuditRequest,
     forms: Forms,
     report: AuditReport,
@@ -131,17 +121,22 @@ def _check_links(
     report.shared_values = dict.fromkeys(map(str, totals), 0)
     for column, sides in totals.items():
         if counted := _in_order(sides, [column], forms):
-            found = _overlap(counted, [column], request.exact_keys)
+            shown = functools.partial(_example_of, column, rows)
+            found = _overlap(counted, [column], request.exact_keys, shown)
             report.shared_values[str(column)] = found.shared
             report.group_examples += [{"column": str(column), **each} for each in found.examples]
             _warn_of_spellings(found, report)
     report.shared_groups = sum(report.shared_values.values())
     if request.missing != "group":
         return [Unchecked(sum(valueless.values()), list(totals))]
-    if len(rows := {name: count for name, count in valueless.items() if count}) > 1:
+    if len(nulls := {name: count for name, count in valueless.items() if count}) > 1:
         report.shared_groups += 1
-        report.group_examples.append({"key": None, "rows": rows})
+        report.group_examples.append({"key": None, "rows": nulls})
     return []
+
+
+def _example_of(column: Hashable, rows: AllSides, value: Any) -> Any:
+    return plain(column.example_of(value, rows) if isinstance(column, Key) else value)
 
 
 def _in_order(
@@ -165,7 +160,12 @@ def loosely(keys: Keys) -> Keys:
     return [folded(column) if column.type == pa.large_string() else column for column in keys]
 
 
-def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable], exact: bool) -> _Overlap:
+def _overlap(
+    counted: Mapping[str, KeyCounts],
+    columns: list[Hashable],
+    exact: bool,
+    shown: Callable[[Any], Any] = plain,
+) -> _Overlap:
     """Find the keys that are on more than one side. Unless `exact`, spelling is ignored."""
     try:
         table = KeyTable(KeyCounts.merge(list(counted.values())).in_order().keys)
@@ -189,7 +189,7 @@ def _overlap(counted: Mapping[str, KeyCounts], columns: list[Hashable], exact: b
     examples = []
     for code in shared[:EXAMPLES]:
         rows = {name: int(counted[name].counts[n == code].sum()) for name, n in numbers.items()}
-        key = plain(spellings(code)[0])
+        key = shown(spellings(code)[0])
         examples.append({"key": key, "rows": {name: n for name, n in rows.items() if n}})
     respelled = shared[np.bincount(codes)[shared] > 1]
     return _Overlap(len(shared), examples, list(map(spellings, respelled[:3])))

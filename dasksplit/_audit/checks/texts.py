@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksplit._audit.checks.base import AllSides, Check, Finding, Scanned, Unchecked, rows_by_side
+from dasksplit._audit.checks.base import Check, Finding, Scanned, Unchecked, rows_by_side
 from dasksplit._audit.report import AuditReport
 from dasksplit._audit.rows.buckets import EXAMPLES
 from dasksplit._audit.shared_texts import example_texts, shared_copies, shared_passages
@@ -20,7 +20,7 @@ from dasksplit._columns.key_kinds import key_kind
 from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._digests.rows import stored_values
-from dasksplit._engine.source import Source
+from dasksplit._engine.source import AllSides, Source
 from dasksplit._text.key import Text
 from dasksplit._text.normalizing import normalized_windows, read_texts
 from dasksplit._text.passages import Passages, short_text_warnings

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksplit._audit.checks.base import AllSides, Check, Finding, Scanned, Unchecked, rows_by_side
+from dasksplit._audit.checks.base import Check, Finding, Scanned, Unchecked, rows_by_side
 from dasksplit._audit.checks.groups import keys_in_form, loosely
 from dasksplit._audit.checks.periods import (
     FindPeriods,
@@ -36,7 +36,7 @@ from dasksplit._counting.aggregation import Aggregation
 from dasksplit._counting.latest import FindOrderKinds
 from dasksplit._digests.column_types import Forms
 from dasksplit._engine.running import run_merged
-from dasksplit._engine.source import Source
+from dasksplit._engine.source import AllSides, Source
 
 
 class TimeOrder(Check):

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import UNSEEN_WAYS, WITHOUT_A_TABLE, SplitError, listed
+from dasksplit._base.errors import WITHOUT_A_TABLE, SplitError, listed
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import Keys, key_values, take_keys
 from dasksplit._columns.key_kinds import key_kind
@@ -26,6 +26,7 @@ from dasksplit._rules.locators import (
     Regrouping,
     TableInfo,
     ValueLocator,
+    unseen_keys,
 )
 from dasksplit._rules.rule import Rule
 from dasksplit._solvers.components import crosses_sides
@@ -156,7 +157,8 @@ class LinkedLocator(ValueLocator):
         # two folds, and no single task would notice.
         unseen = (found == UNSEEN).any(axis=0)[chosen]
         if unseen.any() and inputs.unseen == "error":
-            raise self._unseen(values, found)
+            at = int((found == UNSEEN).any(axis=1).argmax())
+            raise unseen_keys([self.columns[at]], block, np.flatnonzero(found[at] == UNSEEN))
         conflicts = self.conflicting(found)[chosen] & ~unseen
         if conflicts.any() and self.conflicts == "error":
             examples = list(dict.fromkeys(key_values(take_keys(values, chosen[conflicts][:100]))))
@@ -168,14 +170,6 @@ class LinkedLocator(ValueLocator):
         grouped = block.with_values(self.links.linked, pa.array(groups, mask=groups < 0))
         units, kept = self.inner.locate(inputs, grouped, rows)
         return units, kept if seen is None else seen if kept is None else seen[kept]
-
-    def _unseen(self, values: Keys, found: Array) -> SplitError:
-        at = int((found == UNSEEN).any(axis=1).argmax())
-        examples = values[at].filter(found[at] == UNSEEN)[:100].unique().to_pylist()
-        return SplitError(
-            f"{self.columns[at]!r} has keys that the plan has never seen, such as "
-            f"{listed(examples, 5)}. {UNSEEN_WAYS}"
-        )
 
     def sample(self, most: int) -> Array:
         return self.inner.sample(most)

@@ -18,6 +18,7 @@ from dasksplit._frames.source import FrameSource
 from dasksplit._frames.views import Fold, View
 from dasksplit._models.data.arguments import ModelInputs
 from dasksplit._models.data.readers import SplitReader
+from dasksplit._plan.late_copies import check_copies_are_known
 from dasksplit._plan.plan import Plan
 from dasksplit._plan.splits import Splits
 from dasksplit._rules.rule import Rule
@@ -241,6 +242,7 @@ def planned_readers(plan: Plan, inputs: ModelInputs) -> list[SplitReader]:
     refuse_long_list(plan.n_splits, "models")
     plan._scheme.require_splits()
     source, splits = FrameSource(inputs.df, plan._attached | inputs.attached), range(plan.n_splits)
+    check_copies_are_known(plan._solution, lambda: source)
     # Train and test rows are read in different passes, which must agree on each row's key.
     source = source.checking_keys(source.inputs(plan._rule.value, [], "error").required)
     return [
