@@ -36,7 +36,10 @@ class FileVersions:
         found = {}
         for file in self._files:
             with suppress(FileNotFoundError):
-                found[file.path] = version_of(listed.get(file.path) or file.fs.info(file.path))
+                details = listed.get(file.path)
+                # A listing describes a symlink, and not its target.
+                is_listed = details and not details.get("islink")
+                found[file.path] = version_of(listed[file.path]) if is_listed else file.version()
         return found
 
     def check(self) -> None:

@@ -80,7 +80,7 @@ def check_copies_are_known(solution: Solution, open_table: Callable[[], Source])
         return
     source = open_table()
     source.require(required := solution.rule.locators[0].required)
-    if source.identity(required) == solution.data:
+    if source.identity(required) == solution.data and not source.info.rewritable:
         return
     for key in keys:
         checksum = source.count(TallyRows([key.exact], partial(_sum_of_ids, key.exact))) % 2**64

@@ -15,12 +15,11 @@ from typing import Any
 
 from dasksplit._storage.paths import FsPath
 
-_LOCAL_SCAN = re.compile(r"\s*(Parquet|Csv|Ipc|NDJson) SCAN \[(?!.*://)")
+_LOCAL_SCAN = re.compile(r"\s*(Parquet|Csv|Ipc|IPC|NDJson) SCAN \[(?!.*://)")
 # The steps that compute no values, and so keep the key of each row that they pass on.
-_ROW_STEPS = {
-    *("DataFrameScan", "Cache", "Filter", "SimpleProjection", "Slice", "Sort", "Distinct"),
-    *("Union", "Join"),
-}
+_ROW_STEPS = {"DataFrameScan", "Cache", "SimpleProjection", "Sort", "Union"}
+_REORDERING = {"Sort", "Distinct", "Join", "GroupBy"}
+_JOINS = {"Inner", "Left", "Right", "Full", "Semi", "Anti", "Cross"}
 _OPERANDS = {
     "Literal": (),
     "Cast": ("expr",),
@@ -30,6 +29,7 @@ _OPERANDS = {
 _ROW_NAMESPACES = {"StringFunction", "TemporalFunction", "StructFunction"}
 _ROW_FUNCTIONS = {"abs", "as_struct", "ceil", "coalesce", "fill_null", "floor", "hash", "round"}
 _ROW_TESTS = {"IsNull", "IsNotNull", "IsIn", "IsBetween", "Not"}
+_ACROSS_ROWS = {"ConcatVertical", "Strptime"}  # The latter guesses its format from the first row.
 
 
 class _MayVaryError(Exception):
@@ -50,14 +50,18 @@ def files_behind_keys(frame: Any, keys: Sequence[Any]) -> list[FsPath] | None:
         return None
     try:
         return list(map(FsPath.of, dict.fromkeys(_files(query._ldf.visit(), set(keys)))))
-    except (_MayVaryError, NotImplementedError, AttributeError):
+    except (_MayVaryError, NotImplementedError, AttributeError, TypeError):
         return None
 
 
-def _files(visitor: Any, wanted: set[str]) -> Iterator[str]:
-    """Yield the files below the visitor's step, and check how it makes the `wanted` columns."""
+def _files(visitor: Any, wanted: set[str], goes_by_order: bool = False) -> Iterator[str]:
+    """Yield the files below the visitor's step, and check how it makes the `wanted` columns.
+
+    `goes_by_order` says that a later step may choose rows by their order.
+    """
     step = visitor.view_current_node()
     kind = type(step).__name__
+    is_steady = not (goes_by_order and kind in _REORDERING)
     if kind == "Scan":
         yield from step.paths
     elif kind in ("Select", "HStack", "GroupBy"):
@@ -65,15 +69,30 @@ def _files(visitor: Any, wanted: set[str]) -> Iterator[str]:
         read = {name for key in wanted & set(made) for name in _inputs(visitor, made[key])}
         wanted = wanted - set(made) | read
     elif kind == "MapFunction":
-        if step.function[0] == "row_index" and step.function[1] in wanted:
-            raise _MayVaryError
-    elif kind not in _ROW_STEPS:
+        is_steady = not (step.function[0] == "row_index" and step.function[1] in wanted)
+    elif kind == "Distinct":  # It may keep any one of the rows that agree in its columns.
+        is_steady &= step.options[1] is None or wanted <= set(step.options[1])
+    elif kind == "Join":
+        is_steady &= step.options[0] in _JOINS
+    elif kind in ("Filter", "Slice"):
+        goes_by_order |= kind == "Slice" or not _is_row_wise(visitor, step.predicate.node)
+    else:
+        is_steady &= kind in _ROW_STEPS
+    if not is_steady:
         raise _MayVaryError
     for source in visitor.get_inputs():
         visitor.set_node(source)
         # A join or an unnest may pass a column on under another name.
         renamed = set(visitor.get_schema()) if kind in ("Join", "MapFunction") else set()
-        yield from _files(visitor, wanted | renamed)
+        yield from _files(visitor, wanted | renamed, goes_by_order)
+
+
+def _is_row_wise(visitor: Any, number: int) -> bool:
+    try:
+        list(_inputs(visitor, number))
+    except (_MayVaryError, NotImplementedError):
+        return False
+    return True
 
 
 def _inputs(visitor: Any, number: int) -> Iterator[str]:
@@ -85,7 +104,7 @@ def _inputs(visitor: Any, number: int) -> Iterator[str]:
         return
     if kind in _OPERANDS:
         operands = [getattr(expression, name) for name in _OPERANDS[kind]]
-    elif kind == "Function" and _is_by_row(expression.function_data[0]):
+    elif kind == "Function" and _is_row_function(expression.function_data[0]):
         operands = expression.input
     else:
         raise _MayVaryError
@@ -93,6 +112,8 @@ def _inputs(visitor: Any, number: int) -> Iterator[str]:
         yield from _inputs(visitor, operand)
 
 
-def _is_by_row(function: object) -> bool:
+def _is_row_function(function: object) -> bool:
     namespace, _, name = str(function).rpartition(".")
-    return namespace in _ROW_NAMESPACES or name in _ROW_FUNCTIONS | _ROW_TESTS
+    return (
+        namespace in _ROW_NAMESPACES and name not in _ACROSS_ROWS
+    ) or name in _ROW_FUNCTIONS | _ROW_TESTS

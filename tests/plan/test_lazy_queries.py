@@ -73,6 +73,31 @@ def test_keys_that_vary_between_runs_give_each_row_one_side(case, folder):
     assert sorted(rows_of(train) + rows_of(test)) == list(range(ROWS))
 
 
+PICKING = {
+    "unique": lambda q: q.unique("row", keep="first"),
+    "filter": lambda q: q.filter(pl.col("row").is_first_distinct()),
+    "as of": lambda q: q.select("row").unique().sort("row").join_asof(q.sort("row"), on="row"),
+}
+
+
+@pytest.mark.parametrize("case", PICKING)
+def test_a_row_that_is_picked_among_ties_has_one_side(case, folder):
+    ties = pl.scan_parquet(folder).group_by(pl.col("row") // 4, "user").len()
+    train, test = split_by_hash(PICKING[case](ties))
+    assert "00.parquet" not in test.explain()
+    assert sorted(rows_of(train) + rows_of(test)) == list(range(ROWS // 4))
+
+
+def test_a_rewrite_behind_a_symlink_is_noticed(folder):
+    rows = pl.read_parquet(folder)
+    rows.write_csv(folder / "real.csv")
+    (folder / "link.csv").symlink_to(folder / "real.csv")
+    _, test = split_by_hash(pl.scan_csv(folder / "link.csv"))
+    rows.with_columns(USER.reverse()).write_csv(folder / "real.csv")
+    with pytest.raises(Exception, match="was rewritten"):
+        test.collect()
+
+
 def test_a_split_of_a_side_still_reads_the_files(folder):
     train, _ = split_by_hash(pl.scan_parquet(folder))
     inner = ds.GroupKFold(2).plan(train, groups="user").split(train)[0]

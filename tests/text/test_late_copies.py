@@ -61,6 +61,12 @@ def test_a_hash_plan_takes_only_the_texts_that_it_has_searched(corpus, tmp_path)
     with pytest.raises(ds.SplitError, match="cannot be extended"):
         plan.extend(everything)
 
+    corpus.to_parquet(path := tmp_path / "corpus.parquet")
+    plan = ds.HashKFold(3).plan(frame := dd.read_parquet(path), groups=NEAR)
+    everything.to_parquet(path, index=False)
+    with pytest.raises(ds.SplitError, match="exactly the planned texts"):
+        plan.assign(frame)
+
 
 @pytest.mark.parametrize("case", ["groups", "linked"])
 def test_messages_show_texts_and_not_digests(case, corpus):
