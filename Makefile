@@ -37,7 +37,7 @@ $(BIN)/python:
 
 # The peers that only the benchmarks use.
 $(VENV)/.peers: constraints.txt | $(BIN)/python
-	$(INSTALL) rensa
+	$(INSTALL) rensa iterative-stratification
 	touch $@
 
 $(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/python

@@ -48,6 +48,7 @@ nav:
   - Guides:
       - splitters.md
       - time.md
+      - places.md
       - text.md
       - models.md
       - audit.md

@@ -14,6 +14,7 @@ ONE_CSV = (10_000_000, 1_000_000, 10)
 MANY_GROUPS = (40_000_000, 10_000_000, 40)
 SMALL_FILES = (2_000_000, 100_000, 2_000)
 MANY_FILES = (40_000_000, 1_000_000, 5_000)
+LABELLED = (1_000_000, 100_000, 10)
 # Documents, those that are no copies, and files.
 CORPUS = (200_000, 160_000, 8)
 LARGE_CORPUS = (2_000_000, 1_600_000, 80)
@@ -140,6 +141,29 @@ SUITES = {
         Job("DuckDB + SciPy + loop", "logs.duckdb_plan_linked", prepare="logs.with_devices"),
         Job("dasksplit", "logs.plan_linked", prepare="logs.with_devices"),
         Job(FLOOR, "floors.read", prepare="logs.with_devices"),
+    ],
+    "multilabel": [
+        Job(
+            title,
+            f"special.{name}",
+            more,
+            LABELLED,
+            make="special.make_labels",
+            check="special.check_labels",
+        )
+        for title, name, more in (
+            ("iterative-stratification", "iterative_folds", ()),
+            ("dasksplit", "plan_labels", ()),
+            ("dasksplit, with groups", "plan_labels", ("user_id",)),
+        )
+    ],
+    "places": [
+        Job(key, "special.plan_by", (key,), prepare="special.with_places")
+        for key in ("integer", "cells", "buffer", "crossed")
+    ],
+    "distinct": [
+        Job(title, "special.plan_within_users", (at_random,), prepare="special.with_places")
+        for title, at_random in (("the last two values", False), ("two random items", True))
     ],
     "near-copies": [
         Job(title, function, (), CORPUS, make="texts.make_corpus", check="texts.check_plan")

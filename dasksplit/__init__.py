@@ -4,7 +4,10 @@ from dasksplit._audit.auditing import audit
 from dasksplit._audit.outputs import audit_output
 from dasksplit._audit.report import AuditReport, AuditReports
 from dasksplit._base.errors import SplitError, SplitWarning
-from dasksplit._dropping.api import drop_shared
+from dasksplit._columns.multilabel import multilabel
+from dasksplit._dropping.api import drop_shared, drop_unseen
+from dasksplit._keys.cells.key import cells
+from dasksplit._keys.crossed import crossed
 from dasksplit._keys.linked.key import linked
 from dasksplit._models.api.fit import fit
 from dasksplit._models.api.score import score
@@ -37,6 +40,7 @@ from dasksplit._splitters.last_out import LeaveLastOut
 from dasksplit._splitters.leave_out import LeaveOneOut, LeavePOut
 from dasksplit._splitters.predefined import PredefinedSplit
 from dasksplit._splitters.purged import PurgedKFold
+from dasksplit._splitters.random_out import LeaveRandomOut
 from dasksplit._splitters.shuffle import ShuffleSplit, StratifiedShuffleSplit
 from dasksplit._splitters.time import TimeSeriesSplit
 from dasksplit._splitters.time_holdout import TimeHoldout
@@ -62,6 +66,7 @@ __all__ = [
     "LeaveOneOut",
     "LeavePGroupsOut",
     "LeavePOut",
+    "LeaveRandomOut",
     "Metric",
     "Plan",
     "PredefinedSplit",
@@ -82,14 +87,18 @@ __all__ = [
     "TimeWindowSplit",
     "audit",
     "audit_output",
+    "cells",
     "check_destination",
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",
+    "crossed",
     "drop_shared",
+    "drop_unseen",
     "fit",
     "linked",
     "load_plan",
+    "multilabel",
     "open_dataset",
     "score",
     "text",

@@ -16,6 +16,7 @@ events = pd.DataFrame(
         "amount": label * rng.lognormal(size=ROWS),
         "x0": rng.normal(size=ROWS) + label,
         "x1": rng.normal(size=ROWS) - label,
+        "item_id": rng.zipf(1.2, ROWS) % 500,
     }
 )
 dd.from_pandas(events, npartitions=4).to_parquet("events", write_index=False)

@@ -27,7 +27,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | 
 @pytest.fixture(scope="session")
 def example_data(tmp_path_factory):
     with chdir(tmp_path_factory.mktemp("examples")):
-        for script in ("make_events.py", "make_corpus.py"):
+        for script in ("make_events.py", "make_corpus.py", "make_places.py"):
             runpy.run_path(str(ROOT / "examples" / script))
         return Path.cwd()
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dasksplit._base.errors import check_missing
 from dasksplit._columns.key import Key
+from dasksplit._rules.locators import TimeLocator
 
 Columns: TypeAlias = Hashable | list[Hashable] | None
 
@@ -19,8 +20,8 @@ class Purge(NamedTuple):
 
     columns: list[Hashable]  # The time column, and the label end column if there is one.
     starts: list[int]  # The first time of each span, in nanoseconds.
-    embargo: int
-    zone: str | None
+    embargo: int | str  # Nanoseconds or, for plain numbers, a fraction as text.
+    times: TimeLocator  # The plan's locator, which says how the columns are read.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class AuditRequest:
     # Whether the sides must follow each other in the given order. If not, they only must not
     # overlap in time.
     in_order: bool = True
+    in_pairs: bool = False  # Whether each column of the key is meant to be on several sides.
     purge: Purge | None = None
 
     @classmethod

@@ -15,7 +15,7 @@ from dasksplit._audit.rows.comparing import UNNAMED_INDEX
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._base.parts import role_of
 from dasksplit._columns.blocks import INDEX
-from dasksplit._columns.key import Key, input_columns
+from dasksplit._columns.key import Key, identifiers_of, input_columns
 from dasksplit._engine.source import Source
 from dasksplit._rules.solution import Solution
 
@@ -51,6 +51,13 @@ def planned_request(
         "within" if is_within else "groups": solution.group_key,
         "y": labels.columns if labels and labels.edges is None else None,
     }
+    if items := audit_spec.get("items"):  # Each pair of a group and an item is on one side.
+        key = (
+            input_columns(solution.group_key)
+            if identifiers_of(solution.group_key)
+            else solution.group_key
+        )
+        planned = {"groups": [*key, *items]}
     if "spans" not in audit_spec:
         planned |= {role: audit_spec.get(role) for role in ("time", "label_end")}
     chosen, notes = {}, []
@@ -70,7 +77,11 @@ def planned_request(
             chosen[role] = columns
     kinds = tuple(audit_spec.get("kinds", ())) if chosen.get("time") else ()
     return replace(
-        given, columns=given.columns | chosen, planned=frozenset(chosen), time_kinds=kinds
+        given,
+        columns=given.columns | chosen,
+        planned=frozenset(chosen),
+        time_kinds=kinds,
+        in_pairs=bool(items),
     ), notes
 
 
@@ -96,12 +107,12 @@ def folds_are_in_order(solution: Solution) -> bool:
 def planned_purge(solution: Solution, split: int, source: Source) -> Purge | None:
     """Return the test spans that one split's train rows must avoid, or None if it is not purged."""
     audit_spec, times = _audit_spec(solution), solution.rule.by_time
-    if "spans" not in audit_spec:
+    if "spans" not in audit_spec or times is None:
         return None
     columns = [*_as_list(audit_spec["time"])[:1], *_as_list(audit_spec.get("label_end"))]
     return Purge(
         [_as_stored(name, source) for name in columns],
         [first for first, _ in audit_spec["spans"][split]],
         audit_spec.get("embargo") or 0,
-        times.zone if times else None,
+        times,
     )

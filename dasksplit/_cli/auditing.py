@@ -10,7 +10,7 @@ import click
 import dasksplit as ds
 from dasksplit._audit.checks.registry import column_options
 from dasksplit._cli import session
-from dasksplit._cli.keys import group_key, key_options, overlap_option
+from dasksplit._cli.keys import group_key, key_options, label, multilabel_option, overlap_option
 from dasksplit._cli.methods import flag
 from dasksplit._cli.options import (
     cluster_options,
@@ -32,6 +32,7 @@ def _check_options(command: Any) -> Any:
 @click.command()
 @click.argument("paths", nargs=-1, required=True)
 @_check_options
+@multilabel_option
 @key_options
 @overlap_option
 @click.option(
@@ -73,7 +74,7 @@ def _checks(options: dict[str, Any], columns: list[str]) -> dict[str, Any]:
     checks: dict[str, Any] = {
         role: column_names(options[role], columns) for role in column_options()
     }
-    checks["groups"] = group_key(options, columns)
+    checks |= {"groups": group_key(options, columns), "y": label(options, columns)}
     if options["missing"]:
         checks["missing"] = options["missing"]
     return checks | {"exact_keys": options["exact_keys"]}

@@ -9,7 +9,7 @@ import click
 import dasksplit as ds
 from dasksplit._cli import session
 from dasksplit._cli.auditing import audit
-from dasksplit._cli.dropping import drop_shared
+from dasksplit._cli.dropping import drop_shared, drop_unseen
 from dasksplit._cli.help import Commands
 from dasksplit._cli.options import (
     cluster_options,
@@ -102,3 +102,4 @@ def export(plan_path: str, file: str, **options: Any) -> None:
 main.add_command(split)
 main.add_command(audit)
 main.add_command(drop_shared)
+main.add_command(drop_unseen)

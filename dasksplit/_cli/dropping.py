@@ -1,4 +1,4 @@
-"""The `drop-shared` command."""
+"""The `drop-shared` and `drop-unseen` commands."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from dasksplit._cli.options import (
     storage_options,
 )
 from dasksplit._cli.renaming import renamed_columns
-from dasksplit._dropping.api import write_without_shared
+from dasksplit._dropping.api import write_kept
 
 
 @click.command("drop-shared")
@@ -50,18 +50,44 @@ def drop_shared(train: str, test: str, out: str, **options: Any) -> None:
 
     The files keep the format of TRAIN. The options for reading files apply to both tables.
     """
+    _write_kept(train, test, out, options, exact_keys=options["exact_keys"])
+
+
+@click.command("drop-unseen")
+@click.argument("test")
+@click.argument("train")
+@click.argument("out")
+@groups_option
+@key_options
+@click.option(
+    "--on",
+    multiple=True,
+    metavar="COLUMN",
+    help="What TRAIN calls the key, or TEST_NAME=TRAIN_NAME for any column; may repeat.",
+)
+@csv_options
+@cluster_options
+@common_options
+def drop_unseen(test: str, train: str, out: str, **options: Any) -> None:
+    """Write TEST without the rows whose key is not in TRAIN to the new folder OUT.
+
+    The files keep the format of TEST. The options for reading files apply to both tables.
+    """
+    _write_kept(test, train, out, options, keeps_shared=True)
+
+
+def _write_kept(path: str, other_path: str, out: str, options: dict[str, Any], **how: bool) -> None:
     with session.plain_messages():
-        data, held_out = (ds.open_dataset(path, **file_options(options)) for path in (train, test))
+        data, other = (
+            ds.open_dataset(each, **file_options(options)) for each in (path, other_path)
+        )
         arguments = {
             "groups": group_key(options, data.columns),
-            "on": renamed_columns(options, held_out.columns),
-            "ignore": column_names(options["ignore"], data.columns),
-            "exact_keys": options["exact_keys"],
+            "on": renamed_columns(options, other.columns),
+            "ignore": column_names(options.get("ignore", ()), data.columns),
         }
         with session.scheduler(options):
-            counts = write_without_shared(
-                data, held_out, out, storage_options(options), **arguments
-            )
+            counts = write_kept(data, other, out, storage_options(options), **arguments, **how)
     rows, kept, dropped = counts.values()
     said = f"Dropped {dropped:,} of {rows:,} rows ({dropped / rows:.2%}), and wrote {kept:,}."
     click.echo(json.dumps(counts, indent=2) if options["as_json"] else said)

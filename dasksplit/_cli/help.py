@@ -31,6 +31,7 @@ EXAMPLES = {
     "export": ["export users.plan users.parquet", "export folds/ owners.csv --on owner"],
     "audit": ["audit folds/", "audit folds/fold=0 folds/fold=1 --groups user_id"],
     "drop-shared": ["drop-shared events/ folds/fold=0 others/ --groups user_id"],
+    "drop-unseen": ["drop-unseen events/ folds/fold=0 known/ --groups user_id"],
 }
 
 

@@ -19,7 +19,7 @@ METHODS: dict[str, type[Any]] = {
     for name in dasksplit.__all__
     if isinstance(kind := getattr(dasksplit, name), type) and hasattr(kind, "get_n_splits")
 }
-_COLUMNS = ("time", "label_end", "test_fold")
+_COLUMNS = ("time", "label_end", "test_fold", "item")
 _EXAMPLES = {
     "sizes": "train=0.8,test=0.2",
     "parts": "train,test=2025-11-01",
@@ -28,7 +28,9 @@ _EXAMPLES = {
 _HELP = {
     "time": "The column of times. For leave-last-out it may repeat, to break ties.",
     "gap": "The gap between train and test: rows, a duration such as 1D, or periods.",
-    "n_splits": "The number of folds or splits.",
+    "n": "What each group holds out: a count, a fraction, or parts such as validation=1,test=1.",
+    "min_train": "The least that a group must keep for training, or else it trains whole.",
+    "n_splits": "The number of folds or splits. For time windows, all is as many as fit.",
     "random_state": "The seed. Without it, one is drawn and shown.",
     "test_size": "A fraction, a number of rows or groups, or a window's duration or periods.",
     "max_train_size": "The largest train set: rows, or a window's duration or periods.",
@@ -89,6 +91,8 @@ def _parse(name: str, text: Any) -> Any:
         return text[0] if len(text) == 1 else list(text)
     if name in (*_COLUMNS, "end") or not isinstance(text, str):
         return text
+    if name == "n_splits" and text.lower() in ("all", "none"):
+        return None
     if name in ("sizes", "parts") or (name == "n" and "=" in text):
         return _parse_parts(name, text)
     for number in (int, float):

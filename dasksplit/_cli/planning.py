@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 import dasksplit as ds
-from dasksplit._cli.keys import KEY_OPTIONS, group_key, groups_option, key_options
+from dasksplit._cli.keys import (
+    KEY_OPTIONS,
+    group_key,
+    groups_option,
+    key_options,
+    label,
+    multilabel_option,
+)
 from dasksplit._cli.methods import (
     DEFAULT_METHOD,
     METHODS,
@@ -16,9 +23,9 @@ from dasksplit._cli.methods import (
     flag,
     method_options,
 )
-from dasksplit._cli.options import column_names, storage_options, together
+from dasksplit._cli.options import storage_options, together
 
-_DECIDED_BY_PLAN = ("method", *KEY_OPTIONS, "y")
+_DECIDED_BY_PLAN = ("method", *KEY_OPTIONS, "y", "multilabel")
 
 planning_options = together(
     click.option(
@@ -29,6 +36,7 @@ planning_options = together(
     ),
     groups_option,
     click.option("--y", multiple=True, metavar="COLUMN", help="The label; may repeat."),
+    multilabel_option,
     key_options,
     click.option(
         "--missing",
@@ -55,7 +63,7 @@ def chosen_splitter(options: dict[str, Any]) -> Any:
             f"{flag(next(filter(options.get, KEY_OPTIONS)))}, {more}or choose a method that "
             "does, such as group-kfold, stratified-group-kfold or holdout."
         )
-    if options["y"] and not splitter.takes_y:
+    if label(options, []) and not splitter.takes_y:
         click.echo(f"Warning: --method {method} does not stratify, so --y has no effect.", err=True)
     return splitter
 
@@ -72,5 +80,5 @@ def saved_plan(path: str, options: dict[str, Any]) -> ds.Plan:
 
 def make_plan(splitter: Any, data: ds.Dataset, options: dict[str, Any]) -> ds.Plan:
     """Plan a dataset."""
-    y, groups = column_names(options["y"], data.columns), group_key(options, data.columns)
+    y, groups = label(options, data.columns), group_key(options, data.columns)
     return splitter.plan(data, y, groups, missing=options["missing"] or "error")

@@ -8,11 +8,10 @@ import click
 
 import dasksplit as ds
 from dasksplit._cli import session
-from dasksplit._cli.keys import KEY_OPTIONS, group_key
+from dasksplit._cli.keys import KEY_OPTIONS, group_key, label
 from dasksplit._cli.methods import PARAMETERS, flag
 from dasksplit._cli.options import (
     cluster_options,
-    column_names,
     common_options,
     csv_options,
     file_options,
@@ -104,9 +103,9 @@ def _require_same_method(
     """Let an append repeat the options of the first write, but not contradict them."""
     described = held.to_dict()
     key, clashing = group_key(options, columns), []
-    if (y := column_names(options["y"], columns)) and _folded(y) != _folded(described["y"]):
-        clashing.append(flag("y"))
-    names = getattr(key, "columns", key) if options["linked"] or not options["text"] else [key]
+    if (y := label(options, columns)) and _folded(y) != _folded(described["y"]):
+        clashing.append(flag("y" if options["y"] else "multilabel"))
+    names = list(key.columns) if options["linked"] else key
     if key and _folded(names) != _folded(described["groups"]):
         clashing += map(flag, filter(options.get, KEY_OPTIONS))
     given = [name for name in ("method", *PARAMETERS) if options[name] not in (None, False, ())]
@@ -120,4 +119,6 @@ def _require_same_method(
 
 
 def _folded(names: Any) -> list[str]:
-    return [str(name).strip().casefold() for name in names]
+    return [
+        str(name).strip().casefold() for name in (names if isinstance(names, list) else [names])
+    ]

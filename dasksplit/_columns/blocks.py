@@ -107,6 +107,8 @@ class Block(ABC):
         try:
             return self.keys([name])[0]
         except SplitError:
+            if isinstance(name, Key):
+                raise
             values = (v.tolist() if isinstance(v, np.ndarray) else v for v in self._python(name))
             return pa.array([None if v is None else repr(v) for v in values], pa.large_string())
 

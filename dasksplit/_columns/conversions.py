@@ -57,7 +57,8 @@ def as_times(column: pa.Array, name: Hashable, day_first: bool | None = None) ->
         return as_times(column.cast(pa.large_string()), name)
     if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         raise SplitError(
-            f"Column {name!r} holds {kind} values, not timestamps or dates. {_GIVE_FORMAT}"
+            f"Column {name!r} holds {kind} values, not timestamps or dates. {_GIVE_FORMAT} "
+            "To split by plain numbers, give numbers for all dates and durations."
         )
     return column.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
 

@@ -48,6 +48,8 @@ class Key(ABC):
     # Whether the key suits the splitters that hash, although it learns. What it learns must then be
     # small, and it must have a value for rows that it has not seen.
     can_be_hashed: ClassVar[bool] = False
+    # Whether a row needs a value for all of the `identifiers`, and not for just one of them.
+    needs_every_id: ClassVar[bool] = False
 
     columns: tuple[Hashable, ...]  # What the key reads: names of columns, or other keys.
 
@@ -84,6 +86,16 @@ class Key(ABC):
         return {}
 
     @property
+    def shares_ids(self) -> bool:
+        """Whether a value means the same in all of the `identifiers`."""
+        return False
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the key must be all of the groups."""
+        return bool(self.identifiers)
+
+    @property
     def counted_rows(self) -> Array | None:
         """The number of rows with each key value 0, 1, 2 and so on, if `learn` has counted them."""
         return None
@@ -107,7 +119,7 @@ class Key(ABC):
     def check_groups(self, values: pa.Array, sizes: Array, rows: Countable) -> None:  # noqa: B027
         """Warn about odd groups, given each value that a splitter has counted and its rows."""
 
-    def finish_plan(self, solution: Any) -> None:  # noqa: B027
+    def finish_plan(self, solution: Any, rows: Countable) -> None:  # noqa: B027
         """Adjust the `Solution` that a splitter has made with this key."""
 
 
@@ -145,7 +157,7 @@ def learned(
 
 
 def _learned(key: Key, rows: Countable) -> Key:
-    if joining := [inner for inner in keys_among(key.columns) if inner.identifiers]:
+    if joining := [inner for inner in keys_among(key.columns) if inner.stands_alone]:
         raise SplitError(f"{joining[0]!r} cannot be inside another key. Pass it by itself.")
     return replace(key, columns=tuple(learned(key.columns, rows))).learn(rows)
 
@@ -155,7 +167,25 @@ def identifiers_of(names: Sequence[Hashable]) -> dict[Hashable, Hashable]:
 
     Such a key cannot be combined with other names, so that raises an error.
     """
-    joining = [key for key in keys_among(names) if key.identifiers]
+    joining = [key for key in keys_among(names) if key.stands_alone]
     if joining and len(names) > 1:
         raise SplitError(f"{joining[0]!r} cannot be one of several keys. Pass it by itself.")
     return joining[0].identifiers if joining else {}
+
+
+def id_spaces(names: Sequence[Hashable]) -> list[list[list[Hashable]]]:
+    """Return the sets of values that no two sides may share, each as the keys that give its values.
+
+    An ordinary key has one set. A key with `identifiers` has one for each, unless they share ids.
+    """
+    if not (identifiers := identifiers_of(names)):
+        return [[list(names)]]
+    keys = [[each] for each in identifiers.values()]
+    return [keys] if keys_among(names)[0].shares_ids else [[key] for key in keys]
+
+
+def has_value(name: Hashable, block: Any) -> Array:
+    """Tell which rows are not null in a column or key."""
+    columns = block.keys(list(identifiers_of([name]).values()) or [name])
+    combine = np.all if isinstance(name, Key) and name.needs_every_id else np.any
+    return np.asarray(combine([np.asarray(column.is_valid()) for column in columns], axis=0))

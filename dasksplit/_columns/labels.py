@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import ContinuousLabelError
+from dasksplit._base.errors import ContinuousLabelError, SplitError
 from dasksplit._columns.blocks import Block
-from dasksplit._columns.canonical import Keys
+from dasksplit._columns.canonical import Keys, key_values
+from dasksplit._columns.multilabel import Multilabel
 
 
 @dataclass(eq=False)
@@ -21,12 +23,28 @@ class Labels:
     columns: list[Hashable]
     edges: Array | None = None
 
+    @property
+    def several(self) -> Multilabel | None:
+        """The key that reads the labels, if a row has several. Its class is their combination."""
+        return self.columns[0] if isinstance(self.columns[0], Multilabel) else None
+
     def read(self, block: Block) -> Keys:
         """Return each row's class or bin number. It is null where the label is null."""
         if self.edges is None:
             return block.keys(self.columns)
         values = block.numbers(self.columns[0]).to_numpy(zero_copy_only=False)
         return [pa.array(self.edges.searchsorted(values), pa.int64(), mask=np.isnan(values))]
+
+    def members(self, classes: Keys) -> tuple[list[str], Any]:
+        """Return the names that a summary counts, and a sparse matrix of those in each class."""
+        from scipy.sparse import csr_array
+
+        if self.several:
+            return self.several.labels_in(classes[0])
+        places = np.arange(len(classes[0]))
+        return self.names(key_values(classes)), csr_array(
+            (places * 0 + 1, (places, places)), shape=(len(places),) * 2
+        )
 
     def names(self, classes: Sequence[object]) -> list[str]:
         """Return the names under which a summary shows these classes."""
@@ -56,4 +74,13 @@ def refuse_many_classes(count: int, limit: int) -> None:
         raise ContinuousLabelError(
             f"The label has more than {limit:,} values, so it looks continuous. Pass bins=N "
             "(--bins N) to stratify by its quantiles, or raise dasksplit.max-classes."
+        )
+
+
+def refuse_many_labels(count: int, limit: int) -> None:
+    """Refuse more tags than `dasksplit.max-classes`."""
+    if count > limit:
+        raise SplitError(
+            f"There are more than {limit:,} different tags. Leave out the rarest, or raise "
+            "dasksplit.max-classes."
         )

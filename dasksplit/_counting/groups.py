@@ -13,7 +13,12 @@ from dasksplit._base.errors import NO_TABLE, SplitError
 from dasksplit._base.settings import refuse_large_table, setting
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import complete_rows, factorize, key_values, take_keys
-from dasksplit._columns.labels import Labels, refuse_fractions, refuse_many_classes
+from dasksplit._columns.labels import (
+    Labels,
+    refuse_fractions,
+    refuse_many_classes,
+    refuse_many_labels,
+)
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.aggregation import require_rows
 from dasksplit._counting.key_counts import KeyCounts
@@ -60,7 +65,8 @@ class GroupSummary:
 class GroupCounts:
     """The partial result of `CountGroups`: the rows per group, for each class.
 
-    Data without labels has the single class None.
+    Data without labels has the single class None. If rows have several labels, each label is a
+    class, and None counts all rows.
     """
 
     by_class: dict[Any, KeyCounts] = field(default_factory=dict)
@@ -101,6 +107,14 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
             keys, classes = take_keys(keys, rows), take_keys(classes, rows)
         if len(keys[0]) and not classes:
             counts.by_class[None] = KeyCounts.of(keys)
+        elif len(keys[0]) and self.labels and self.labels.several:
+            names, matrix = self.labels.members(classes)
+            matrix, counts.by_class[None] = matrix.tocsc(), KeyCounts.of(keys)
+            for name, members in zip(
+                names, np.split(matrix.indices, matrix.indptr[1:-1]), strict=False
+            ):
+                if len(members):
+                    counts.by_class[name] = KeyCounts.of(take_keys(keys, members))
         elif len(keys[0]):
             codes, distinct = factorize(classes)
             refuse_fractions(distinct)
@@ -115,7 +129,10 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
         for part in parts:
             for label, counts in part.by_class.items():
                 gathered.setdefault(label, []).append(counts)
-        refuse_many_classes(len(gathered), self.max_classes)
+        if self.labels and self.labels.several:
+            refuse_many_labels(len(gathered) - 1, self.max_classes)
+        else:
+            refuse_many_classes(len(gathered), self.max_classes)
         by_class = {label: KeyCounts.merge(counts) for label, counts in gathered.items()}
         if sum(map(len, by_class.values())) > self.max_groups:
             refuse_many_groups(KeyCounts.merge(list(by_class.values())), self.max_groups)
@@ -154,9 +171,12 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
     def finish(self, total: GroupCounts) -> GroupSummary:
         nulls, null_columns = total.null_rows, sorted(total.null_columns, key=str)
         require_rows(bool(total.by_class), nulls, null_columns, self.missing)
-        classes = _sorted_classes(total)
-        per_class = [total.by_class[label] for label in classes]
-        groups = KeyCounts.merge(per_class).in_order()
+        classes, several = _sorted_classes(total), self.labels and self.labels.several
+        if several:
+            classes = several.names_among(classes[:-1])
+        per_class = [total.by_class.get(label) for label in classes]
+        counted = [total.by_class[None]] if several else list(filter(None, per_class))
+        groups = KeyCounts.merge(counted).in_order()
         dropping = self.labels if total.null_columns - set(self.groups) else None
         table = KeyTable(groups.keys).without_twins()
         locator = GroupLocator(self.groups, table, self.missing, dropping)
@@ -199,9 +219,10 @@ def _sorted_classes(counts: GroupCounts) -> list[Any]:
         raise SplitError("The label mixes types. Give it one type in every partition.") from None
 
 
-def class_matrix(table: KeyTable, per_class: Sequence[KeyCounts]) -> Array:
+def class_matrix(table: KeyTable, per_class: Sequence[KeyCounts | None]) -> Array:
     """Return the counts as a matrix of shape (groups, classes), in the order of the table."""
     matrix = np.zeros((len(per_class), len(table)), np.int64)
     for column, counts in zip(matrix, per_class, strict=True):
-        np.add.at(column, table.find(counts.keys), counts.counts)
+        if counts is not None:
+            np.add.at(column, table.find(counts.keys), counts.counts)
     return matrix.T

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from dasksplit._base.arrays import Array
+from dasksplit._base.arrays import Array, code_type
+from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import refuse_large_table, setting
 from dasksplit._columns.blocks import INDEX, Block
 from dasksplit._columns.canonical import (
@@ -21,11 +23,21 @@ from dasksplit._columns.canonical import (
     take_keys,
 )
 from dasksplit._columns.hashing import hash_rows
-from dasksplit._columns.labels import Labels, refuse_fractions, refuse_many_classes
+from dasksplit._columns.labels import (
+    Labels,
+    refuse_fractions,
+    refuse_many_classes,
+    refuse_many_labels,
+)
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.aggregation import Aggregation, require_rows
 from dasksplit._rules.locators import TableInfo
-from dasksplit._rules.positions import MOST_WITNESSES, PositionLocator, add_fingerprints
+from dasksplit._rules.positions import (
+    MOST_WITNESSES,
+    PositionLocator,
+    SparsePositionLocator,
+    add_fingerprints,
+)
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import Scheme
 from dasksplit._rules.solution import Solution
@@ -46,6 +58,9 @@ class RowSummary:
     tells_order: bool  # Whether the watched columns would look different in reordered rows.
     # If the classes are intervals, such as those of `pd.cut`: the names of all, in ascending order.
     intervals: list[str] | None = None
+    # If rows have several labels, the classes are their combinations, and `class_names` names the
+    # labels. This is then a sparse matrix of the labels in each class.
+    label_matrix: Any = None
 
     def __len__(self) -> int:
         return int(self.class_rows.sum())
@@ -53,7 +68,7 @@ class RowSummary:
     @property
     def class_rows(self) -> Array:
         """The number of rows in each class."""
-        return np.asarray(self.locator.class_rows.sum(axis=0))
+        return self.locator.class_totals
 
     @cached_property
     def sklearn_order(self) -> Array:
@@ -73,6 +88,8 @@ class RowSummary:
         """Return the solution for a scheme. `quotas` has the shape (draws, classes, piles)."""
         by_class = quotas.transpose(0, 2, 1)
         rows = by_class.sum(axis=2, keepdims=True)
+        if self.label_matrix is not None:
+            by_class = np.stack([draw @ self.label_matrix for draw in by_class])
         sizes = np.concatenate([rows, by_class], axis=2) if self.class_names else rows
         measures = ["rows", *(f"class_{name}" for name in self.class_names)]
         rule, dropped = Rule.of(scheme, self.locator), int(self.locator.lengths.sum()) - len(self)
@@ -107,6 +124,7 @@ class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
     labels: Labels | None = None
     allow_fractions: bool = False
     max_classes: int = field(default_factory=lambda: setting("max-classes"))
+    max_groups: int = field(default_factory=lambda: setting("max-groups"))
 
     def reads(self) -> list[Hashable]:
         return (self.labels.columns if self.labels else []) + self.watched
@@ -143,13 +161,25 @@ class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
             sizes = np.bincount(codes, np.append(counts.class_rows, sizes)).astype(np.int64)
         if not self.allow_fractions:
             refuse_fractions(classes)
-        refuse_many_classes(len(sizes), self.max_classes)
         counts.classes, counts.class_rows = classes, sizes
+        self._refuse_many([counts])
+
+    def _refuse_many(self, parts: list[PartitionCounts]) -> None:
+        listed = sum(len(part.class_rows) for part in parts)
+        if self.labels and self.labels.several:
+            if listed > self.max_groups:
+                raise SplitError(
+                    f"The partitions have more than {self.max_groups:,} distinct combinations of "
+                    "labels between them, which must fit in the client's memory. Leave out some "
+                    "labels, or raise dasksplit.max-groups."
+                )
+        elif listed > self.max_classes:
+            classes = concat_keys([part.classes for part in parts if part.classes])
+            refuse_many_classes(len(factorize(classes)[1][0]), self.max_classes)
 
     def merge(self, parts: Sequence[list[PartitionCounts]]) -> list[PartitionCounts]:
         merged = [counts for part in parts for counts in part]
-        if classes := [counts.classes for counts in merged if counts.classes]:
-            refuse_many_classes(len(factorize(concat_keys(classes))[1][0]), self.max_classes)
+        self._refuse_many(merged)
         return merged
 
     def finish(self, total: list[PartitionCounts]) -> RowSummary:
@@ -157,27 +187,34 @@ class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
         nulls, labels = sum(part.null_rows for part in total), self.labels
         require_rows(lengths.sum() > nulls, nulls, labels.columns if labels else [], self.missing)
 
-        classes, names, appearance, class_rows = None, [], np.zeros(1, np.int64), lengths[:, None]
+        names: list[str] = []
+        classes, appearance, class_rows = None, np.zeros(1, np.int64), lengths[:, None]
+        kind, label_matrix = PositionLocator, None
         if labels:
             classes, appearance, numbers = number_classes(total)
-            names = labels.names(key_values(classes.keys))
-            refuse_large_table(
-                8 * len(total) * len(classes),
-                f"The counts of {len(total):,} partitions by {len(classes):,} classes",
-                "Use fewer classes or partitions",
-            )
-            class_rows = np.zeros((len(total), len(classes)), np.int64)
             owners = np.arange(len(total)).repeat([len(part.class_rows) for part in total])
-            class_rows[owners, numbers] = np.concatenate([part.class_rows for part in total])
+            rows = np.concatenate([part.class_rows for part in total])
+            if labels.several:
+                kind, (names, label_matrix) = SparsePositionLocator, labels.members(classes.keys)
+                refuse_many_labels(len(names), self.max_classes)
+                class_rows = np.stack([owners, numbers, rows])
+                class_rows = class_rows.astype(code_type(int(class_rows.max()) + 1))
+            else:
+                names = labels.names(key_values(classes.keys))
+                refuse_large_table(
+                    8 * len(total) * len(classes),
+                    f"The counts of {len(total):,} partitions by {len(classes):,} classes",
+                    "Use fewer classes or partitions",
+                )
+                class_rows = np.zeros((len(total), len(classes)), np.int64)
+                class_rows[owners, numbers] = rows
 
         checks = self.info.origin, self.watched, not self.info.steady
         fingerprints = np.array([part.fingerprints for part in total], np.uint64)
-        locator = PositionLocator(
-            lengths, class_rows, labels, classes, self.missing, *checks, fingerprints
-        )
+        locator = kind(lengths, class_rows, labels, classes, self.missing, *checks, fingerprints)
         changes, by_chance = sum(p.changes for p in total), sum(p.by_chance for p in total)
         tells_order = not (self.watched and self.info.steady) or changes > by_chance / 2
-        return RowSummary(locator, names, appearance, tells_order)
+        return RowSummary(locator, names, appearance, tells_order, label_matrix=label_matrix)
 
 
 def wider_watch(watched: list[Hashable], columns: list[Hashable]) -> list[Hashable]:

@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 from dasksplit._base.errors import SplitError
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import complete_rows, take_keys
-from dasksplit._columns.instants import read_instants
 from dasksplit._counting.histogram import Histogram
 from dasksplit._counting.pooled import PooledAggregation
+from dasksplit._rules.locators import TimeLocator
 
 
 @dataclass(frozen=True)
 class TimeRange:
-    """The first and last time, in microseconds or instants, of the rows that have no null."""
+    """The first and last time, in a locator's ticks, of the rows that have no null."""
 
     first: int | None = None
     last: int | None = None
@@ -33,7 +33,7 @@ class FindTimeRange(PooledAggregation[TimeRange, TimeRange]):
     """Finds the range of the first column, over the rows that have no null in `columns`."""
 
     columns: list[Hashable]
-    in_instants: bool = False
+    kind: type[TimeLocator]  # It reads the times, in its own ticks.
 
     def reads(self) -> list[Hashable]:
         return self.columns
@@ -42,9 +42,7 @@ class FindTimeRange(PooledAggregation[TimeRange, TimeRange]):
         return TimeRange()
 
     def step(self, part: TimeRange, block: Block) -> TimeRange:
-        times = (
-            read_instants(block, self.columns) if self.in_instants else block.times(self.columns)
-        )
+        times = self.kind.read_columns(block, self.columns)
         time = take_keys(times, complete_rows(times))[0]
         ends = pc.min_max(time.cast(pa.int64())).as_py()
         found = TimeRange(ends["min"], ends["max"], time.type.tz, len(time), len(block) - len(time))
@@ -77,6 +75,7 @@ class CountInstants(PooledAggregation[list[Histogram], list[Histogram]]):
     """
 
     columns: list[Hashable]
+    kind: type[TimeLocator]
     ranges: list[tuple[int, int]]
 
     def reads(self) -> list[Hashable]:
@@ -86,7 +85,7 @@ class CountInstants(PooledAggregation[list[Histogram], list[Histogram]]):
         return [Histogram.of_sorted(np.zeros(0, np.int64))] * len(self.ranges)
 
     def step(self, part: list[Histogram], block: Block) -> list[Histogram]:
-        times = read_instants(block, self.columns)
+        times = self.kind.read_columns(block, self.columns)
         ordered = np.sort(take_keys(times, complete_rows(times))[0].view(pa.int64()))
         edges = ordered.searchsorted(np.array(self.ranges, np.int64), side="right")
         return self.merge([part, [Histogram.of_sorted(ordered[low:high]) for low, high in edges]])

@@ -1,4 +1,4 @@
-"""The public `drop_shared`, and the variant that the command line uses to write its result."""
+"""The public `drop_shared` and `drop_unseen`, and how the command line writes their results."""
 
 from __future__ import annotations
 
@@ -78,39 +78,87 @@ def drop_shared(
     1  A recipe
     """
     require_table(train := opened(train), "train")
-    rule = _rule(as_source(train), test, groups, on, ignore, exact_keys)
-    if is_in_memory(train) or is_lazy_frame(train):
-        return applied_locally(train, rule, "error").fold(0)
-    return AppliedToDask(as_frame(train), {}, Broadcast(rule), "error").fold(0)
+    require_table(test, "test")
+    return _kept(train, _rule(as_source(train), test, groups, on, ignore, exact_keys))
 
 
-def write_without_shared(
-    train: Table, test: Table, out: PathLike, storage_options: StorageOptions, **options: Any
+def drop_unseen(test: Table, train: Table, *, groups: Columns, on: On = None) -> Any:
+    """Return `test` without the rows whose key is not in `train`.
+
+    Use it for a model that can score only the users or items that it was trained on. The call reads
+    the keys of `train`, and keeps them in memory.
+
+    Parameters
+    ----------
+    test, train : table
+        Any tables, which need not be of the same kind.
+    groups : str, list of str or key
+        The key. A list of columns is one combined key. With `crossed`, both ids of a row must be in
+        `train`. Keys must be spelled exactly alike, and a row with a null key is dropped.
+    on : str, list of str or dict, optional
+        What `train` calls the key's columns, or a dict from their names in `test` to those in
+        `train`.
+
+    Returns
+    -------
+    table
+        The same kind of table as `test`, which is lazy unless that is in memory. A path or a
+        `Dataset` gives a Dask frame.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import dasksplit as ds
+    >>> train, test = pd.DataFrame({"item": ["a", "b"]}), pd.DataFrame({"item": ["b", "c"]})
+    >>> ds.drop_unseen(test, train, groups="item")
+      item
+    0    b
+    """
+    require_table(test := opened(test), "test")
+    require_table(train, "train")
+    return _kept(test, _rule(as_source(test), train, groups, on, keeps_shared=True))
+
+
+def _kept(table: Table, rule: Rule) -> Any:
+    if is_in_memory(table) or is_lazy_frame(table):
+        return applied_locally(table, rule, "error").fold(0)
+    return AppliedToDask(as_frame(table), {}, Broadcast(rule), "error").fold(0)
+
+
+def write_kept(
+    table: Table, other: Table, out: PathLike, storage_options: StorageOptions, **options: Any
 ) -> dict[str, int]:
-    """Write the result of `drop_shared` in the format of `train`, and count its rows."""
-    source, location = as_source(train), FsPath.of(out, storage_options)
-    check_plain_output([source, as_source(test)], location)
-    kept, dropped = write_plain(source, _rule(source, test, **options), KEPT, location)
+    """Write the result of `drop_shared` or `drop_unseen` in the table's format, and count rows."""
+    source, location = as_source(table), FsPath.of(out, storage_options)
+    check_plain_output([source, as_source(other)], location)
+    kept, dropped = write_plain(source, _rule(source, other, **options), KEPT, location)
     return {"rows": kept + dropped, "kept": kept, "dropped": dropped}
 
 
 def _rule(
-    train: Source, test: Table, groups: Columns, on: On, ignore: Columns, exact_keys: bool
+    source: Source,
+    other: Table,
+    groups: Columns,
+    on: On,
+    ignore: Columns = None,
+    exact_keys: bool = True,
+    keeps_shared: bool = False,
 ) -> Rule:
-    require_table(test, "test")
     request = AuditRequest.of({"groups": groups, "ignore": ignore}, "drop", exact_keys)
+    if keeps_shared and not request["groups"]:
+        raise SplitError("Name the key that must be in train, with groups=... (--groups COLUMN).")
     if on is not None:
-        test = _renamed(test, input_columns(request["groups"]), on)
-    return dropping_rule(train, as_source(test), request)
+        other = _renamed(other, input_columns(request["groups"]), on)
+    return dropping_rule(source, as_source(other), request, keeps_shared=keeps_shared)
 
 
 def _renamed(test: Table, key: list[Hashable], on: Any) -> Table:
-    """Return the test table with the names that the columns have in train."""
+    """Return the other table with the names that the columns have in the filtered one."""
     given = list(on) if isinstance(on, list | tuple) else [on]
     if not isinstance(on, Mapping) and len(given) != len(key):
         raise SplitError(
             f"on (--on) needs a name for each column of the key, which has "
-            f"{listed(key) or 'none'}. To rename others, map their names in train to those in test."
+            f"{listed(key) or 'none'}. To rename others, give pairs of the two tables' names."
         )
     names = dict(on) if isinstance(on, Mapping) else dict(zip(key, given, strict=True))
     frame = as_frame(test)

@@ -16,12 +16,13 @@ from dasksplit._audit.rows.comparing import compare_rows
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._columns.blocks import Block
-from dasksplit._columns.key import Key, identifiers_of, input_columns, learned
+from dasksplit._columns.key import Key, id_spaces, input_columns, keys_among, learned
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.groups import CountGroups
 from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._digests.rows import Digester
 from dasksplit._engine.source import AllSides, Source
+from dasksplit._keys.cells.key import NearCells, cells_key
 from dasksplit._rules.dealers import TableDealer
 from dasksplit._rules.locators import Found, Inputs, ValueLocator
 from dasksplit._rules.rule import Rule
@@ -34,8 +35,13 @@ KEPT = "kept"
 Matcher = Callable[[Block], Array]  # Tells which rows of a block are shared.
 
 
-def dropping_rule(train: Source, test: Source, request: AuditRequest) -> Rule:
-    """Return the rule whose first part has the train rows that test does not share."""
+def dropping_rule(
+    train: Source, test: Source, request: AuditRequest, *, keeps_shared: bool
+) -> Rule:
+    """Return the rule whose first part has the rows of `train` that `test` does not share.
+
+    With `keeps_shared`, that part has the other rows, and the two tables are the other way round.
+    """
     groups = list(map(train.resolve, request["groups"]))
     if groups and request["ignore"]:
         raise SplitError("ignore (--ignore) is for whole rows. With a key, leave it out.")
@@ -49,13 +55,17 @@ def dropping_rule(train: Source, test: Source, request: AuditRequest) -> Rule:
         matchers = [replace(passages, known=test.count(CollectPassages(passages)))]
         for message in short_text_warnings(test, passages):
             warn(message)
+    elif (cells := cells_key(groups)) and cells.buffer_km:
+        listed = _Listed.of(test, [groups], is_exact=True)
+        matchers = [NearCells(cells, listed.table.keys[0]) if listed.table else listed]
     else:
-        groups = groups or [_whole_rows(train, test, request)]
-        keys = [[each] for each in identifiers_of(groups).values()] or [groups]
-        both = AllSides([train, test])
-        matchers = [_Listed.of(test, learned(each, both), request.exact_keys) for each in keys]
-    scheme = Parts(TableDealer(np.array([[0, 1]], np.int8)), [KEPT, "dropped"], [])
-    return Rule.of(scheme, _SharedLocator(input_columns(groups), matchers))
+        groups, both = groups or [_whole_rows(train, test, request)], AllSides([train, test])
+        spaces = [[learned(key, both) for key in space] for space in id_spaces(groups)]
+        matchers = [_Listed.of(test, space, request.exact_keys) for space in spaces]
+    needs_all = keeps_shared and any(key.needs_every_id for key in keys_among(groups))
+    piles = np.array([[1, 0] if keeps_shared else [0, 1]], np.int8)
+    scheme = Parts(TableDealer(piles), [KEPT, "dropped"], [])
+    return Rule.of(scheme, _SharedLocator(input_columns(groups), matchers, needs_all))
 
 
 def _whole_rows(train: Source, test: Source, request: AuditRequest) -> Key:
@@ -80,39 +90,43 @@ class _RowDigest(Key):
 
 @dataclass(frozen=True, eq=False)
 class _Listed:
-    """Matches the rows whose key is in a table."""
+    """Matches the rows for which one of some keys is in a table."""
 
-    key: list[Hashable]
+    keys: list[list[Hashable]]
     table: KeyTable | None
     is_exact: bool
 
     @classmethod
-    def of(cls, source: Source, key: list[Hashable], is_exact: bool) -> _Listed:
-        (total,) = source.totals(CountGroups(key, "drop"))
+    def of(cls, source: Source, keys: list[list[Hashable]], is_exact: bool) -> _Listed:
+        counters = [CountGroups(key, "drop") for key in keys]
+        total = counters[0].merge([source.totals(counter)[0] for counter in counters])
         if not total.by_class:
-            return cls(key, None, is_exact)
+            return cls(keys, None, is_exact)
         values = total.by_class[None].keys
         distinct = KeyCounts.of(values if is_exact else loosely(values)).in_order()
-        return cls(key, KeyTable(distinct.keys), is_exact)
+        return cls(keys, KeyTable(distinct.keys), is_exact)
 
     def __call__(self, block: Block) -> Array:
-        if self.table is None or not len(block):
-            return np.zeros(len(block), bool)
-        values = block.keys(self.key)
-        return self.table.find(values if self.is_exact else loosely(values)) >= 0
+        found = np.zeros(len(block), bool)
+        if self.table is not None and len(block):
+            for values in map(block.keys, self.keys):
+                found |= self.table.find(values if self.is_exact else loosely(values)) >= 0
+        return found
 
 
 @dataclass(eq=False)
 class _SharedLocator(ValueLocator):
-    """Maps a row to 1 if any matcher finds it shared, and otherwise to 0."""
+    """Maps a row to 1 if any matcher, or with `needs_all` every one, finds it, and else to 0."""
 
     unit, missing, is_split = "shared", "group", False
 
     columns: list[Hashable]
     matchers: list[Matcher]
+    needs_all: bool
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
-        shared = np.any([matches(block) for matches in self.matchers], axis=0).astype(np.int8)
+        combine = np.all if self.needs_all else np.any
+        shared = combine([matches(block) for matches in self.matchers], axis=0).astype(np.int8)
         return shared if rows is None else shared[rows], None
 
     def sample(self, most: int) -> Array:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import pickle
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +66,11 @@ def loaded(pieces: Iterable[Words], width: int) -> Array:
     return np.concatenate([np.zeros((0, width), np.uint64), *arrays])
 
 
+def loaded_values(pieces: Iterable[Words]) -> list[Any]:
+    """Return the values that `Outbox.send_values` has sent."""
+    return [pickle.loads(piece.load().data) for piece in pieces]
+
+
 @dataclass(frozen=True)
 class Buckets:
     """The number of buckets, and the bytes that a task keeps in memory before it spills."""
@@ -98,10 +104,19 @@ class Outbox:
         """
         numbers = self._buckets.numbers(rows[:, 0]) if numbers is None else numbers
         arrays = {at: rows.take(chosen, axis=0) for at, chosen in rows_by_code(numbers)}
+        return self._add(arrays)
+
+    def send_values(self, values: Mapping[int, Any]) -> None:
+        """Add any values to the buckets with these numbers. `loaded_values` reads them."""
+        pickles = {at: pickle.dumps(value, protocol=5) for at, value in values.items()}
+        padded = {at: data + bytes(-len(data) % 8) for at, data in pickles.items()}
+        self._add({at: np.frombuffer(data, np.uint64)[:, None] for at, data in padded.items()})
+
+    def _add(self, arrays: Mapping[int, Array]) -> list[list[Words]]:
         stored = self._buckets.store(list(arrays.values()), self._bytes)
         for at, piece in zip(arrays, stored, strict=True):
             self.pieces[at].append(piece)
-        self._bytes += rows.nbytes
+        self._bytes += sum(array.nbytes for array in arrays.values())
         return self.pieces
 
 

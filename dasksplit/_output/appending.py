@@ -160,11 +160,12 @@ def _warn_of_skipped(comparison: Comparison, staged: Staged) -> None:
 
 
 def _recounted(solution: Solution, manifest: Manifest, staged: Staged, column: str) -> Solution:
-    """Update the sizes of a time-based plan to those of the output after the append.
+    """Update the sizes of a plan that counted its rows to those of the output after the append.
 
-    Other plans are returned unchanged, because extending a group plan already updates its sizes.
+    Those are plans by time, and plans that leave rows out. Extending a group plan already updates
+    its sizes.
     """
-    if not solution.rule.by_time:
+    if not (solution.rule.by_time or solution.rule.scheme.leaves_rows_out):
         return solution
     rows, scheme = rows_by_folder(staged) + Counter(manifest["unwritten"]), solution.rule.scheme
     for file in manifest["files"]:

@@ -17,9 +17,11 @@ from dasksplit._counting.key_counts import grown_table
 from dasksplit._engine.source import Source
 from dasksplit._plan.late_copies import with_late_copies
 from dasksplit._rules.locators import Regrouping
+from dasksplit._rules.narrowed import TrainFiltered
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.balance import balance, warn_if_off
+from dasksplit._solvers.multilabel import deal_groups
 
 
 def extended(solution: Solution, source: Source, held: Callable[[], Source] | None) -> Solution:
@@ -31,8 +33,11 @@ def extended(solution: Solution, source: Source, held: Callable[[], Source] | No
     """
     solution, adding = with_late_copies(solution, source, held), held is not None
     locator, scheme = solution.rule.locators[0], solution.rule.scheme
-    if solution.rule.by_hash:
+    if locator.takes_any_key:
         return solution
+    if isinstance(scheme, TrainFiltered) and locator.group_table:  # The key adds its filter again.
+        locator, scheme = locator.group_table, scheme.inner
+        solution = replace(solution, rule=Rule.of(scheme, locator))
     piles, shares = scheme.pile_table, scheme.pile_shares
     can_grow = solution.groups and piles is not None and shares is not None
     regrouping = locator.regroup(source, np.asarray(piles), adding=adding) if can_grow else None
@@ -47,7 +52,7 @@ def extended(solution: Solution, source: Source, held: Callable[[], Source] | No
     grown.rule.drops_conflicts = solution.rule.drops_conflicts
     grown.data = "" if adding else source.identity(locator.required)
     for key in keys_among(regrouping.groups.columns):
-        key.finish_plan(grown)
+        key.finish_plan(grown, source)
     return grown
 
 
@@ -87,11 +92,12 @@ def _with_groups(
     rng = np.random.RandomState(solution.seed or 0)
     piles = np.empty((len(old_piles), len(table)), old_piles.dtype)
     piles[:, old] = old_piles
+    deal = deal_groups if solution.labels and solution.labels.several else balance
     for draw, held in zip(piles, sizes, strict=True):
         held += sum_by_code(draw[old], weights[old], len(shares))
         if len(new):
             counts, settled = (np.delete(each, groups, axis=1) for each in (weights[new], held))
-            draw[new] = balance(counts, shares, rng, settled)
+            draw[new] = deal(counts, shares, rng, settled)
             held += sum_by_code(draw[new], weights[new], len(shares))
 
     if scheme.parts:

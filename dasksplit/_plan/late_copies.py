@@ -43,7 +43,7 @@ def with_late_copies(
             _require_planned_texts(rule, key, new)
         rows = AllSides([new] if held is None else [held, new])
         found = key.learn(rows)
-        found.finish_plan(solution)
+        found.finish_plan(solution, rows)
         if found.copies is None or found.originals is None:
             continue
         known = key.originals_of(found.copies.keys[0])

@@ -621,8 +621,9 @@ class Plan:
     def _folds(self) -> Sequence[int] | Sequence[str]:
         """Return the values of the fold column, or raise if the plan has no single fold column."""
         if self._scheme.folds is None:
+            why = ", which leaves other rows out of each split" * self._scheme.leaves_rows_out
             raise SplitError(
-                f"One fold column cannot express {self._solution.splitter}. "
+                f"One fold column cannot express {self._solution.splitter}{why}. "
                 "Use plan.split(df), or plan.assign(df, split=i) for one split."
             )
         return self._scheme.folds

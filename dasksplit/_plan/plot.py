@@ -11,11 +11,13 @@ import numpy as np
 from dasksplit._base.arrays import Array, run_starts
 from dasksplit._base.errors import listed
 from dasksplit._plan.display import SHOWN, describe
-from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED
+from dasksplit._plan.maps import map_of
+from dasksplit._rules.schemes import NO_FOLD, TEST, UNUSED, Scheme
 from dasksplit._rules.solution import Solution
 
 try:
     from matplotlib import pyplot as plt
+    from matplotlib.collections import PolyCollection
     from matplotlib.colors import ListedColormap
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
@@ -23,6 +25,9 @@ try:
 except ImportError as error:
     raise ImportError("Pictures need matplotlib: install dasksplit[plot].") from error
 
+# Names come from the user's data, so a dollar sign must not start math text.
+_STYLE: Any = {"text.parse_math": False, "font.size": 9}
+_MAPS = 6
 _UNITS = 150
 _CLASSES = 8
 _FEW_GAPS = 4
@@ -40,22 +45,18 @@ def draw(solution: Solution) -> Figure:
     ]
     panels = 1 + (solution.sizes is not None) + bool(classes)
 
-    units = _drawn_units(solution, splits)
-    if parts := scheme.parts:
-        sides = [*parts.names, "not used"]
-        cells = scheme.fold_codes(units)[None]
-        cells = np.where(cells == NO_FOLD, len(parts.names), cells)
-        sizes = solution.sizes
-    else:
-        sides = list(_SIDE_COLOURS)
-        roles = np.stack([scheme.roles(units, split) for split in splits])
-        cells = np.select([roles == TEST, roles == UNUSED], [1, 2])
-        sizes = None if solution.sizes is None else scheme.train_test_sizes(solution.sizes, splits)
+    sides = [*scheme.parts.names, "not used"] if scheme.parts else list(_SIDE_COLOURS)
+    sizes = solution.sizes
+    if sizes is not None and not scheme.parts:
+        sizes = scheme.train_test_sizes(sizes, splits)
     spare = itertools.cycle(_PART_COLOURS)
     colours = [_SIDE_COLOURS.get(side) or next(spare) for side in sides]
+    if map_of(solution, 0):
+        return _draw_maps(solution, sides, colours, sizes)
+    units = _drawn_units(solution, splits)
+    cells = np.stack([_side_numbers(scheme, units, split) for split in splits])
 
-    # Names come from the user's data, so a dollar sign must not start math text.
-    with plt.rc_context({"text.parse_math": False, "font.size": 9}):
+    with plt.rc_context(_STYLE):
         figure, grid = plt.subplots(
             1,
             panels,
@@ -66,11 +67,7 @@ def draw(solution: Solution) -> Figure:
             layout="constrained",
         )
         axes = grid[0]
-        first = f"; the first {SHOWN} are shown" if scheme.n_splits > SHOWN else ""
-        # Wrap the title here, because matplotlib's own wrapping parses it as math text.
-        letters = int(figure.get_figwidth() * _LETTERS_PER_INCH)
-        lines = [textwrap.fill(line, letters) for line in describe(solution)]
-        figure.suptitle("\n".join(lines) + first)
+        _add_title(figure, solution, SHOWN)
         _draw_units(axes[0], solution, units, cells, colours)
         shown = np.unique(np.append(cells, [0, 1] if sizes is None else range(sizes.shape[1])))
         _legend(axes[0], [sides[at] for at in shown], [colours[at] for at in shown])
@@ -78,6 +75,53 @@ def draw(solution: Solution) -> Figure:
             _draw_sizes(axes[1], sizes[:, :, 0], colours)
             if classes:
                 _draw_classes(axes[2], sizes[:, :, -len(classes) :], classes, sides)
+    return figure
+
+
+def _side_numbers(scheme: Scheme, units: Array, split: int) -> Array:
+    """Number each unit's side or part. The units that are not used come last."""
+    if parts := scheme.parts:
+        codes = scheme.fold_codes(units)
+        return np.where(codes == NO_FOLD, len(parts.names), codes)
+    roles = scheme.roles(units, split)
+    return np.select([roles == TEST, roles == UNUSED], [1, 2])
+
+
+def _add_title(figure: Figure, solution: Solution, shown: int) -> None:
+    first = f"; the first {shown} are shown" if solution.rule.scheme.n_splits > shown else ""
+    # Wrap the title here, because matplotlib's own wrapping parses it as math text.
+    letters = int(figure.get_figwidth() * _LETTERS_PER_INCH)
+    figure.suptitle("\n".join(textwrap.fill(line, letters) for line in describe(solution)) + first)
+
+
+def _draw_maps(
+    solution: Solution, sides: list[str], colours: list[Any], sizes: Array | None
+) -> Figure:
+    """Draw a map for each of the first splits."""
+    scheme = solution.rule.scheme
+    count = min(scheme.n_splits, _MAPS)
+    shape = (-(-count // 3), min(count, 3))
+    with plt.rc_context(_STYLE):
+        figure = plt.figure(
+            figsize=(max(3.6 * shape[1], 7), 1.6 + 3 * shape[0]), layout="constrained"
+        )
+        _add_title(figure, solution, _MAPS)
+        for split in range(count):
+            ax, drawn = figure.add_subplot(*shape, split + 1), map_of(solution, split)
+            assert drawn is not None and sizes is not None
+            corners = drawn.outlines[[[0, 1], [2, 1], [2, 3], [0, 3]]].transpose(2, 0, 1)
+            shades = np.array(colours)[_side_numbers(scheme, drawn.units, split)]
+            ax.add_collection(PolyCollection(corners, facecolors=shades, edgecolors="face", lw=0.3))
+            ax.autoscale_view()
+            rows = ", ".join(
+                f"{side} {n:,}" for side, n in zip(sides, sizes[split, :, 0], strict=False)
+            )
+            ax.set_title(textwrap.fill(f"split {split}: {rows}", 50), fontsize=9)
+            ax.set(xlabel=drawn.labels[0], ylabel=drawn.labels[1], aspect=drawn.aspect or 1)
+            if drawn.aspect is None:
+                ax.set(xticks=[], yticks=[])
+        patches = [Patch(color=colour) for colour in colours]
+        figure.legend(patches, sides, loc="outside lower center", ncols=6, frameon=False)
     return figure
 
 
@@ -95,9 +139,11 @@ def _axis(ax: Any, solution: Solution, units: Array) -> tuple[Array, str]:
     """Set up the x axis, and return the edges of the drawn units and the axis label."""
     rule, locator = solution.rule, solution.rule.locators[0]
     if times := rule.by_time:
-        ax.xaxis_date()
-        ax.tick_params(axis="x", labelrotation=30)
-        starts = ax.convert_xunits([times.timestamp(at).tz_localize(None) for at in units[:, 0]])
+        starts = [times.timestamp(at) for at in units[:, 0]]
+        if not times.is_numeric:
+            ax.xaxis_date()
+            ax.tick_params(axis="x", labelrotation=30)
+            starts = ax.convert_xunits([start.tz_localize(None) for start in starts])
         narrowed = times.columns[1:] + solution.groups
         note = f" (rows left out by {listed(narrowed)} are counted, not drawn)" if narrowed else ""
         return np.append(starts, starts[-1] + 1e-9), f"{times.columns[0]}{note}"

@@ -15,7 +15,7 @@ On: TypeAlias = str | Sequence[Hashable] | Mapping[Any, Hashable] | None
 
 # The fields that hold column names: in a solution's dataclasses, and in its audit spec.
 _NAME_FIELDS = ("columns", "watched")
-_NAMES_IN_AUDIT_SPEC = ("columns", "groups", "within", "time", "label_end")
+_NAMES_IN_AUDIT_SPEC = ("columns", "groups", "within", "time", "label_end", "items")
 
 
 def renamed(solution: Solution, on: On) -> Solution:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Hashable
 from typing import Any
 from urllib.parse import unquote
 
@@ -33,8 +34,8 @@ def sizes_as_dict(solution: Solution, manifest: Manifest | None) -> dict[str, An
     return {
         "splitter": solution.splitter,
         "n_splits": solution.rule.scheme.n_splits,
-        "groups": [repr(name) if isinstance(name, Key) else name for name in solution.groups],
-        "y": solution.labels.columns if solution.labels else [],
+        "groups": _shown(solution.groups),
+        "y": _shown(solution.labels.columns) if solution.labels else [],
         "seed": solution.seed,
         "permutation": solution.permutation,
         "dropped_rows": solution.dropped_rows if manifest is None else manifest["dropped_rows"],
@@ -42,6 +43,10 @@ def sizes_as_dict(solution: Solution, manifest: Manifest | None) -> dict[str, An
         "splits": _rows(splits),
         **({"only": manifest["only"]} if manifest and manifest["only"] else {}),
     }
+
+
+def _shown(names: list[Hashable]) -> list[Hashable]:
+    return [repr(name) if isinstance(name, Key) else name for name in names]
 
 
 def sizes_as_parts(

@@ -23,9 +23,11 @@ from dasksplit._columns.key import Key
 from dasksplit._columns.labels import Labels
 from dasksplit._columns.order import Order
 from dasksplit._columns.table import KeyTable
+from dasksplit._keys.cells.buffer import BufferLocator
+from dasksplit._keys.crossed import CrossedLocator
 from dasksplit._keys.linked.links import Links
 from dasksplit._keys.linked.locator import LinkedLocator
-from dasksplit._rules import dealers, locators, over_time, positions, schemes
+from dasksplit._rules import dealers, locators, narrowed, over_time, positions, schemes
 from dasksplit._rules.rule import Condition, Rule
 from dasksplit._rules.solution import Solution
 
@@ -42,6 +44,9 @@ def _kind(make: type, same: str, **renamed: str) -> Kind:
     return Kind(make, renamed | {name: name for name in same.split()})
 
 
+_POSITION_FIELDS = (
+    "lengths class_rows labels classes missing origin watched watches_all fingerprints"
+)
 KINDS = {
     "solution": _kind(
         Solution, "rule measures sizes permutation splitter groups labels seed dropped_rows data"
@@ -53,10 +58,7 @@ KINDS = {
     "by-group": _kind(locators.GroupLocator, "columns table missing dropping_labels"),
     "by-hash": _kind(locators.HashLocator, "columns salt missing"),
     "by-time": _kind(locators.TimeLocator, "columns first last zone missing"),
-    "by-position": _kind(
-        positions.PositionLocator,
-        "lengths class_rows labels classes missing origin watched watches_all fingerprints",
-    ),
+    "by-position": _kind(positions.PositionLocator, _POSITION_FIELDS),
     "table-bins": _kind(dealers.TableDealer, "table"),
     "quota-bins": _kind(dealers.QuotaDealer, "quotas seed"),
     "hash-bins": _kind(dealers.HashDealer, "thresholds"),
@@ -76,6 +78,14 @@ KINDS = {
     "time-piles": _kind(over_time.TimeDealer, "starts ends"),
     "purged-spans": _kind(over_time.PurgedSpans, "starts reaches embargo_ends n_tested"),
     "new-groups": _kind(over_time.NewGroups, "starts first_periods"),
+    # Since format 3.
+    "by-sparse-position": _kind(positions.SparsePositionLocator, _POSITION_FIELDS),
+    "by-buffer": _kind(BufferLocator, "inner"),
+    "train-filtered": _kind(narrowed.TrainFiltered, "inner order"),
+    "by-crossed": _kind(CrossedLocator, "columns salt missing kinds"),
+    "by-number": _kind(over_time.NumberLocator, "columns first last zone missing"),
+    "shuffled-items": _kind(over_time.ShuffledItems, "groups order salt kinds"),
+    "agreed": _kind(narrowed.Agreed, "inner"),
 }
 _NAMES = {kind.make: name for name, kind in KINDS.items()}
 

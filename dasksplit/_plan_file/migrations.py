@@ -24,9 +24,18 @@ def _from_1(record: Tree) -> Tree:
     return {**record, **solution, "rule": rule}
 
 
-# For each older version, the function that upgrades it to the next version. Format 3 only adds
-# kinds.
-_STEPS: dict[int, Callable[[Tree], Tree]] = {1: _from_1, 2: dict}
+def _from_2(tree: Any) -> Any:
+    """Upgrade a plan from format 2 to format 3, in which a `linked` key has `same_ids`."""
+    if isinstance(tree, list):
+        return list(map(_from_2, tree))
+    if not isinstance(tree, dict):
+        return tree
+    added = {"same_ids": False} if tree.get("kind") == "linked" else {}
+    return {name: _from_2(value) for name, value in tree.items()} | added
+
+
+# For each older version, the function that upgrades it to the next version.
+_STEPS: dict[int, Callable[[Tree], Tree]] = {1: _from_1, 2: _from_2}
 
 
 def to_newest(plan: Tree, version: int) -> Tree:

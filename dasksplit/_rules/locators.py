@@ -20,7 +20,7 @@ from dasksplit._columns.canonical import Keys, complete_rows, key_values, take_k
 from dasksplit._columns.conversions import to_timestamp
 from dasksplit._columns.fields import Field
 from dasksplit._columns.hashing import hash_rows
-from dasksplit._columns.key import input_columns
+from dasksplit._columns.key import Key, input_columns
 from dasksplit._columns.key_kinds import as_planned, key_kind, refuse_rounded
 from dasksplit._columns.labels import Labels
 from dasksplit._columns.table import KeyTable
@@ -45,6 +45,8 @@ class TableInfo:
 
     def has(self, name: Hashable) -> bool:
         """Tell whether the table has this column, or a column that could hold it as a field."""
+        if isinstance(name, Key):
+            return all(map(self.has, name.columns))
         return name in self.columns or Field.find(name, self.columns) is not None
 
 
@@ -89,6 +91,7 @@ class Locator(ABC):
     missing: str
     grouping: ClassVar[str] = "grouped"  # The word that a plan's summary uses for the grouping.
     is_split: ClassVar[bool] = True  # False if it only filters rows, and parts no train from test.
+    takes_any_key: ClassVar[bool] = False  # True if it hashes keys, so that none is unseen.
     # The reason that an error gives when `key_listing` returns None.
     why_no_table: ClassVar[str] = "a row's fold depends on its time"
 
@@ -286,12 +289,30 @@ class GroupLocator(ValueLocator):
         return spread(len(self.table), most)
 
 
+def hashable_keys(
+    block: Block,
+    names: list[Hashable],
+    rows: Array | None,
+    kinds: list[str | None] | None,
+    whole_suffix: str | None,
+) -> Keys:
+    """Read keys in the form in which they hash as they did when planned. See `HashLocator`."""
+    keys = take_keys(block.keys(names), rows)
+    if kinds:
+        keys = list(map(as_planned, keys, kinds, names))
+        for name, key, kind in zip(names, keys, kinds, strict=True):
+            if kind == "integers" and pa.types.is_floating(key.type):
+                refuse_rounded(block.column(name), name)
+    return [with_suffix(column, whole_suffix) for column in keys]
+
+
 @dataclass(eq=False)
 class HashLocator(ValueLocator):
     """Maps each row to the hash of its key."""
 
     unit = "hash"
     why_no_table = "it hashes each key, and stores none"
+    takes_any_key = True
 
     columns: list[Hashable]
     salt: int
@@ -312,13 +333,7 @@ class HashLocator(ValueLocator):
         return replace(self, missing=missing or self.missing)
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
-        keys = take_keys(block.keys(self.columns), rows)
-        if self.kinds:
-            keys = list(map(as_planned, keys, self.kinds, self.columns))
-            for name, key, kind in zip(self.columns, keys, self.kinds, strict=True):
-                if kind == "integers" and pa.types.is_floating(key.type):
-                    refuse_rounded(block.column(name), name)
-        keys = [with_suffix(column, self.whole_suffix) for column in keys]
+        keys = hashable_keys(block, self.columns, rows, self.kinds, self.whole_suffix)
         kept = usable_rows(keys, self.columns, self.missing)
         return hash_rows(take_keys(keys, kept), self.salt), kept
 
@@ -335,6 +350,7 @@ class TimeLocator(ValueLocator):
     """
 
     unit = "time"
+    is_numeric: ClassVar[bool] = False  # Whether the columns hold plain numbers.
 
     columns: list[Hashable]
     first: int
@@ -350,9 +366,14 @@ class TimeLocator(ValueLocator):
         # A null time belongs to no window, so missing="group" does not apply to times.
         return self if missing in (None, "group") else replace(self, missing=str(missing))
 
-    def read(self, block: Block) -> Keys:
-        """Return the time columns in the same ticks as `first` and `last`, here microseconds."""
-        return block.times(self.columns)
+    @staticmethod
+    def read_columns(block: Block, names: Sequence[Hashable]) -> Keys:
+        """Return time columns in the same ticks as `first` and `last`, here microseconds."""
+        return block.times(names)
+
+    def tick(self, nanoseconds: int) -> int:
+        """Turn nanoseconds since 1970 into ticks."""
+        return nanoseconds // 1000
 
     def timestamp(self, moment: int) -> pd.Timestamp:
         """Turn ticks into a timestamp."""
@@ -364,7 +385,7 @@ class TimeLocator(ValueLocator):
         return f"the data runs from {self.timestamp(self.first)} to {self.timestamp(self.last)}"
 
     def locate(self, inputs: Inputs, block: Block, rows: Array | None) -> Found:
-        times = take_keys(self.read(block), rows)
+        times = take_keys(self.read_columns(block, self.columns), rows)
         kept = usable_rows(times, self.columns, self.missing, can_group=False)
         times = take_keys(times, kept)
         for name, column in zip(self.columns, times, strict=True):

@@ -8,18 +8,30 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, null_rows
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import Keys, complete_rows, take_keys
-from dasksplit._columns.instants import instant_timestamp, read_instants
+from dasksplit._columns.hashing import hash_rows
+from dasksplit._columns.instants import instant_timestamp, read_instants, to_instant
 from dasksplit._columns.order import Order, at_or_after
+from dasksplit._columns.ticks import read_ticks, to_number, to_tick
 from dasksplit._rules.dealers import Dealer, cuts_reached
-from dasksplit._rules.locators import Found, GroupLocator, Inputs, TimeLocator, ValueLocator
+from dasksplit._rules.locators import (
+    Found,
+    GroupLocator,
+    Inputs,
+    TimeLocator,
+    ValueLocator,
+    hashable_keys,
+)
 from dasksplit._rules.schemes import NO_FOLD, TEST, TRAIN, UNUSED, LeaveOut, Scheme, TimeColumns
 
 
@@ -27,11 +39,29 @@ from dasksplit._rules.schemes import NO_FOLD, TEST, TRAIN, UNUSED, LeaveOut, Sch
 class InstantLocator(TimeLocator):
     """A `TimeLocator` whose ticks are instants, so that it keeps nanosecond precision."""
 
-    def read(self, block: Block) -> Keys:
-        return read_instants(block, self.columns)
+    read_columns = staticmethod(read_instants)
 
     def timestamp(self, moment: int) -> pd.Timestamp:
         return instant_timestamp(moment, self.zone)
+
+    def tick(self, nanoseconds: int) -> int:
+        return to_instant(nanoseconds)
+
+
+@dataclass(eq=False)
+class NumberLocator(TimeLocator):
+    """A `TimeLocator` for plain numbers, such as steps or week numbers."""
+
+    is_numeric = True
+    read_columns = staticmethod(read_ticks)
+
+    def timestamp(self, moment: int) -> Any:
+        return to_number(moment)
+
+    def sample(self, most: int) -> Array:
+        numbers = np.linspace(to_number(self.first), to_number(self.last), most)
+        moments = np.array([to_tick(Fraction(number)) for number in numbers], np.int64)
+        return moments[:, None].repeat(len(self.columns), axis=1)
 
 
 @dataclass(eq=False)
@@ -152,6 +182,8 @@ class NewGroups(Scheme):
 class OrderedGroups:
     """Reads each row's group number and the columns that order it in time."""
 
+    is_by_time: ClassVar[bool] = True
+
     groups: GroupLocator
     order: Order
 
@@ -159,6 +191,13 @@ class OrderedGroups:
     def columns(self) -> list[Hashable]:
         """The columns to read."""
         return self.groups.columns + self.order.columns
+
+    @property
+    def _groups_nulls(self) -> bool:
+        return not self.is_by_time and self.groups.missing == "group"
+
+    def _values(self, block: Block, rows: Array | None) -> Keys:
+        return take_keys(self.order.read_typed(block), rows)
 
     def read(
         self, inputs: Inputs, block: Block, rows: Array | None = None
@@ -168,24 +207,47 @@ class OrderedGroups:
         The positions are None if every row is kept.
         """
         groups, kept = self.groups.locate(inputs, block, rows)
-        order = take_keys(take_keys(self.order.read_typed(block), rows), kept)
-        timed = complete_rows(order)
+        order = take_keys(self._values(block, rows), kept)
+        timed = None if self._groups_nulls else complete_rows(order)
         if timed is None:
             return groups, order, kept
         if self.groups.missing != "drop":
-            error = null_rows(len(groups) - len(timed), self.order.columns, can_group=False)
+            error = null_rows(
+                len(groups) - len(timed), self.order.columns, can_group=not self.is_by_time
+            )
             raise SplitError(f"In one partition, {error.args[0]}")
         return groups[timed], take_keys(order, timed), timed if kept is None else kept[timed]
 
 
 @dataclass(eq=False)
+class ShuffledItems(OrderedGroups):
+    """Orders each group's rows at random, by a hash of the group and the columns of `order`."""
+
+    is_by_time = False
+
+    salt: int
+    kinds: list[str | None]  # The kind of each of those columns when it was planned, if known.
+
+    def _values(self, block: Block, rows: Array | None) -> Keys:
+        return hashable_keys(block, self.order.columns, rows, self.kinds, "")
+
+    def read(
+        self, inputs: Inputs, block: Block, rows: Array | None = None
+    ) -> tuple[Array, Keys, Array | None]:
+        groups, items, kept = super().read(inputs, block, rows)
+        hashes = hash_rows([pa.array(groups, pa.int64()), *items], self.salt)
+        return groups, [pa.array(hashes.view(np.int64))], kept
+
+
+@dataclass(eq=False)
 class CutoffLocator(ValueLocator):
-    """The locator of `LeaveLastOut`: maps each row to the number of cut-offs that it has reached.
+    """Maps each row to the number of cut-offs that it has reached, in time or in a random order.
 
     Each group has its own cut-offs. Unit 0 is the train part, and unit 1 the first held-out part.
     """
 
     unit = "cutoffs"
+    why_no_table = "a row's fold depends on its time or its item"
 
     rows: OrderedGroups
     # For each held-out part, the time at which it starts in each group. The time is null for a
@@ -212,14 +274,15 @@ class CutoffLocator(ValueLocator):
 
     @property
     def why_no_new_rows(self) -> str:
+        which = "last rows" if self.rows.is_by_time else "random items"
         return (
-            "holds out each group's last rows ({splitter}), and new rows change which those are. "
+            f"holds out each group's {which} ({{splitter}}), and new rows change which those are. "
             "Split all the data again."
         )
 
     @property
     def axis_label(self) -> str:
-        return "rows of an average group, in time order"
+        return "rows of an average group" + ", in time order" * self.rows.is_by_time
 
     def handling(self, missing: str | None, conflicts: str) -> CutoffLocator:
         return self.with_group_table(self.rows.groups.handling(missing, conflicts))

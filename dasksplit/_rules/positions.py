@@ -20,6 +20,7 @@ from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._columns.blocks import INDEX, Block
 from dasksplit._columns.canonical import take_keys
 from dasksplit._columns.hashing import fingerprint
+from dasksplit._columns.key import input_columns
 from dasksplit._columns.labels import Labels
 from dasksplit._columns.table import KeyTable
 from dasksplit._rules.locators import Found, Inputs, Locate, Locator, TableInfo, spread, usable_rows
@@ -54,8 +55,23 @@ class PositionLocator(Locator):
         return np.asarray(starts_of(self.class_rows) + starts_of(self.class_rows.sum(axis=0)))
 
     @property
+    def class_totals(self) -> Array:
+        """The number of rows in each class."""
+        return np.asarray(self.class_rows.sum(axis=0))
+
+    def _units_in(self, partition: int) -> tuple[Array, Array]:
+        """Return where each class's units start and stop in a partition, as new arrays."""
+        first = self._first_units[partition].copy()
+        return first, first + self.class_rows[partition]
+
+    @property
+    def _filled_cells(self) -> int:
+        """The number of pairs of a partition and a class that have rows."""
+        return int(np.count_nonzero(self.class_rows))
+
+    @property
     def required(self) -> list[Hashable]:
-        return self.labels.columns if self.labels else []
+        return input_columns(self.labels.columns) if self.labels else []
 
     @property
     def why_no_new_rows(self) -> str:
@@ -95,9 +111,10 @@ class PositionLocator(Locator):
 
         The fingerprints then cannot show that the rows within a class were reordered.
         """
-        partitions, classes = self.class_rows.shape
-        in_runs = partitions > 1 and np.count_nonzero(self.class_rows) < partitions + classes
-        if in_runs and set(witnesses) <= set(self.required):
+        partitions, classes = len(self.lengths), len(self.classes or [None])
+        is_few = 2 * classes <= self.lengths.sum()  # Otherwise the label tells most rows apart.
+        in_runs = partitions > 1 and is_few and self._filled_cells < partitions + classes
+        if in_runs and set(input_columns(witnesses)) <= set(self.required):
             warn(
                 "This plan goes by row position, and can check other data only by its label. The "
                 "rows are sorted by that label, so a new order within a class would go unnoticed "
@@ -106,8 +123,7 @@ class PositionLocator(Locator):
 
     @contextmanager
     def open(self, partition: int, inputs: Inputs) -> Iterator[Locate]:
-        next_unit, checked = self._first_units[partition].copy(), inputs.checked[self.unit]
-        end_unit = next_unit + self.class_rows[partition]
+        (next_unit, end_unit), checked = self._units_in(partition), inputs.checked[self.unit]
         fingerprints, rows = [0] * len(checked), 0
 
         def locate(block: Block, chosen: Array | None) -> Found:
@@ -145,7 +161,41 @@ class PositionLocator(Locator):
         return units, kept
 
     def sample(self, most: int) -> Array:
-        return spread(int(self.class_rows.sum()), most)
+        return spread(int(self.class_totals.sum()), most)
+
+
+@dataclass(eq=False)
+class SparsePositionLocator(PositionLocator):
+    """A `PositionLocator` for so many classes that each partition has only some of them.
+
+    Its `class_rows` has the shape (3, cells). A cell is a partition, a class and their rows, and
+    the cells are in the order of the partitions.
+    """
+
+    @cached_property
+    def class_totals(self) -> Array:
+        return np.bincount(self.class_rows[1], self.class_rows[2]).astype(np.int64)
+
+    @cached_property
+    def _first_units(self) -> Array:
+        """The first unit of each cell."""
+        by_class, first = (
+            np.argsort(self.class_rows[1], kind="stable"),
+            np.empty(self._filled_cells, np.int64),
+        )
+        first[by_class] = starts_of(self.class_rows[2, by_class].astype(np.int64))
+        return first
+
+    def _units_in(self, partition: int) -> tuple[Array, Array]:
+        cells = slice(*self.class_rows[0].searchsorted([partition, partition + 1]))
+        first, end = np.zeros((2, len(self.class_totals)), np.int64)
+        first[self.class_rows[1, cells]] = self._first_units[cells]
+        end[self.class_rows[1, cells]] = self._first_units[cells] + self.class_rows[2, cells]
+        return first, end
+
+    @property
+    def _filled_cells(self) -> int:
+        return int(self.class_rows.shape[1])
 
 
 def add_fingerprints(so_far: list[int], columns: Iterable[pa.Array], first_row: int) -> list[int]:

@@ -6,9 +6,9 @@ import copy
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,15 @@ TimeColumns: TypeAlias = dict[str, list[Any]]
 class Scheme(ABC):
     """Maps units to roles."""
 
-    repeats_rows: ClassVar[bool] = False  # Whether a row can train more than once in a split.
+    @property
+    def repeats_rows(self) -> bool:
+        """Whether a row can train more than once in a split."""
+        return False
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        """Whether it leaves out rows that would leak, so that a summary counts them."""
+        return False
 
     @property
     @abstractmethod
@@ -92,6 +100,10 @@ class Scheme(ABC):
     def with_piles(self, table: Array) -> Scheme:
         """Return the scheme with another `pile_table`."""
         raise TypeError(f"{type(self).__name__} has no piles.")
+
+    def with_uses(self, train: list[int], test: list[int]) -> Scheme:
+        """Return the scheme that trains and tests on the named parts at these positions."""
+        raise TypeError(f"{type(self).__name__} has no parts.")
 
     def edges(self, splits: range) -> Array | None:
         """Return the units at which roles change, if the units are in an order such as time."""
@@ -195,6 +207,9 @@ class Parts(_Dealt):
     @property
     def pile_shares(self) -> list[float]:
         return self.shares
+
+    def with_uses(self, train: list[int], test: list[int]) -> Parts:
+        return replace(self, uses=(train, test))
 
     def edges(self, splits: range) -> Array | None:
         bounds = self.dealer.time_bounds
@@ -358,11 +373,13 @@ class Windows(Scheme):
 class Resamples(Scheme):
     """The bootstrap: units drawn with replacement train, and the units never drawn test."""
 
-    repeats_rows = True
-
     n_units: int
     n_draws: int
     seed: int
+
+    @property
+    def repeats_rows(self) -> bool:
+        return True
 
     @property
     def n_splits(self) -> int:

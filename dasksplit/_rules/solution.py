@@ -88,6 +88,10 @@ class Solution:
             for at, measure in enumerate(self.measures)
             for side, sizes in sides.items()
         }
+        if scheme.leaves_rows_out and parts:
+            columns["unused_rows"] = np.full(len(splits), self.about["unused_rows"])
+        elif scheme.leaves_rows_out and self.sizes.shape[1] > 2:
+            columns["unused_rows"] = self.sizes[splits.start : splits.stop, 2, 0]
         times = self.rule.by_time
         when = scheme.time_columns(splits, times, "period" in self.about) if times else {}
         return pd.DataFrame(columns | when, index)

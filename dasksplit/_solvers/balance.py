@@ -57,7 +57,7 @@ def balance(
 
 def warn_if_off(names: list[str], shares: list[float], sizes: Array, measures: list[str]) -> None:
     """Warn if the parts' shares of the rows or of a class miss the request, and show the shares."""
-    reached = np.delete(sizes, measures.index("groups"), axis=1)
+    reached = sizes[:, [name != "groups" for name in measures]]
     measures = [name.replace("class_", "class ", 1) for name in measures if name != "groups"]
     totals = reached.sum(axis=0)
     errors = np.abs(reached - np.outer(shares, totals)).max(axis=0)

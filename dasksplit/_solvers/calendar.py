@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from datetime import date, timedelta
+from fractions import Fraction
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
@@ -13,9 +15,12 @@ import pandas as pd
 from dasksplit._base.errors import SplitError
 from dasksplit._columns.conversions import to_timestamp
 from dasksplit._columns.instants import to_instant, to_nanoseconds
+from dasksplit._columns.ticks import to_fraction, to_tick
+from dasksplit._rules.locators import TimeLocator
 
 DurationLike: TypeAlias = str | timedelta | np.timedelta64
 DateLike: TypeAlias = str | date | np.datetime64
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _DAY = 86_400 * 10**6
 _CALENDAR = re.compile(r"\s*(\d+)\s*(d|days?|w|weeks?)\s*", re.IGNORECASE)
 
@@ -47,7 +52,7 @@ class Duration:
         if not (0 if zero_ok else 1) <= duration.microseconds <= 100_000 * _DAY:
             raise SplitError(
                 f"{name}={value!r} must be a positive duration such as '7D', '2W', '12h' or "
-                "'30min'. Give months and years in days."
+                "'30min'. Give months and years in days. A plain number needs a column of numbers."
             )
         return duration
 
@@ -88,14 +93,64 @@ class Date:
             )
         return cls(name, stamp)
 
-    def nanoseconds(self, zone: str | None) -> int:
-        """Return the nanoseconds since 1970. A date without a time zone is read in `zone`."""
-        if self.stamp.tz and not zone:
+    def tick(self, times: TimeLocator) -> int:
+        """Return the time in a locator's ticks. A date without a time zone is read in its zone."""
+        if self.stamp.tz and not times.zone:
             raise SplitError(
                 f"{self.name} has a time zone, and the time column has none. Leave it out, or "
                 "give the column one with dt.tz_localize."
             )
-        return since_1970(self.stamp, zone)
+        return times.tick(since_1970(self.stamp, times.zone))
+
+
+@dataclass(frozen=True)
+class Number:
+    """Stands in for a `Date` or a `Duration` if the time is a plain number."""
+
+    value: Fraction
+
+    @classmethod
+    def of(cls, value: object) -> Number | None:
+        """Return a finite number, which may be given as text, or None for anything else."""
+        text = str(value).strip() if isinstance(value, Real | str) else ""
+        return cls(Fraction(text)) if _NUMBER.fullmatch(text) else None
+
+    def tick(self, times: TimeLocator) -> int:
+        """Return the point in ticks."""
+        return to_tick(self.value)
+
+    def before(self, moment: int, zone: str | None, times: int = 1) -> int:
+        """Subtract the length `times` times from a point in ticks."""
+        return to_tick(to_fraction(moment) - self.value * times)
+
+    def from_instant(self, instant: int, zone: str | None, direction: int) -> int:
+        """Add the length to a point in ticks if `direction` is 1, or subtract it if that is -1."""
+        return self.before(instant, zone, -direction)
+
+
+Length: TypeAlias = Duration | Number
+
+
+def parse_length(name: str, value: object, is_numeric: bool, *, zero_ok: bool = False) -> Length:
+    """Parse an argument as a duration or, for a column of plain numbers, as a number."""
+    if not is_numeric:
+        return Duration.parse(name, value, zero_ok=zero_ok)
+    number = Number.of(value)
+    if number is None or number.value < 0 or not (number.value or zero_ok):
+        raise SplitError(
+            f"{name}={value!r} must be a positive number, or else a positive duration such as "
+            "'7D'. Numbers and durations cannot be mixed."
+        )
+    return number
+
+
+def parse_point(name: str, value: object, is_numeric: bool) -> Date | Number:
+    """Parse an argument as a date or, for a column of plain numbers, as a number."""
+    if not is_numeric:
+        return Date.parse(name, value)
+    if (number := Number.of(value)) is None:
+        raise SplitError(f"{name} is {value!r}, but the time is a plain number. Give a number.")
+    return number
 
 
 def since_1970(stamp: pd.Timestamp, zone: str | None) -> int:

@@ -52,16 +52,17 @@ class Latest:
         """Concatenate parts. If the result is large, drop rows deeper than their group's depth."""
         wanted = int(depths.sum())
         if sum(map(len, parts)) <= max(2 * wanted, _FEW_ROWS):
-            return cls._concat(parts)
-        joined = cls._concat(_thinned(parts, depths))
+            return cls.concat(parts)
+        joined = cls.concat(_thinned(parts, depths))
         if len(joined) <= 2 * wanted:
             return joined
-        return cls._concat(
+        return cls.concat(
             [r.take(np.flatnonzero(later < depths[r.groups])) for r, later in joined.ranked()]
         )
 
     @classmethod
-    def _concat(cls, parts: Sequence[Latest]) -> Latest:
+    def concat(cls, parts: Sequence[Latest]) -> Latest:
+        """Join the entries of several parts."""
         if len(parts) == 1:
             return parts[0]
         counts = None
@@ -87,7 +88,9 @@ class Latest:
         entry the number of later rows in its group.
         """
         pieces = 2 ** (len(self) // _RANKED_AT_ONCE).bit_length()
-        for _, rows in rows_by_code(self.groups & (pieces - 1)):
+        # Mix the numbers, since those of one bucket have a common remainder.
+        mixed = self.groups.astype(np.uint32) * np.uint32(0x9E3779B1) >> np.uint32(16)
+        for _, rows in rows_by_code(mixed & np.uint32(pieces - 1)):
             yield self.take(rows)._ranked()
 
     def _ranked(self) -> tuple[Latest, Array]:
@@ -120,11 +123,11 @@ class Latest:
                 found.append(ranked.take(rows))
                 counts[found[-1].groups] = through[rows]
         return [
-            (self._concat(found)._by_group(len(counts)), counts)
+            (self.concat(found).by_group(len(counts)), counts)
             for found, counts in zip(hits, held, strict=True)
         ]
 
-    def _by_group(self, n_groups: int) -> Keys:
+    def by_group(self, n_groups: int) -> Keys:
         """Return the time of each group's only entry, or null if it has none."""
         entries = np.full(n_groups, -1)
         entries[self.groups] = np.arange(len(self))

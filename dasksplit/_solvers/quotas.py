@@ -86,18 +86,20 @@ def proportional_draw(class_rows: Array, count: int, rng: np.random.RandomState)
     return taken
 
 
-def part_quotas(class_rows: Array, shares: Sequence[float], rng: np.random.RandomState) -> Array:
-    """Return the rows of each class in each part, in the shape (classes, parts).
-
-    The size of each part is its share rounded to whole rows, except that no part is empty.
-    """
-    exact = np.array(shares) * class_rows.sum()
+def part_sizes(rows: int, shares: Sequence[float]) -> Array:
+    """Return each part's share rounded to whole rows, except that no part is empty."""
+    exact = np.array(shares) * rows
     totals = np.floor(exact).astype(np.int64)
-    totals[np.argsort(totals - exact, kind="stable")[: class_rows.sum() - totals.sum()]] += 1
+    totals[np.argsort(totals - exact, kind="stable")[: rows - totals.sum()]] += 1
     for empty in np.flatnonzero(totals == 0):
         totals[totals.argmax()] -= 1
         totals[empty] = 1
+    return np.asarray(totals)
 
+
+def part_quotas(class_rows: Array, shares: Sequence[float], rng: np.random.RandomState) -> Array:
+    """Return the rows of each class in each part, in the shape (classes, parts)."""
+    totals = part_sizes(int(class_rows.sum()), shares)
     quotas = np.zeros((len(class_rows), len(shares)), np.int64)
     # The smallest part draws first, because the last part absorbs all the rounding errors.
     for part in np.argsort(totals, kind="stable"):

@@ -6,59 +6,99 @@ and (7 May, 10 May]. Two windows of a calendar month test on April and on May.
 
 from __future__ import annotations
 
-import numpy as np
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
 
-from dasksplit._base.arrays import Array
+import pandas as pd
+
 from dasksplit._columns.conversions import to_timestamp
-from dasksplit._solvers.calendar import Duration, since_1970
+from dasksplit._columns.instants import EARLIEST
+from dasksplit._solvers.calendar import Duration, Length, since_1970
 
 PERIODS = {"D": 1, "W": 7, "M": 31, "Q": 92, "Y": 366}  # The most days that each period can have.
 
 
-def window_bounds(
-    first: int,
-    last: int,
-    zone: str | None,
-    n_splits: int,
-    test_size: Duration | None,
-    gap: Duration | None,
-    max_train_size: Duration | None,
-) -> Array:
-    """Return bounds for a `Windows` scheme whose last window ends with `last`."""
-    test_size = test_size or Duration((last - first) // (n_splits + 1))
-    bounds = []
-    for windows_back in range(n_splits, 0, -1):
-        test_start = test_size.before(last, zone, windows_back)
-        train_end = gap.before(test_start, zone) if gap else test_start
-        train_start = max_train_size.before(train_end, zone) if max_train_size else -(2**63)
-        test_end = test_size.before(last, zone, windows_back - 1)
-        bounds.append([train_start, train_end, test_start, test_end])
-    # These windows exclude their start and include their end, and `Windows` expects the opposite.
-    # Adding one tick converts them.
-    return np.array(bounds, np.int64) + 1
+@dataclass(frozen=True)
+class Ruler(ABC):
+    """Lays out windows over data that starts at `first`. The last window ends with `last`."""
+
+    first: int
+    last: int
+    zone: str | None
+
+    @abstractmethod
+    def bounds(self, back: int) -> list[int]:
+        """Return the bounds, as `Windows` has them, of the split that `back` others follow."""
+
+    @property
+    @abstractmethod
+    def least_train_end(self) -> int:
+        """The earliest end of a train window that is long enough."""
 
 
-def period_bounds(
-    last: int,
-    zone: str | None,
-    period: str,
-    n_splits: int,
-    test_size: int,
-    gap: int,
-    max_train_size: int | None,
-) -> Array:
-    """Return bounds for a `Windows` scheme of whole calendar periods.
+@dataclass(frozen=True)
+class LengthRuler(Ruler):
+    """Windows of given lengths, which exclude their start and include their end."""
 
-    The last period is the one that contains `last`. Weeks start on Monday.
-    """
-    following = to_timestamp(last, zone).tz_localize(None).to_period(period) + 1
+    test_size: Length
+    step: Length | None
+    gap: Length | None
+    min_train_size: Length | None
+    max_train_size: Length | None
 
-    def start(periods_back: int) -> int:
-        day = (following - periods_back).asfreq("D", "start").ordinal
-        return since_1970(to_timestamp(day * 86_400 * 10**6, None), zone) // 1000
+    def bounds(self, back: int) -> list[int]:
+        zone, step = self.zone, self.step or self.test_size
+        test_end = step.before(self.last, zone, back)
+        # Counting from the last time keeps the windows adjacent when the clocks change.
+        is_adjacent = step == self.test_size
+        test_start = (
+            step.before(self.last, zone, back + 1)
+            if is_adjacent
+            else self.test_size.before(test_end, zone)
+        )
+        train_end = self.gap.before(test_start, zone) if self.gap else test_start
+        train_start = (
+            self.max_train_size.before(train_end, zone) if self.max_train_size else EARLIEST
+        )
+        # `Windows` includes the start and excludes the end. Adding one tick converts them.
+        return [bound + 1 for bound in (train_start, train_end, test_start, test_end)]
 
-    bounds = []
-    for back in range(n_splits * test_size, 0, -test_size):
-        train_start = start(back + gap + max_train_size) if max_train_size else -(2**63)
-        bounds.append([train_start, start(back + gap), start(back), start(back - test_size)])
-    return np.array(bounds, np.int64)
+    @property
+    def least_train_end(self) -> int:
+        least = self.min_train_size
+        return 1 + (least.before(self.first, self.zone, -1) if least else self.first)
+
+
+@dataclass(frozen=True)
+class PeriodRuler(Ruler):
+    """Windows of whole calendar periods. The last period contains `last`. Weeks start on Monday."""
+
+    period: str
+    test_size: int
+    step: int | None
+    gap: int | Duration | None
+    min_train_size: int | None
+    max_train_size: int | None
+
+    def _period_of(self, moment: int) -> pd.Period:
+        return to_timestamp(moment, self.zone).tz_localize(None).to_period(self.period)
+
+    def _start(self, period: pd.Period) -> int:
+        day = period.asfreq("D", "start").ordinal
+        return since_1970(to_timestamp(day * 86_400 * 10**6, None), self.zone) // 1000
+
+    def bounds(self, back: int) -> list[int]:
+        following = self._period_of(self.last) + 1 - back * (self.step or self.test_size)
+        tested = following - self.test_size
+        untrained = tested - (self.gap if isinstance(self.gap, int) else 0)
+        train = [self._start(untrained - periods) for periods in (self.max_train_size or 0, 0)]
+        if isinstance(self.gap, Duration):
+            train = [self.gap.before(bound, self.zone) for bound in train]
+        train_start = train[0] if self.max_train_size else EARLIEST
+        return [train_start, train[1], self._start(tested), self._start(following)]
+
+    @cached_property
+    def least_train_end(self) -> int:
+        least = self.min_train_size
+        return self._start(self._period_of(self.first) + least) if least else self.first + 1

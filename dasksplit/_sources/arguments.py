@@ -16,6 +16,7 @@ from dasksplit._base.errors import SplitError
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.fields import Field
 from dasksplit._columns.key import Key, input_columns
+from dasksplit._counting.latest import FindOrderKinds
 from dasksplit._counting.pooled import PooledAggregation
 from dasksplit._engine.source import Source
 from dasksplit._frames.source import Attached, name_columns
@@ -144,3 +145,20 @@ class _FindValue(PooledAggregation[bool, bool]):
 
     def finish(self, total: bool) -> bool:
         return total
+
+
+def time_kinds(source: Source, name: Hashable) -> set[str]:
+    """Tell whether a column can be read as "time", as "number", or as both, like 20250131.
+
+    The first rows settle it if only one fits them. Rows of the other kind raise when they are read.
+    """
+    finder = FindOrderKinds([name])
+    for block in islice(source.preview([name]), 1):
+        (column,) = block.keys([name])
+        if pa.types.is_temporal(column.type):
+            return {"time"}
+        (kinds,) = finder.step(finder.start(), block)
+        if column.null_count < len(column) and len(kinds) == 1:
+            return kinds
+    found: set[str] = source.totals(finder)[0][0]
+    return found

@@ -15,6 +15,7 @@ from dasksplit._base.errors import SplitError
 from dasksplit._columns.blocks import ArrowBlock, Block, PandasBlock
 from dasksplit._columns.canonical import canonical
 from dasksplit._engine.source import Source
+from dasksplit._rules.locators import TimeLocator
 from dasksplit._rules.rule import Rule
 from dasksplit._sources.arrow.schemas import without_views
 from dasksplit._sources.base import FileSource
@@ -95,7 +96,9 @@ def _time_columns(source: FileSource, rule: Rule | None) -> dict[str, pa.DataTyp
     keys: list[Hashable] = []
     times: list[Hashable] = []
     for locator in rule.locators if rule else ():
-        (times if rule and locator is rule.by_time else keys).extend(locator.required)
+        (times if isinstance(locator, TimeLocator) and not locator.is_numeric else keys).extend(
+            locator.required
+        )
     source.require(times)
     source.settle_date_orders(times)
     notes, pattern = source.notes, source.notes.time_format

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError, warn
+from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._storage.layout import check_fold_names
 
 RandomState: TypeAlias = int | np.random.RandomState | None
@@ -82,6 +82,15 @@ def check_class_sizes(n_splits: int, class_rows: Array) -> None:
         warn(
             f"The least populated class in y has only {class_rows.min()} members, so with "
             f"n_splits={n_splits} some folds get none of it."
+        )
+
+
+def warn_of_rare_labels(n_piles: int, units: Array, names: list[str], unit: str) -> None:
+    """Warn about labels that some rows or groups have, but too few to reach every fold or part."""
+    if rare := [names[at] for at in np.flatnonzero((units > 0) & (units < n_piles))]:
+        warn(
+            f"{len(rare):,} of the labels are in fewer than {n_piles} {unit}, so some folds get "
+            f"none of them: {listed(rare, 5)}."
         )
 
 

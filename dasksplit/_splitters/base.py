@@ -52,7 +52,7 @@ class Splitter(ABC):
     # Parameters that the repr leaves out while they have their default value.
     _quiet: ClassVar[tuple[str, ...]] = ("permutation", "bins")
 
-    n_splits: int
+    n_splits: Any  # A number, or None if the data decides.
     random_state: RandomState = None
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -177,7 +177,7 @@ class Splitter(ABC):
         int
             The number of splits.
         """
-        return self.n_splits
+        return int(self.n_splits)
 
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn's metadata routing whether `split` takes `groups`.
@@ -315,7 +315,7 @@ class Splitter(ABC):
         solution = self._solve(replace(data, groups=groups, y=learned(data.y, data.source)), rng)
         solution.groups = data.groups
         for key in keys_among(groups):
-            key.finish_plan(solution)
+            key.finish_plan(solution, data.source)
         return solution
 
     def _check_given(self, data: DataToSplit) -> None:

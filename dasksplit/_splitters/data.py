@@ -14,6 +14,7 @@ from dasksplit._columns.blocks import PandasBlock
 from dasksplit._columns.key import Key
 from dasksplit._columns.key_kinds import warn_of_twins
 from dasksplit._columns.labels import Labels
+from dasksplit._columns.multilabel import Multilabel
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.groups import CountGroups, GroupSummary
 from dasksplit._counting.histogram import CountValues
@@ -65,6 +66,8 @@ class DataToSplit:
 
 def read_labels(data: DataToSplit, bins: int | None) -> Labels:
     """Return the `Labels` that read each row's class. With `bins`, finding edges takes a pass."""
+    if any(isinstance(name, Multilabel) for name in data.y) and (bins or len(data.y) > 1):
+        raise SplitError("multilabel (--multilabel) must be all of y, and takes no bins (--bins).")
     if bins is None:
         return Labels(data.y)
     if len(data.y) != 1:
@@ -79,7 +82,7 @@ def refuse_multi_output(data: DataToSplit) -> None:
     if data.is_arrays and len(data.y) > 1:
         raise SplitError(
             f"y has {len(data.y)} columns, but the supported target types are binary and "
-            "multiclass. Combine the columns into one."
+            "multiclass. Combine the columns into one, or name them in y=multilabel(...)."
         )
 
 

@@ -10,9 +10,12 @@ from dasksplit._base.arrays import Array, code_type, sum_by_code
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import refuse_large_table, setting
 from dasksplit._counting.groups import GroupSummary
-from dasksplit._rules.dealers import Dealer, TableDealer
+from dasksplit._counting.rows import RowSummary
+from dasksplit._rules.dealers import Dealer, QuotaDealer, TableDealer
 from dasksplit._rules.schemes import Scheme
 from dasksplit._rules.solution import Solution
+from dasksplit._solvers.multilabel import deal_rows
+from dasksplit._splitters.arguments import draw_seed, warn_of_rare_labels
 from dasksplit._splitters.data import DataToSplit
 
 USE_KEYED = 'Pass permutation="keyed" (--permutation keyed)'
@@ -46,6 +49,23 @@ def group_solution(
     weights = summary.weights
     sizes = np.stack([sum_by_code(piles, weights, n_piles) for piles in dealer.table])
     return summary.solution(scheme(dealer), sizes)
+
+
+def label_dealer(
+    summary: RowSummary, sizes: Array, n_draws: int, rng: np.random.RandomState | None
+) -> QuotaDealer:
+    """Deal rows that have several labels to piles of these sizes. Without `rng`, do not shuffle."""
+    combinations = summary.class_rows
+    refuse_large_table(
+        8 * n_draws * len(combinations) * len(sizes),
+        f"A table of {n_draws:,} draws of {len(combinations):,} combinations of labels",
+        "Ask for fewer splits",
+    )
+    label_rows = combinations @ summary.label_matrix
+    warn_of_rare_labels(int(np.count_nonzero(sizes)), label_rows, summary.class_names, "rows")
+    chance = rng or np.random.RandomState(0)
+    quotas = [deal_rows(summary.label_matrix, combinations, sizes, chance) for _ in range(n_draws)]
+    return QuotaDealer(np.stack(quotas), None if rng is None else draw_seed(rng))
 
 
 def check_permutation(permutation: str) -> str:

@@ -9,9 +9,11 @@ import numpy as np
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._counting.groups import GroupSummary
+from dasksplit._keys.crossed import crossed_key
 from dasksplit._rules.schemes import KFolds, LeaveOut, Samples
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.greedy import lightest_fold_first
+from dasksplit._solvers.multilabel import deal_groups
 from dasksplit._solvers.quotas import even_quotas, train_test_sizes
 from dasksplit._solvers.shuffles import sample, sample_piles, shuffled_folds
 from dasksplit._solvers.stratified_groups import stratified_folds
@@ -22,9 +24,11 @@ from dasksplit._splitters.arguments import (
     check_enough,
     check_shuffle,
     optional_bins,
+    warn_of_rare_labels,
     whole_number,
 )
 from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.crossed import crossed_folds
 from dasksplit._splitters.data import DataToSplit, count_groups, read_labels, refuse_multi_output
 from dasksplit._splitters.dealing import group_solution
 
@@ -46,6 +50,9 @@ class _GroupFolds(Splitter):
         return lightest_fold_first(summary.rows, self.n_splits)
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        if crossed_key(data.groups) and not self.takes_y:
+            chance = rng if self.shuffle else np.random.RandomState(0)
+            return crossed_folds(data, self.n_splits, self.n_repeats, chance)
         summary = self._count(data)
         check_enough(self.n_splits, len(summary), "groups")
         return group_solution(
@@ -175,12 +182,20 @@ class StratifiedGroupKFold(_GroupFolds):
     def _count(self, data: DataToSplit) -> GroupSummary:
         refuse_multi_output(data)
         summary = count_groups(data, read_labels(data, self.bins))
+        if summary.labels and summary.labels.several:
+            groups = np.count_nonzero(summary.class_rows, axis=0)
+            warn_of_rare_labels(self.n_splits, groups, summary.class_names, "groups")
+            return summary
         check_class_sizes(self.n_splits, summary.class_rows.sum(axis=0))
         if len(summary) >= self.n_splits:
             check_class_groups(self.n_splits, summary.class_rows, summary.class_names)
         return summary
 
     def _deal(self, summary: GroupSummary, rng: np.random.RandomState) -> Array:
+        if summary.labels and summary.labels.several:
+            counts = np.column_stack([summary.rows, summary.class_rows])
+            chance = rng if self.shuffle else np.random.RandomState(0)
+            return deal_groups(counts, [1 / self.n_splits] * self.n_splits, chance)
         return stratified_folds(summary.class_rows, self.n_splits, rng if self.shuffle else None)
 
 

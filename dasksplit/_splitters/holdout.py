@@ -9,11 +9,13 @@ import numpy as np
 
 from dasksplit._base.errors import ContinuousLabelError, SplitError, listed, warn
 from dasksplit._columns.labels import Labels
+from dasksplit._keys.crossed import crossed_key
 from dasksplit._rules.dealers import QuotaDealer
 from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.balance import balance, warn_if_off
-from dasksplit._solvers.quotas import part_quotas
+from dasksplit._solvers.multilabel import deal_groups
+from dasksplit._solvers.quotas import part_quotas, part_sizes
 from dasksplit._splitters.arguments import (
     RandomState,
     checked_shares,
@@ -22,8 +24,9 @@ from dasksplit._splitters.arguments import (
     whole_number,
 )
 from dasksplit._splitters.base import Splitter
+from dasksplit._splitters.crossed import crossed_parts
 from dasksplit._splitters.data import DataToSplit, count_groups, count_rows, read_labels
-from dasksplit._splitters.dealing import group_solution
+from dasksplit._splitters.dealing import group_solution, label_dealer
 from dasksplit._splitters.hashed import hash_dealer, hash_solution
 
 
@@ -95,6 +98,13 @@ class Holdout(Splitter):
         return self.sizes
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        if key := crossed_key(data.groups):
+            if self.stable or self.bins or (data.y and not data.y_is_target):
+                raise SplitError(
+                    f"With {key!r}, leave out y (--y), bins (--bins) and stable=True (--stable). "
+                    "It cannot stratify, and its saved plan already places new ids by a hash."
+                )
+            return crossed_parts(data, len(self.sizes), self._shares, rng)
         if self.stable:
             return self._by_hash(data)
         if self.bins and not data.y:
@@ -129,6 +139,9 @@ class Holdout(Splitter):
     ) -> Solution:
         summary = count_rows(data, labels)
         names, shares = self._parts(len(summary), len(summary), "rows")
+        if summary.label_matrix is not None:
+            dealer = label_dealer(summary, part_sizes(len(summary), shares), 1, rng)
+            return summary.solution(Parts(dealer, names, shares), dealer.quotas, "keyed")
         quotas = part_quotas(summary.class_rows, shares, rng)[None]
         scheme = Parts(QuotaDealer(quotas, draw_seed(rng)), names, shares)
         if absent := [summary.class_names[at] for at in np.flatnonzero(~quotas[0].all(axis=1))]:
@@ -141,9 +154,10 @@ class Holdout(Splitter):
         summary = count_groups(data, labels)
         names, shares = self._parts(int(summary.rows.sum()), len(summary), "groups")
         counts = np.vstack([summary.rows, summary.class_rows.T]).T
+        deal = deal_groups if labels and labels.several else balance
         solution = group_solution(
             summary,
-            lambda: balance(counts, shares, rng),
+            lambda: deal(counts, shares, rng),
             lambda dealer: Parts(dealer, names, shares),
             len(names),
         )

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from dasksplit._base.arrays import Array
+from dasksplit._counting.rows import RowSummary
 from dasksplit._rules.dealers import Dealer, QuotaDealer
 from dasksplit._rules.schemes import KFolds
 from dasksplit._rules.solution import Solution
-from dasksplit._solvers.quotas import fold_quotas
+from dasksplit._solvers.quotas import even_quotas, fold_quotas
 from dasksplit._solvers.shuffles import shuffled_class_folds, shuffled_folds
 from dasksplit._splitters.arguments import (
     RandomState,
@@ -27,6 +28,7 @@ from dasksplit._splitters.dealing import (
     USE_KEYED,
     check_permutation,
     choose_permutation,
+    label_dealer,
     table_dealer,
 )
 
@@ -70,6 +72,8 @@ class _RowFolds(Splitter):
         refuse_multi_output(data)
         summary = count_rows(data, read_labels(data, self.bins) if stratified else None)
         check_enough(self.n_splits, len(summary), "rows")
+        if summary.label_matrix is not None:
+            return self._by_labels(summary, rng)
         check_class_sizes(self.n_splits, summary.class_rows)
         quotas = fold_quotas(summary.class_rows, summary.appearance, self.n_splits)
         repeated = quotas[None].repeat(self.n_repeats, axis=0)
@@ -89,6 +93,12 @@ class _RowFolds(Splitter):
             dealer = QuotaDealer(repeated, draw_seed(rng) if permutation else None)
         scheme = KFolds(dealer, self.n_splits, self.n_repeats)
         return summary.solution(scheme, repeated, permutation)
+
+    def _by_labels(self, summary: RowSummary, rng: np.random.RandomState) -> Solution:
+        sizes = even_quotas(len(summary), self.n_splits)
+        dealer = label_dealer(summary, sizes, self.n_repeats, rng if self.shuffle else None)
+        scheme = KFolds(dealer, self.n_splits, self.n_repeats)
+        return summary.solution(scheme, dealer.quotas, "keyed" if self.shuffle else None)
 
 
 class KFold(_RowFolds):

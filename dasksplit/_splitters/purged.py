@@ -12,10 +12,10 @@ from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
 from dasksplit._columns.instants import to_nanoseconds
 from dasksplit._counting.units import CountSplits, FindSpanEnds
-from dasksplit._rules.over_time import PurgedSpans
+from dasksplit._rules.over_time import InstantLocator, PurgedSpans
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.solution import Solution
-from dasksplit._solvers.calendar import Duration, DurationLike
+from dasksplit._solvers.calendar import DurationLike, Length, Number, parse_length
 from dasksplit._solvers.time_cuts import even_cuts
 from dasksplit._splitters.arguments import whole_number
 from dasksplit._splitters.data import DataToSplit
@@ -35,7 +35,7 @@ class PurgedKFold(TimeSplitter):
     Parameters
     ----------
     time : str
-        The column of timestamps or dates.
+        The column of timestamps, dates or plain numbers. With numbers, `embargo` is a number too.
     n_splits : int, default 5
         The number of spans.
     n_test_folds : int, default 1
@@ -44,7 +44,7 @@ class PurgedKFold(TimeSplitter):
     label_end : str, optional
         The column that says when each row's label period ends. By default, a label ends at the
         row's own time.
-    embargo : duration, optional
+    embargo : duration or number, optional
         The time to leave out of training after the labels of a test span end, such as 1D. Whole
         days and weeks (``"7D"``) follow the calendar of the column's time zone. Other durations
         (``"24h"``) are elapsed time.
@@ -67,13 +67,13 @@ class PurgedKFold(TimeSplitter):
         *,
         n_test_folds: int = 1,
         label_end: Hashable | None = None,
-        embargo: DurationLike | None = None,
+        embargo: DurationLike | float | None = None,
     ) -> None:
         self._set_columns(time, label_end)
         self.n_splits = whole_number("n_splits", n_splits, 2)
         self.n_test_folds = whole_number("n_test_folds", n_test_folds, 1)
         self.embargo = embargo
-        self._embargo()
+        self._embargo(self._may_be_numeric)
         if self.n_test_folds >= self.n_splits:
             raise SplitError(
                 f"n_test_folds={n_test_folds} leaves none of the n_splits={n_splits} spans to "
@@ -101,11 +101,18 @@ class PurgedKFold(TimeSplitter):
         """
         return comb(self.n_splits, self.n_test_folds)
 
-    def _embargo(self) -> Duration:
-        return Duration.parse("embargo", 0 if self.embargo is None else self.embargo, zero_ok=True)
+    def _time_arguments(self) -> list[object]:
+        return [self.embargo]
+
+    def _embargo(self, is_numeric: bool) -> Length:
+        return parse_length(
+            "embargo", 0 if self.embargo is None else self.embargo, is_numeric, zero_ok=True
+        )
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
-        timeline = Timeline.of(data, self._time_columns(data))
+        timeline = Timeline.of(
+            data, self._time_columns(data), self._locator_kind(data, InstantLocator)
+        )
         times, cuts = timeline.times, even_cuts(timeline.whole, self.n_splits, timeline.recount)
         if len(cuts) < self.n_splits - 1:
             raise SplitError(
@@ -114,7 +121,8 @@ class PurgedKFold(TimeSplitter):
             )
         starts = np.array([times.first, *(cut.start for cut in cuts)], np.int64)
         lasts, reaches = data.source.count(FindSpanEnds(Rule([times], []), starts))
-        embargo_ends = np.array([self._embargo().from_instant(r, times.zone, 1) for r in reaches])
+        embargo = self._embargo(times.is_numeric)
+        embargo_ends = np.array([embargo.from_instant(r, times.zone, 1) for r in reaches])
         scheme = PurgedSpans(starts, reaches, embargo_ends, self.n_test_folds)
         rule = Rule.of(scheme, times)
         sizes = data.source.count(CountSplits(rule))
@@ -128,10 +136,11 @@ class PurgedKFold(TimeSplitter):
             [to_nanoseconds(instant) for instant in instants]
             for instants in (starts, lasts, reaches, embargo_ends)
         )
+        shortest = min(end - start for start, end in zip(reach, free, strict=True))
         about = self._audit_spec(
             times,
             spans=[[[first[at], last[at]] for at in scheme.tested(s)] for s in range(len(sizes))],
-            embargo=min(end - start for start, end in zip(reach, free, strict=True)),
+            embargo=str(embargo.value) if isinstance(embargo, Number) else shortest,
         )
         dropped = int(sizes[0, 2])
         return Solution(rule, ["rows"], sizes[:, :2, None], dropped_rows=dropped, about=about)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
+from dasksplit._columns.multilabel import Multilabel
 from dasksplit._counting.rows import RowSummary
 from dasksplit._rules.dealers import Dealer, QuotaDealer
 from dasksplit._rules.rule import Rule
@@ -29,6 +30,7 @@ from dasksplit._splitters.dealing import (
     USE_KEYED,
     check_permutation,
     choose_permutation,
+    label_dealer,
     table_dealer,
 )
 from dasksplit._splitters.in_memory import located_rows
@@ -93,6 +95,10 @@ class ShuffleSplit(Splitter):
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         summary = self._count(data)
+        if summary.label_matrix is not None:
+            sizes = np.array([*self._sizes(summary), len(summary) - sum(self._sizes(summary))])
+            dealt = label_dealer(summary, sizes, self.n_splits, rng)
+            return summary.solution(Samples(dealt, self.n_splits), dealt.quotas, "keyed")
         quotas: list[Array] = []
 
         def shuffled() -> Array:
@@ -111,7 +117,7 @@ class ShuffleSplit(Splitter):
     def _split_in_memory(
         self, X: Any, y: Any, groups: Any, missing: str
     ) -> Iterator[tuple[Array, Array]]:
-        if self.permutation == "keyed":
+        if self.permutation == "keyed" or isinstance(y, Multilabel):
             yield from super()._split_in_memory(X, y, groups, missing)
             return
         # scikit-learn returns the rows in the order drawn, which a rule does not keep.
@@ -177,6 +183,8 @@ class StratifiedShuffleSplit(ShuffleSplit):
 
     def _count(self, data: DataToSplit) -> RowSummary:
         summary = count_rows(data, read_labels(data, self.bins), allow_fractions=True)
+        if summary.label_matrix is not None:
+            return summary
         summary.intervals = data.interval_classes()
         sizes, rows = self._sizes(summary), summary.class_rows
         if lonely := [summary.class_names[at] for at in np.flatnonzero(rows < 2)]:

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from dasksplit._base.errors import SplitError
-from dasksplit._columns.instants import EARLIEST, LATEST, to_instant
+from dasksplit._columns.instants import EARLIEST, LATEST
 from dasksplit._counting.times import FindTimeRange
 from dasksplit._counting.units import CountParts
 from dasksplit._rules.locators import TimeLocator
-from dasksplit._rules.over_time import TimeDealer
+from dasksplit._rules.over_time import InstantLocator, TimeDealer
 from dasksplit._rules.rule import Rule
 from dasksplit._rules.schemes import Parts
 from dasksplit._rules.solution import Solution
-from dasksplit._solvers.calendar import Date, DateLike, Duration, DurationLike
+from dasksplit._solvers.calendar import (
+    Date,
+    DateLike,
+    DurationLike,
+    Length,
+    Number,
+    parse_length,
+    parse_point,
+)
 from dasksplit._solvers.time_cuts import cuts_around
 from dasksplit._splitters.arguments import check_part_names, checked_shares, exact_share
 from dasksplit._splitters.data import DataToSplit
@@ -36,14 +45,15 @@ class TimeHoldout(TimeSplitter):
     Parameters
     ----------
     time : str
-        The column of timestamps or dates.
+        The column of timestamps, dates or plain numbers. With numbers, the starts and the gap are
+        numbers too.
     parts : dict
         The parts in time order, with their start times, such as train,test=2025-11-01, or their
         shares of the rows, such as train=0.8,test=0.2. A part includes its start, and the first
         start may be None. A start without a time zone is read in the column's zone. With shares,
         rows with the same timestamp stay together, and each cut is as near to its share as that
         allows.
-    gap : duration, optional
+    gap : duration or number, optional
         The time to leave out before each part after the first. Whole days and weeks (``"7D"``)
         follow the calendar of the column's time zone. Other durations (``"24h"``) are elapsed time.
     label_end : str, optional
@@ -70,7 +80,7 @@ class TimeHoldout(TimeSplitter):
         time: Hashable,
         parts: Mapping[str, DateLike | float | None],
         *,
-        gap: DurationLike | None = None,
+        gap: DurationLike | float | None = None,
         label_end: Hashable | None = None,
         new_groups: bool = False,
     ) -> None:
@@ -78,29 +88,44 @@ class TimeHoldout(TimeSplitter):
         self._set_new_groups(new_groups)
         check_part_names("parts", parts, _EXAMPLE)
         self.parts, self.gap = dict(parts), gap
-        self._gap()
+        self._gap(self._may_be_numeric)
         if self._by_share:
             checked_shares("parts", self.parts)
         else:
-            self._dates()
+            self._starts(self._may_be_numeric)
 
     @property
     def _by_share(self) -> bool:
-        return all(isinstance(value, Real) for value in self.parts.values())
+        """Whether the parts are shares. Rising numbers are starts, unless all are fractions."""
+        values: list[Any] = list(self.parts.values())
+        numbers: list[Any] = [value for value in values if isinstance(value, Real)]
+        are_starts = all(a < b for a, b in pairwise(numbers)) and not all(
+            0 < n < 1 for n in numbers
+        )
+        return len(numbers) == len(self.parts) and not are_starts
 
-    def _gap(self) -> Duration:
-        return Duration.parse("gap", 0 if self.gap is None else self.gap, zero_ok=True)
+    def _time_arguments(self) -> list[object]:
+        return [self.gap, *(() if self._by_share else self.parts.values())]
 
-    def _dates(self) -> list[Date | None]:
+    def _gap(self, is_numeric: bool) -> Length:
+        return parse_length("gap", 0 if self.gap is None else self.gap, is_numeric, zero_ok=True)
+
+    def _starts(self, is_numeric: bool) -> list[Date | Number | None]:
         return [
-            None if value is None and at == 0 else Date.parse(f"The start of {name!r}", value)
+            None
+            if value is None and at == 0
+            else parse_point(f"The start of {name!r}", value, is_numeric)
             for at, (name, value) in enumerate(self.parts.items())
         ]
 
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         find = self._starts_by_share if self._by_share else self._starts_by_date
-        times, starts = find(data, self._time_columns(data))
-        ends = [self._gap().from_instant(start, times.zone, -1) for start in starts[1:]]
+        times, starts = find(
+            data, self._time_columns(data), self._locator_kind(data, InstantLocator)
+        )
+        ends = [
+            self._gap(times.is_numeric).from_instant(start, times.zone, -1) for start in starts[1:]
+        ]
         dealer = TimeDealer(np.array(starts, np.int64), np.array([*ends, LATEST], np.int64))
         scheme = Parts(dealer, list(self.parts), [])
         rule = self._with_new_groups(Rule.of(scheme, times), data, dealer.starts[1:])
@@ -121,12 +146,14 @@ class TimeHoldout(TimeSplitter):
         return Solution(rule, ["rows"], sizes, dropped_rows=dropped, about=about)
 
     def _starts_by_date(
-        self, data: DataToSplit, columns: list[Hashable]
+        self, data: DataToSplit, columns: list[Hashable], kind: type[TimeLocator]
     ) -> tuple[TimeLocator, list[int]]:
-        """Return the time locator, and the given start of each part as an instant."""
-        finder = FindTimeRange(columns, in_instants=True)
+        """Return the time locator, and the given start of each part in its ticks."""
+        finder = FindTimeRange(columns, kind)
         times = time_locator(data.source.count(finder), finder, data.missing)
-        starts = [to_instant(d.nanoseconds(times.zone)) if d else EARLIEST for d in self._dates()]
+        starts = [
+            start.tick(times) if start else EARLIEST for start in self._starts(kind.is_numeric)
+        ]
         names = list(self.parts)
         for at in range(1, len(starts)):
             if starts[at] <= starts[at - 1]:
@@ -138,10 +165,10 @@ class TimeHoldout(TimeSplitter):
         return times, starts
 
     def _starts_by_share(
-        self, data: DataToSplit, columns: list[Hashable]
+        self, data: DataToSplit, columns: list[Hashable], kind: type[TimeLocator]
     ) -> tuple[TimeLocator, list[int]]:
         """Return the time locator, and the starts that come nearest to the given shares."""
-        timeline = Timeline.of(data, columns)
+        timeline = Timeline.of(data, columns, kind)
         *shares, total = accumulate(map(exact_share, self.parts.values()))
         rows = Fraction(int(timeline.whole.counts.sum()))
         cuts = cuts_around(timeline.whole, [rows * s / total for s in shares], timeline.recount)

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
+
+import pyarrow as pa
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
@@ -14,8 +17,10 @@ from dasksplit._counting.histogram import Histogram
 from dasksplit._counting.times import CountInstants, FindTimeRange, TimeRange
 from dasksplit._counting.units import FindFirstPeriods
 from dasksplit._rules.locators import TimeLocator
-from dasksplit._rules.over_time import InstantLocator, NewGroups
+from dasksplit._rules.over_time import NewGroups, NumberLocator
 from dasksplit._rules.rule import Rule
+from dasksplit._solvers.calendar import Number
+from dasksplit._sources.arguments import time_kinds
 from dasksplit._splitters.base import Splitter
 from dasksplit._splitters.data import DataToSplit, count_groups
 
@@ -51,6 +56,31 @@ class TimeSplitter(Splitter):
             )
         return data.columns(self._own_columns())
 
+    def _time_arguments(self) -> list[object]:
+        """Return the arguments that are dates, durations or numbers in their place."""
+        return []
+
+    @property
+    def _may_be_numeric(self) -> bool:
+        """Whether all arguments would suit a column of plain numbers."""
+        return all(value is None or Number.of(value) for value in self._time_arguments())
+
+    def _locator_kind(self, data: DataToSplit, for_times: type[TimeLocator]) -> type[TimeLocator]:
+        """Return `NumberLocator` if the time column holds plain numbers, or else `for_times`."""
+        if not self._may_be_numeric:
+            return for_times
+        data.source.require(columns := self._time_columns(data))
+        if (kind := data.source.key_types(columns[:1])[0]) and pa.types.is_temporal(kind):
+            return for_times
+        kinds = time_kinds(data.source, columns[0])
+        # A column such as 20250131 is a date, unless the arguments are numbers.
+        has_numbers = any(isinstance(value, Real) and value for value in self._time_arguments())
+        return (
+            NumberLocator
+            if "number" in kinds and (has_numbers or "time" not in kinds)
+            else for_times
+        )
+
     def _with_new_groups(self, rule: Rule, data: DataToSplit, starts: Array) -> Rule:
         """If `new_groups` is set, restrict the rule to test only groups with no earlier rows.
 
@@ -64,14 +94,14 @@ class TimeSplitter(Splitter):
 
     def _audit_spec(self, times: TimeLocator, **more: Any) -> dict[str, Any]:
         """Return the entry of `Solution.about` that tells the audit what to check."""
+        more |= {"kinds": ["number"]} if times.is_numeric else {}
         return {"audit": dict(zip(("time", "label_end"), times.columns, strict=False)) | more}
 
 
 def time_locator(found: TimeRange, finder: FindTimeRange, missing: str) -> TimeLocator:
     """Build the locator for the range that `finder` found, after checking for nulls and no rows."""
     require_rows(found.rows > 0, found.null_rows, finder.columns, missing, can_group=False)
-    kind = InstantLocator if finder.in_instants else TimeLocator
-    return kind(finder.columns, found.first or 0, found.last or 0, found.zone, missing)
+    return finder.kind(finder.columns, found.first or 0, found.last or 0, found.zone, missing)
 
 
 @dataclass(frozen=True)
@@ -83,14 +113,14 @@ class Timeline:
     whole: Histogram
 
     @classmethod
-    def of(cls, data: DataToSplit, columns: list[Hashable]) -> Timeline:
+    def of(cls, data: DataToSplit, columns: list[Hashable], kind: type[TimeLocator]) -> Timeline:
         """Find the range and the histogram of the times, in one pass."""
-        finder = FindTimeRange(columns, in_instants=True)
+        finder = FindTimeRange(columns, kind)
         found, (whole,) = data.source.count_together(
-            finder, CountInstants(columns, [(EARLIEST, LATEST)])
+            finder, CountInstants(columns, kind, [(EARLIEST, LATEST)])
         )
         return cls(data, time_locator(found, finder, data.missing), whole)
 
     def recount(self, ranges: list[tuple[int, int]]) -> list[Histogram]:
         """Make another pass, and return a finer histogram for each of these ranges."""
-        return self.data.source.count(CountInstants(self.times.columns, ranges))
+        return self.data.source.count(CountInstants(self.times.columns, type(self.times), ranges))

@@ -79,7 +79,7 @@ class Text(Key, kind="text"):
         key._warn_of_giant(originals, sizes, found.all_rows, found.all_documents, rows)
         return replace(key, checksum=found.checksum)
 
-    def finish_plan(self, solution: Solution) -> None:
+    def finish_plan(self, solution: Solution, rows: Countable) -> None:
         if self.learns and solution.rule.by_hash:
             solution.about = solution.about | {"texts": [*seen_texts(solution), str(self.checksum)]}
 

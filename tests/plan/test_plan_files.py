@@ -9,7 +9,7 @@ import pytest
 
 import dasksplit as ds
 from dasksplit._plan_file.codec import KINDS
-from tests.cases import CASES
+from tests.cases import CASES, VARIANTS, with_more_columns
 from tests.helpers import cli, rows_of, tree
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "format-1"
@@ -67,6 +67,16 @@ def test_later_formats_give_the_recorded_rows(version, case, df):
     assert document(samples / f"plans/{case}.plan")["version"] == version
     for plan in (ds.load_plan(samples / f"plans/{case}.plan"), splitter.plan(df, **keys)):
         assert " ".join(map(str, rows_of(plan.split(df)[-1].test))) == recorded
+
+
+@pytest.mark.filterwarnings("ignore::dasksplit.SplitWarning")
+@pytest.mark.parametrize("case", VARIANTS)
+def test_the_variants_give_the_recorded_rows(case, df):
+    samples, (splitter, keys, _) = SAMPLES.with_name("format-3"), VARIANTS[case]
+    recorded = json.loads((samples / "test-rows.json").read_text())[case]
+    frame = with_more_columns(df.compute().reset_index(drop=True))
+    for plan in (ds.load_plan(samples / f"plans/{case}.plan"), splitter.plan(frame, **keys)):
+        assert " ".join(map(str, plan.split(frame)[-1].test["row"])) == recorded
 
 
 def test_every_stored_kind_has_a_sample():

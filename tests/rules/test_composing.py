@@ -8,6 +8,7 @@ import dasksplit as ds
 from dasksplit._counting.groups import CountGroups
 from dasksplit._counting.times import FindTimeRange
 from dasksplit._engine.source import Scan, Source
+from dasksplit._rules.locators import TimeLocator
 from dasksplit._sources.memory import PandasSource
 from tests.splitters.time_data import make_log
 
@@ -38,7 +39,7 @@ def test_a_row_has_a_role_only_where_both_rules_agree():
 
 def test_two_summaries_take_one_pass():
     source = WatchedSource(LOG)
-    counts = CountGroups(["user"], "error", None), FindTimeRange(["time"])
+    counts = CountGroups(["user"], "error", None), FindTimeRange(["time"], TimeLocator)
     groups, times = source.count_together(*counts)
     assert source.scans == 1
     assert groups.rows.tolist() == LOG.groupby("user").size().tolist()

@@ -79,7 +79,7 @@ def test_impossible_parts_are_refused_with_the_range(parts, message):
 def test_bad_arguments():
     for start in ("01/02/2025", None, 0.2, "soon", 20250101):
         with pytest.raises(ds.SplitError, match="start of 'test'"):
-            ds.TimeHoldout("time", {"train": None, "test": start})
+            ds.TimeHoldout("time", {"train": None, "test": start}).plan(LOG)
     with pytest.raises(ds.SplitError, match="add up"):
         ds.TimeHoldout("time", {"train": 0.5, "test": 0.2})
     with pytest.raises(ds.SplitError, match="needs it"):

@@ -73,14 +73,14 @@ def test_refusals(events):
     with pytest.raises(ValueError, match=r"test window of split \d+ is empty"):
         TimeWindowSplit("time", 50, test_size="1h").plan(df)
     with pytest.raises(ValueError, match="not timestamps"):
-        TimeWindowSplit("row").plan(df)
+        TimeWindowSplit("row", test_size="1D").plan(df)
     with pytest.raises(ValueError, match="time zone"):
         TimeWindowSplit("time", label_end="end").plan(df.assign(end=df.time.dt.tz_localize("UTC")))
     with pytest.raises(ValueError, match="1 row has a null"):
         TimeWindowSplit("time").plan(df.assign(time=df.time.where(df.row > 0)))
     for size in (7, "7", "3M", "3m", "3MS", "-1D", "soon", "0D"):
         with pytest.raises(ValueError, match="duration"):
-            TimeWindowSplit("time", test_size=size)
+            TimeWindowSplit("time", test_size=size).plan(df)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +121,6 @@ def test_bad_periods_and_ends():
     with pytest.raises(ValueError, match="period must be one of"):
         TimeWindowSplit("time", period="month")
     with pytest.raises(ValueError, match="sizes count periods"):
-        TimeWindowSplit("time", period="M", gap="7D")
+        TimeWindowSplit("time", period="M", test_size="7D")
     with pytest.raises(ValueError, match=r"too early.*runs from"):
         next(TimeWindowSplit("time", end="2001-01-01").split(make_log()))

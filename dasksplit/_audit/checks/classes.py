@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
@@ -27,6 +28,7 @@ _CLASSES_SHOWN = 10
 # A list with one table of counts. It is empty if there are no rows, and None if the label is
 # continuous.
 ClassCounts: TypeAlias = list[KeyCounts] | None
+LabelCounts: TypeAlias = Counter[str | None]  # The rows with each label. None counts all rows.
 
 
 @dataclass(frozen=True)
@@ -63,16 +65,45 @@ class CountClasses(PooledAggregation[ClassCounts, ClassCounts]):
         return total
 
 
+@dataclass(frozen=True, eq=False)
+class CountLabels(PooledAggregation[LabelCounts, LabelCounts]):
+    """Counts the rows that have each of several labels."""
+
+    labels: Labels
+
+    def reads(self) -> list[Hashable]:
+        return self.labels.columns
+
+    def start(self) -> LabelCounts:
+        return Counter()
+
+    def step(self, part: LabelCounts, block: Block) -> LabelCounts:
+        names, matrix = self.labels.members(self.labels.read(block))
+        part[None] += len(block)
+        part.update(dict(zip(names, matrix.sum(axis=0).tolist(), strict=True)))
+        return part
+
+    def merge(self, parts: Sequence[LabelCounts]) -> LabelCounts:
+        return sum(parts, Counter())
+
+    def finish(self, total: LabelCounts) -> LabelCounts:
+        return total
+
+
 class ClassShares(Check):
     """Reports the share of each class on each side. It finds no leaks."""
 
     options: ClassVar = {"y": "The label; may repeat."}
 
     def aggregations(self) -> dict[Hashable, Aggregation[Any, Any]]:
-        return {"classes": CountClasses(self.columns)}
+        labels = Labels(self.columns)
+        return {"classes": CountLabels(labels) if labels.several else CountClasses(self.columns)}
 
     def conclude(self, scanned: Scanned, report: AuditReport) -> Finding:
-        _find_shares(CountClasses(self.columns), scanned.totals["classes"], report)
+        if Labels(self.columns).several:
+            _find_label_shares(scanned.totals["classes"], report)
+        else:
+            _find_shares(CountClasses(self.columns), scanned.totals["classes"], report)
         shares = report.class_shares or {}
         shown = list(next(iter(shares.values()), ()))[:_CLASSES_SHOWN]
         columns = {
@@ -101,6 +132,17 @@ def _find_shares(
             report.class_shares[name] = dict(zip(names, (rows / rows.sum()).tolist(), strict=True))
             if absent := [names[at] for at in np.flatnonzero(rows == 0)]:
                 report.warnings.append(f"{name} has no row of class {listed(absent, 5)}.")
+
+
+def _find_label_shares(totals: Mapping[str, LabelCounts], report: AuditReport) -> None:
+    """Set the report's share of rows with each label, and warn of an absent one."""
+    names = sorted({name for counts in totals.values() for name in +counts if name is not None})
+    report.class_shares = {}
+    for side, counts in totals.items():
+        if counts[None]:
+            report.class_shares[side] = {name: counts[name] / counts[None] for name in names}
+            if absent := [name for name in names if not counts[name]]:
+                report.warnings.append(f"{side} has no row with the label {listed(absent, 5)}.")
 
 
 def _percent(share: float) -> str:

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dasksplit._audit.checks.base import Check, Finding, Scanned, Unchecked, rows_by_side
 from dasksplit._audit.checks.texts import text_key
@@ -19,7 +18,7 @@ from dasksplit._audit.rows.buckets import EXAMPLES
 from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import Keys, complete_rows, factorize, key_values, take_keys
-from dasksplit._columns.key import Key, identifiers_of, learned
+from dasksplit._columns.key import Key, has_value, identifiers_of, keys_among, learned
 from dasksplit._columns.key_kinds import folded
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.aggregation import Aggregation
@@ -46,21 +45,23 @@ class SharedGroups(Check):
             return {"groups": CountGroups(key, "group")}
         # Near copies are found anew, so that the check does not rely on a plan.
         sides, is_planned = AllSides(list(self.sides.values())), "groups" in self.request.planned
-        counts: dict[Hashable, CountGroups] = {}
+        (whole,) = keys_among(self.columns)
+        # Among crossed columns, null can be an id of each.
+        nulls_are_ids = whole.needs_every_id and self.request.missing == "group"
+        counts: dict[Hashable, Aggregation[Any, Any]] = {}
         for name, each in identifiers.items():
             key = learned([each], sides, from_plan=is_planned and not near_copy_keys([each]))
-            counts[name,] = CountGroups(key, "drop")
-        values = list(identifiers.values())
-        return {
-            "valueless": TallyRows(values, functools.partial(_valueless_rows, values)),
-            **counts,
-        }
+            counts[name,] = CountGroups(key, "group" if nulls_are_ids else "drop")
+        valueless = TallyRows([whole], functools.partial(_valueless_rows, whole))
+        return counts if nulls_are_ids else {"valueless": valueless, **counts}
 
     def conclude(self, scanned: Scanned, report: AuditReport) -> Finding:
         totals, forms = scanned
         if identifiers := identifiers_of(self.columns):
             by_column = {name: totals[name,] for name in identifiers}
-            sides, valueless = AllSides(list(self.sides.values())), totals["valueless"]
+            if keys_among(self.columns)[0].shares_ids:
+                by_column = {" or ".join(map(str, identifiers)): _pooled(list(by_column.values()))}
+            sides, valueless = AllSides(list(self.sides.values())), totals.get("valueless", {})
             unchecked = _check_links(by_column, valueless, sides, self.request, forms, report)
         else:
             unchecked = _check_groups(totals["groups"], self.request, forms, report)
@@ -73,10 +74,14 @@ class SharedGroups(Check):
         return Finding(bool(report.shared_groups), lines, dict(by_side), unchecked=unchecked)
 
 
-def _valueless_rows(identifiers: list[Hashable], block: Block) -> int:
-    """Count the rows that have no value in any linking column."""
-    nulls = (column.is_null() for column in block.keys(identifiers))
-    return int(functools.reduce(pc.and_, nulls).true_count)
+def _valueless_rows(key: Key, block: Block) -> int:
+    return int(np.count_nonzero(~has_value(key, block)))
+
+
+def _pooled(columns: list[dict[str, GroupCounts]]) -> dict[str, GroupCounts]:
+    """Add up the counts of several columns on each side."""
+    merge = CountGroups([], "drop").merge
+    return {side: merge([totals[side] for totals in columns]) for side in columns[0]}
 
 
 @dataclass(frozen=True)
@@ -101,10 +106,11 @@ def _check_groups(
             counted[name] = KeyCounts(take_keys(counts.keys, complete), counts.counts[complete])
             nulls += int(counts.counts.sum() - counted[name].counts.sum())
     if counted := {name: counts for name, counts in counted.items() if len(counts)}:
-        found = _overlap(counted, columns, request.exact_keys)
+        key = columns[0] if len(columns) == 1 else None
+        found = _overlap(counted, columns, request.exact_keys, functools.partial(_described, key))
         report.shared_groups, report.group_examples = found.shared, found.examples
         _warn_of_spellings(found, report)
-        if len(columns) > 1:
+        if len(columns) > 1 and not request.in_pairs:
             _warn_of_shared_columns(counted, request, report)
     return [Unchecked(nulls, columns)]
 
@@ -133,6 +139,10 @@ def _check_links(
         report.shared_groups += 1
         report.group_examples.append({"key": None, "rows": nulls})
     return []
+
+
+def _described(key: Hashable, value: Any) -> Any:
+    return plain(key.describe(value) if isinstance(key, Key) else value)
 
 
 def _example_of(column: Hashable, rows: AllSides, value: Any) -> Any:

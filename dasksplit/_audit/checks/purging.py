@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -18,12 +19,11 @@ from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import complete_rows, take_keys
 from dasksplit._columns.instants import (
     EARLIEST,
-    instant_timestamp,
-    read_instants,
     to_instant,
     to_nanoseconds,
 )
 from dasksplit._columns.order import untyped
+from dasksplit._columns.ticks import to_fraction, to_tick
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import run_merged
 from dasksplit._engine.source import Source
@@ -54,10 +54,16 @@ class _Spans(Purge):
     def _times(self, blocks: Iterable[Block]) -> Iterator[tuple[Array, Array]]:
         """Yield each block's times and label ends, skipping rows that have no time."""
         for block in blocks:
-            read = untyped(read_instants(block, self.columns))
+            read = untyped(self.times.read_columns(block, self.columns))
             times, *ends = take_keys(read, complete_rows(read[:1]))
             end = np.asarray(ends[0].fill_null(EARLIEST)) if ends else EARLIEST
             yield np.asarray(times), np.maximum(times, end)
+
+    def after_embargo(self, tick: int) -> int:
+        """Add the embargo to a time."""
+        if isinstance(self.embargo, str):
+            return to_tick(to_fraction(tick) + Fraction(self.embargo))
+        return to_instant(to_nanoseconds(tick) + self.embargo)
 
     def extents(self, blocks: Iterable[Block], task: int) -> Array:
         """Return the first time and the last label end of the test rows in each span."""
@@ -89,17 +95,14 @@ def _overlaps(sides: Mapping[str, Source], purge: _Spans) -> list[dict[str, Any]
     (train, trains), (test, tests) = sides.items()
     with named_pass("checking the purge"):
         extents = run_merged(*tests.pooled_tasks("check", purge.extents, purge.columns), _widest)
-        closed = [
-            (first, to_instant(to_nanoseconds(reach) + purge.embargo))
-            for first, reach in extents.T.tolist()
-        ]
+        closed = [(first, purge.after_embargo(reach)) for first, reach in extents.T.tolist()]
         tasks = trains.pooled_tasks("check", partial(purge.intruders, closed), purge.columns)
         counts = run_merged(*tasks, sum).tolist()
     return [
         {
             "sides": [train, test],
-            "from": str(instant_timestamp(start, purge.zone)),
-            "to": str(instant_timestamp(end, purge.zone)),
+            "from": str(purge.times.timestamp(start)),
+            "to": str(purge.times.timestamp(end)),
             "rows": rows,
         }
         for (start, end), rows in zip(closed, counts, strict=True)

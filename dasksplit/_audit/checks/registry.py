@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dasksplit._audit.checks.base import Check
+from dasksplit._audit.checks.buffers import Buffers
 from dasksplit._audit.checks.classes import ClassShares
 from dasksplit._audit.checks.groups import SharedGroups
 from dasksplit._audit.checks.identical_rows import IdenticalRows
@@ -13,6 +14,7 @@ from dasksplit._audit.checks.times import TimeOrder
 CHECKS: list[type[Check]] = [
     SharedGroups,
     CopiedTexts,
+    Buffers,
     ClassShares,
     IdenticalRows,
     TimeOrder,

@@ -37,6 +37,7 @@ from dasksplit._counting.latest import FindOrderKinds
 from dasksplit._digests.column_types import Forms
 from dasksplit._engine.running import run_merged
 from dasksplit._engine.source import AllSides, Source
+from dasksplit._sources.arguments import time_kinds
 
 
 class TimeOrder(Check):
@@ -62,6 +63,8 @@ class TimeOrder(Check):
         texts = [side for side in sides if side.is_text]
         if texts and not request.time_kinds and (within or len(time) > 1):
             order = AllSides(texts).count(FindOrderKinds(time))
+        elif texts and not request.time_kinds and time_kinds(texts[0], time[0]) == {"number"}:
+            order = Order(time, ["number"])
         within = self.learned("within")
         self._finder = FindPeriods(order, within, label_end, request.missing == "group")
         return {"periods": self._finder}

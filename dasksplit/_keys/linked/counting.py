@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
 from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys, concat_keys
 from dasksplit._columns.key import Key
 from dasksplit._columns.table import KeyTable
 from dasksplit._counting.key_counts import KeyCounts, grown_table
@@ -48,6 +50,8 @@ class LinkSummary:
             members = np.flatnonzero(groups == largest)
             for at in members[np.argsort(-degrees[members], kind="stable")[:3]]:
                 hubs.append((int(degrees[at]), f"{name}={table.keys[0][at].as_py()!r}"))
+            if links.linked.shares_ids:  # All columns have the same table.
+                break
         hubs.sort(key=lambda hub: -hub[0])
         named = ", ".join(f"{value} ({n:,} link{'s' * (n != 1)})" for n, value in hubs[:3])
         return (
@@ -97,33 +101,41 @@ class CountLinks(PooledAggregation[KeyCounts | None, LinkSummary]):
         """
         if total is None:
             raise SplitError("The data is empty: there are no rows to split.")
-        tables, nodes, first = [], [], [0]
-        for at, column in enumerate(total.keys):
-            tables.append(_distinct(column.drop_null(), known.tables[at] if known else None))
-            nodes.append(_nodes(tables[-1], column, first[-1]))
-            first.append(first[-1] + len(tables[-1]))
-        links = np.stack(nodes)
+        tables, first, n_nodes = self._tables(total.keys, known)
+        links = np.stack(list(map(_nodes, tables, total.keys, first)))
         pairs = [(links.max(axis=0), column) for column in links]
         if known:
             anchors, known_nodes = _known_pairs(known, tables, first)
             if apart is not None:
-                sides = np.full(first[-1], -1, np.int64)
+                sides = np.full(n_nodes, -1, np.int64)
                 sides[known_nodes] = apart[np.concatenate(known.groups)]
                 pairs = _without_conflicts(links, total.counts, sides)
             pairs.append((anchors, known_nodes))
-        groups = linked_groups(first[-1], pairs)
+        groups = linked_groups(n_nodes, pairs)
         anchors = links.max(axis=0)
         valued = anchors >= 0
         rows = np.bincount(
             groups[anchors[valued]], total.counts[valued], groups.max(initial=-1) + 1
         )
-        degrees = np.bincount(links[links >= 0], minlength=first[-1])
+        degrees = np.bincount(links[links >= 0], minlength=n_nodes)
+        columns = [slice(at, at + len(table)) for at, table in zip(first, tables, strict=True)]
         return LinkSummary(
-            Links(self.linked, tables, np.split(groups, first[1:-1])),
+            Links(self.linked, tables, [groups[nodes] for nodes in columns]),
             rows.astype(np.int64),
             int(total.counts[~valued].sum()),
-            np.split(degrees, first[1:-1]),
+            [degrees[nodes] for nodes in columns],
         )
+
+    def _tables(self, columns: Keys, known: Links | None) -> tuple[list[KeyTable], list[int], int]:
+        """Return each column's table of values and its first node, and the number of nodes."""
+        olds = known.tables if known else [None] * len(columns)
+        values = [column.drop_null() for column in columns]
+        if self.linked.shares_ids:
+            table = _distinct(concat_keys([[each] for each in values])[0], olds[0])
+            return [table] * len(columns), [0] * len(columns), len(table)
+        tables = list(map(_distinct, values, olds))
+        *first, n_nodes = accumulate(map(len, tables), initial=0)
+        return tables, first, n_nodes
 
 
 def _distinct(column: pa.Array, known: KeyTable | None) -> KeyTable:

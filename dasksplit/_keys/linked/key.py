@@ -12,7 +12,7 @@ import pyarrow as pa
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._columns.blocks import Block
-from dasksplit._columns.key import NOT_STORED, Countable, Key, input_columns
+from dasksplit._columns.key import NOT_STORED, Countable, Key, input_columns, keys_among
 from dasksplit._columns.key_kinds import warn_of_twins
 from dasksplit._keys.linked.counting import CountLinks, LinkSummary
 from dasksplit._keys.linked.links import LinkingValue
@@ -25,12 +25,17 @@ class Linked(Key, kind="linked"):
     """The key that `linked` returns. A row's value is the number of its linked group."""
 
     ignore: tuple[Any, ...] = ()
+    same_ids: bool = False
     # What `learn` found. A plan keeps the links in its `LinkedLocator`, and not here.
     summary: LinkSummary | None = field(default=None, compare=False, metadata=NOT_STORED)
 
     @property
     def identifiers(self) -> dict[Hashable, Hashable]:
         return {name: LinkingValue((name,), self.ignore) for name in self.columns}
+
+    @property
+    def shares_ids(self) -> bool:
+        return self.same_ids
 
     def learn(self, rows: Countable) -> Linked:
         summary: LinkSummary = rows.count(CountLinks(self))
@@ -51,7 +56,7 @@ class Linked(Key, kind="linked"):
     def describe(self, value: Any) -> Any:
         return value if self.summary is None or value is None else self.summary.links.example(value)
 
-    def finish_plan(self, solution: Solution) -> None:
+    def finish_plan(self, solution: Solution, rows: Countable) -> None:
         assert self.summary is not None
         solution.rule = through_links(solution.rule, self.summary.links)
         solution.groups = list(self.columns)
@@ -66,15 +71,16 @@ class Linked(Key, kind="linked"):
 
     def __repr__(self) -> str:
         ignore = [f"ignore={list(self.ignore)!r}"] if self.ignore else []
-        return f"linked({', '.join([*map(repr, self.columns), *ignore])})"
+        same_ids = ["same_ids=True"] * self.same_ids
+        return f"linked({', '.join([*map(repr, self.columns), *ignore, *same_ids])})"
 
 
-def linked(*columns: Hashable, ignore: Iterable[Any] = ()) -> Linked:
+def linked(*columns: Hashable, ignore: Iterable[Any] = (), same_ids: bool = False) -> Linked:
     """Group rows that share a value in any one of several columns.
 
     Pass the result as ``groups``. Two rows are in the same group if they share a value in one of
     the columns, directly or through a chain of other rows. Equal values in different columns do not
-    join rows.
+    join rows, unless `same_ids` is set.
 
     Parameters
     ----------
@@ -84,6 +90,9 @@ def linked(*columns: Hashable, ignore: Iterable[Any] = ()) -> Linked:
     ignore : list of str or numbers, optional
         Values to treat as null, such as placeholders: they never join rows. The list applies to all
         the columns.
+    same_ids : bool, default False
+        Treat the columns as one set of ids, as for the two ends of an edge or the two questions of
+        a pair.
 
     Returns
     -------
@@ -110,4 +119,11 @@ def linked(*columns: Hashable, ignore: Iterable[Any] = ()) -> Linked:
     values = [value for value in values if value is not None and value == value]
     if not all(isinstance(value, str | int | float) for value in values):
         raise TypeError(f"ignore must be a list of texts and numbers, not {ignore!r}.")
-    return Linked(columns, tuple(values))
+    if not isinstance(same_ids, bool):
+        raise TypeError(f"same_ids must be True or False; got {same_ids!r}.")
+    if same_ids and (learning := [key for key in keys_among(columns) if key.learns]):
+        raise SplitError(
+            f"{learning[0]!r} compares the values of one column, so it cannot share ids with "
+            "another. Leave out similarity (--similarity)."
+        )
+    return Linked(columns, tuple(values), same_ids)

@@ -30,8 +30,8 @@ from dasksplit._splitters.from_sklearn import from_sklearn
 from dasksplit._splitters.groups import GroupKFold
 from dasksplit._splitters.holdout import Holdout
 from dasksplit._splitters.kfold import KFold, StratifiedKFold
-from dasksplit._splitters.last_out import LeaveLastOut
 from dasksplit._splitters.time_holdout import TimeHoldout
+from dasksplit._splitters.within_groups import WithinGroups
 
 # A reader stores each row's role in each of its splits, and the models of those splits are trained
 # at the same time. This limit bounds both.
@@ -199,7 +199,7 @@ def for_search(cv: Cv, inputs: ModelInputs, classify: bool) -> tuple[Cv, list[Sp
     The readers are None if the refit uses all rows. With a hold-out of three or more parts, the
     search scores on the validation part and never sees the test part.
     """
-    if isinstance(cv.planner, Holdout | TimeHoldout | LeaveLastOut | Plan):
+    if isinstance(cv.planner, Holdout | TimeHoldout | WithinGroups | Plan):
         cv = Cv(plan_of(cv.planner, inputs, classify))
     parts = _of_three_parts(next(iter(cv.parting_rules), None))
     if cv.plan and parts:
@@ -233,7 +233,7 @@ def _with_uses(plan: Plan, train: list[int], test: list[int]) -> Plan:
     """Return a copy of a hold-out plan that trains and tests on the parts at these positions."""
     rule = plan._rule.value
     first, *others = rule.conditions
-    first = replace(first, scheme=replace(first.scheme, uses=(train, test)))
+    first = replace(first, scheme=first.scheme.with_uses(train, test))
     return Plan(replace(plan._solution, rule=Rule(rule.locators, [first, *others])), plan._attached)
 
 

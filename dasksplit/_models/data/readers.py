@@ -14,7 +14,7 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.blocks import Block, PandasBlock
 from dasksplit._columns.canonical import take_keys
 from dasksplit._columns.hashing import hash_rows
-from dasksplit._columns.key import identifiers_of, input_columns
+from dasksplit._columns.key import has_value, input_columns
 from dasksplit._engine.memory import release_if_short
 from dasksplit._engine.running import Broadcast
 from dasksplit._engine.tasks import Graph
@@ -110,7 +110,7 @@ def _load(
     # label.
     is_used = _any_role(roles)
     for name in columns.dropped_if_null:
-        is_used &= _has_value(block, name)[located.rows(np.arange(len(located)))]
+        is_used &= has_value(name, block)[located.rows(np.arange(len(located)))]
     used = np.flatnonzero(is_used)
     chosen = None if len(used) == len(block) else located.rows(used)
     X = block.select(columns.features)
@@ -166,15 +166,6 @@ def _weights(block: PandasBlock, name: Hashable | None, chosen: Array | None) ->
             "row a weight of 0 or more."
         )
     return weights
-
-
-def _has_value(block: Block, name: Hashable) -> Array:
-    """Return a mask of the rows where a column is not null.
-
-    For a key that links rows by several columns, one value that is not null is enough.
-    """
-    columns = block.keys(list(identifiers_of([name]).values()) or [name])
-    return np.asarray(np.any([np.asarray(column.is_valid()) for column in columns], axis=0))
 
 
 def _groups(block: Block, columns: Columns, rows: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._columns.blocks import Block
 from dasksplit._columns.canonical import complete_rows, take_keys
 from dasksplit._columns.hashing import hash_rows
-from dasksplit._columns.key import identifiers_of, input_columns, learned
+from dasksplit._columns.key import id_spaces, identifiers_of, input_columns, learned
 from dasksplit._engine.exchange import by_bucket
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import Broadcast, run_merged
 from dasksplit._engine.tasks import Graph
 from dasksplit._frames.source import FrameSource
+from dasksplit._keys.cells.key import cells_key
 from dasksplit._models.data.arguments import ModelInputs
 from dasksplit._models.data.cv import Cv
 from dasksplit._models.data.readers import SplitReader, roles_of
@@ -28,6 +29,8 @@ from dasksplit._rules.schemes import TEST
 from dasksplit._splitters.base import Splitter
 
 _PARTITIONS_PER_BUCKET = 4
+# Keys, each with the salt of its hashes. Keys with one salt have one set of values.
+_SaltedKeys: TypeAlias = list[tuple[int, list[Hashable]]]
 
 
 class _Uses(NamedTuple):
@@ -49,12 +52,19 @@ def require_whole_groups(cv: Cv, readers: list[SplitReader], inputs: ModelInputs
         return
     if rules[0] and readers[0].role is None and _keeps_groups_whole(rules[0], inputs):
         return
-    identifiers = list(identifiers_of(inputs.keys).values())
+    if (key := cells_key(inputs.keys)) and key.buffer_km:
+        if all(rule and _keeps_groups_whole(rule, inputs) for rule in rules):
+            return
+        raise SplitError(
+            f"cv was not planned with {key!r}, so it may not keep that buffer. Pass a number or a "
+            "group splitter as cv, or make the plan with these groups."
+        )
     # If rows are linked by several columns, the groups are whole exactly when no value of any of
-    # those columns is on both sides. So check each column by itself.
+    # those columns is on both sides. So check each set of values by itself.
     source = FrameSource(inputs.df, inputs.attached)
-    keys = [learned(key, source) for key in [[each] for each in identifiers] or [inputs.keys]]
-    counts_nulls = not identifiers and inputs.missing != "drop"
+    spaces = enumerate(id_spaces(inputs.keys))
+    keys = [(salt, learned(key, source)) for salt, space in spaces for key in space]
+    counts_nulls = not identifiers_of(inputs.keys) and inputs.missing != "drop"
     with named_pass("checking groups"):
         for splits in dict.fromkeys(reader.splits for reader in readers):
             same = [reader for reader in readers if reader.splits == splits]
@@ -84,15 +94,13 @@ def _keeps_groups_whole(rule: Rule, inputs: ModelInputs) -> bool:
     return not others and first.keeps_groups_whole and set(first.group_key) <= named
 
 
-def _count_leaked(
-    readers: list[SplitReader], keys: list[list[Hashable]], counts_nulls: bool
-) -> int:
+def _count_leaked(readers: list[SplitReader], keys: _SaltedKeys, counts_nulls: bool) -> int:
     """Count the groups that are in both the train set and the test set of some split.
 
     The workers exchange the group hashes by bucket, so the client never collects them.
     """
     n_buckets = -(-sum(reader.source.npartitions for reader in readers) // _PARTITIONS_PER_BUCKET)
-    columns, shared = input_columns(name for key in keys for name in key), Broadcast(keys)
+    columns, shared = input_columns(name for _, key in keys for name in key), Broadcast(keys)
     graph, counted = Graph(), []
     for reader in readers:
         reader.source.require(columns)
@@ -131,7 +139,7 @@ def _uses(
     blocks: Iterable[Block],
     partition: int,
     rule: Rule,
-    keys: list[list[Hashable]],
+    keys: _SaltedKeys,
 ) -> _Uses:
     """Find the splits that train on, and that test on, each group in one partition."""
     (located,) = rule.walk(blocks, partition, reads)
@@ -141,7 +149,7 @@ def _uses(
     )
     trains, tests = (roles > 0) @ bits, (roles == TEST) @ bits
     found = []
-    for salt, key in enumerate(keys):
+    for salt, key in keys:
         columns = take_keys(located.block.keys(key), located.kept)
         valued = None if counts_nulls else complete_rows(columns)
         rows = slice(None) if valued is None else valued
