@@ -83,7 +83,8 @@ def same_type(columns: Sequence[pa.Array]) -> list[pa.Array]:
         )
         raise SplitError(
             f"The key or label has the types {names}, whose values cannot be matched exactly. "
-            "Give the column one type in every partition, and the type that it was planned with."
+            "Give it one type in every partition, column and table. With a plan, give it the type "
+            "that it was planned with."
         ) from None
 
 

@@ -7,7 +7,6 @@ kinds of its key columns, because the same key in another kind may get a differe
 from __future__ import annotations
 
 from collections.abc import Hashable
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._columns.canonical import canonical
-from dasksplit._columns.whole_numbers import without_point_zero
+from dasksplit._columns.whole_numbers import parsed_integers, without_point_zero
 
 # The family of each kind. Older plans record only the family.
 _FAMILIES = {
@@ -63,12 +62,8 @@ def as_planned(column: pa.Array, planned: str | None, name: Hashable) -> pa.Arra
     found = key_kind(column.type)
     if planned is None or found == planned or column.null_count == len(column):
         return column
-    if _family(planned) == "numbers" and found == "strings":
-        with suppress(pa.ArrowException):
-            plain = without_point_zero(column)
-            integers = plain.cast(pa.int64())
-            if integers.cast(column.type).equals(plain):
-                return as_planned(integers, planned, name)
+    if _family(planned) == "numbers" and (integers := parsed_integers(column)) is not column:
+        return as_planned(integers, planned, name)
     if _family(found) == _family(planned) and _hashes_alike(column, {planned, str(found)}):
         return column
     rounded = _family(found) == _family(planned) and "floats" in (found, planned)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,9 @@ from dasksplit._columns.key import Key
 
 _SEPARATOR = "\0"
 _FLAG_TEXTS = pa.array(["0", "1", "0.0", "1.0", "false", "true"], pa.large_string())
-_WITHOUT_COMMAS = re.compile(r"""['"]\s+['"]""")  # How NumPy prints an array of texts.
+_TAG = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d++"""
+# As JSON, Python and NumPy print a list of tags. NumPy leaves out the commas.
+_LIST = re.compile(rf"[\[(]\s*+(?:(?:{_TAG})[\s,]*+)*+[\])]\s*")
 _COMBINATIONS_AT_ONCE = 2**14
 
 
@@ -59,7 +62,14 @@ class Multilabel(Key, kind="multilabel"):
 
     def names_among(self, found: list[str]) -> list[str]:
         """Return all labels' names in order, given the sorted names of those that some row has."""
-        return found if len(self.columns) == 1 else list(map(str, self.columns))
+        if len(self.columns) > 1:
+            return list(map(str, self.columns))
+        if found in (["0", "1"], ["false", "true"]):
+            raise SplitError(
+                f"Column {self.columns[0]!r} holds lists of 0 and 1, which may be flags or tags. "
+                "Make a column for each label, or list the names of the labels that each row has."
+            )
+        return found
 
     def _set_bits(self, combinations: pa.Array) -> Array:
         width = -(-len(self.columns) // 8)
@@ -105,7 +115,10 @@ def _flags(column: pa.Array, name: Hashable) -> Array:
 def _joined_tags(column: pa.Array, name: Hashable) -> pa.Array:
     """Return each row's distinct tags in sorted order, joined into one value."""
     column = canonical(column)
-    if pa.types.is_large_string(column.type) and pc.any(pc.starts_with(column, "[")).as_py():
+    if (
+        pa.types.is_large_string(column.type)
+        and pc.match_substring_regex(column, r"^[\[(]").true_count
+    ):
         coded = column.dictionary_encode()
         parsed = [_parsed_list(text, name) for text in coded.dictionary.to_pylist()]
         return _joined_tags(pa.array(parsed, pa.list_(pa.string())), name).take(coded.indices)
@@ -119,11 +132,6 @@ def _joined_tags(column: pa.Array, name: Hashable) -> pa.Array:
         raise SplitError(f"A tag in {name!r} has a zero byte. Remove it.")
     pairs = np.sort(rows * len(names) + tags)
     rows, tags = np.divmod(pairs[run_starts(pairs)], max(len(names), 1))
-    if len(rows) < len(pairs) and set(names) <= {"0", "1", "false", "true"}:
-        raise SplitError(
-            f"Column {name!r} holds lists of 0 and 1, and not of tags. Make a column for each "
-            "label, or list the labels that each row has."
-        )
     starts = rows.searchsorted(np.arange(len(column) + 1))
     lists = pa.LargeListArray.from_arrays(starts, pa.array(names, pa.large_string()).take(tags))
     joined = pc.binary_join(lists, pa.scalar(_SEPARATOR, pa.large_string()))
@@ -143,16 +151,13 @@ def _numbered_tags(lists: pa.Array) -> tuple[list[str], Array, Array]:
 
 def _parsed_list(text: str, name: Hashable) -> list[str]:
     """Read a list that was saved as text, as in a CSV file."""
-    try:
-        tags = None if _WITHOUT_COMMAS.search(text) else ast.literal_eval(text)
-    except (SyntaxError, ValueError, TypeError, RecursionError):
-        tags = None
-    if not isinstance(tags, list) or not all(isinstance(tag, str | int) for tag in tags):
-        raise SplitError(
-            f'Column {name!r} holds the text {text[:80]!r}, which is no list such as ["a", "b"]. '
-            "Store the tags as lists, or save them with commas between them."
-        )
-    return list(map(str, tags))
+    if _LIST.fullmatch(text):
+        with suppress(SyntaxError, ValueError):
+            return [str(ast.literal_eval(tag)) for tag in re.findall(_TAG, text)]
+    raise SplitError(
+        f'Column {name!r} holds the text {text[:80]!r}, which is no list such as ["a", "b"]. '
+        "Store the tags as lists."
+    )
 
 
 def multilabel(*columns: Hashable) -> Multilabel:
@@ -181,7 +186,9 @@ def multilabel(*columns: Hashable) -> Multilabel:
     ([1, 1], [1, 1])
     """
     if not columns or not all(isinstance(name, str | int | tuple) for name in columns):
-        raise TypeError('multilabel takes the names of columns, as in multilabel("cat", "dog").')
+        raise TypeError(
+            'multilabel takes column names, as in multilabel("a", "b") or multilabel(*names).'
+        )
     if len(set(columns)) < len(columns):
         raise SplitError(f"multilabel names a column twice: {columns!r}. Name each once.")
     return Multilabel(columns)

@@ -28,9 +28,17 @@ def read_ticks(block: Block, names: Sequence[Hashable]) -> Keys:
     """Return columns of numbers as ticks, typed as timestamps like all other times."""
     columns = Order(list(names), ["number"] * len(names)).read_typed(block)
     return [
-        _ticks(column, name).view(pa.timestamp("ns"))
+        _ticks(_as_printed(column, block, name), name).view(pa.timestamp("ns"))
         for column, name in zip(columns, names, strict=True)
     ]
+
+
+def _as_printed(column: pa.Array, block: Block, name: Hashable) -> pa.Array:
+    """Widen 32-bit floats by their digits, so that a stored 4.7 is not before the argument 4.7."""
+    if not pa.types.is_floating(column.type) or block.column(name).type != pa.float32():
+        return column
+    coded = column.cast(pa.float32()).dictionary_encode()
+    return coded.dictionary.cast(pa.string()).cast(pa.float64()).take(coded.indices)
 
 
 def _ticks(column: pa.Array, name: Hashable) -> pa.Array:

@@ -6,6 +6,8 @@ can therefore spell one key in both ways.
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,6 +26,16 @@ def without_point_zero(column: pa.Array) -> pa.Array:
         return column
     plain = pc.replace_substring_regex(cells, _WITH_POINT, r"\1")
     return column if plain.equals(cells) else pc.replace_with_mask(column, chosen, plain)
+
+
+def parsed_integers(column: pa.Array) -> pa.Array:
+    """Return text as integers if it spells them plainly, and else the column as it is."""
+    if pa.types.is_large_string(column.type):
+        with suppress(pa.ArrowException):
+            plain = without_point_zero(column)
+            if (integers := plain.cast(pa.int64())).cast(column.type).equals(plain):
+                return integers
+    return column
 
 
 def with_suffix(column: pa.Array, suffix: str | None) -> pa.Array:

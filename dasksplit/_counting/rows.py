@@ -196,6 +196,7 @@ class CountRows(Aggregation[list[PartitionCounts], RowSummary]):
             rows = np.concatenate([part.class_rows for part in total])
             if labels.several:
                 kind, (names, label_matrix) = SparsePositionLocator, labels.members(classes.keys)
+                names = labels.several.names_among(names)
                 refuse_many_labels(len(names), self.max_classes)
                 class_rows = np.stack([owners, numbers, rows])
                 class_rows = class_rows.astype(code_type(int(class_rows.max()) + 1))

@@ -93,8 +93,9 @@ def drop_unseen(test: Table, train: Table, *, groups: Columns, on: On = None) ->
     test, train : table
         Any tables, which need not be of the same kind.
     groups : str, list of str or key
-        The key. A list of columns is one combined key. With `crossed`, both ids of a row must be in
-        `train`. Keys must be spelled exactly alike, and a row with a null key is dropped.
+        The key. A list of columns is one combined key. With `crossed`, or `linked` with
+        ``same_ids=True``, every id of a row must be in `train`.
+        Keys must be spelled exactly alike, and a row with a null key is dropped.
     on : str, list of str or dict, optional
         What `train` calls the key's columns, or a dict from their names in `test` to those in
         `train`.

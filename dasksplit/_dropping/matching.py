@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,11 @@ from dasksplit._audit.rows.comparing import compare_rows
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, warn
 from dasksplit._columns.blocks import Block
+from dasksplit._columns.canonical import Keys
 from dasksplit._columns.key import Key, id_spaces, input_columns, keys_among, learned
+from dasksplit._columns.key_kinds import key_kind
 from dasksplit._columns.table import KeyTable
+from dasksplit._columns.whole_numbers import parsed_integers
 from dasksplit._counting.groups import CountGroups
 from dasksplit._counting.key_counts import KeyCounts
 from dasksplit._digests.rows import Digester
@@ -49,20 +53,23 @@ def dropping_rule(
         source.require(groups)
         source.check_cluster()
     require_fields([train, test], groups)
-    matchers: list[Matcher]
+    needs_all = keeps_shared and any(k.needs_every_id or k.shares_ids for k in keys_among(groups))
+    both = AllSides([train, test])
+    matchers: list[Any]
     if (key := text_key(groups)) and key.overlap:
         passages = Passages(key.columns[0], key.overlap)
         matchers = [replace(passages, known=test.count(CollectPassages(passages)))]
         for message in short_text_warnings(test, passages):
             warn(message)
-    elif (cells := cells_key(groups)) and cells.buffer_km:
-        listed = _Listed.of(test, [groups], is_exact=True)
+    elif (cells := cells_key(groups)) and cells.buffer_km and not keeps_shared:
+        listed = _Listed.of(test, [groups], True, both)
         matchers = [NearCells(cells, listed.table.keys[0]) if listed.table else listed]
     else:
-        groups, both = groups or [_whole_rows(train, test, request)], AllSides([train, test])
+        groups = groups or [_whole_rows(train, test, request)]
         spaces = [[learned(key, both) for key in space] for space in id_spaces(groups)]
-        matchers = [_Listed.of(test, space, request.exact_keys) for space in spaces]
-    needs_all = keeps_shared and any(key.needs_every_id for key in keys_among(groups))
+        matchers = [_Listed.of(test, space, request.exact_keys, both) for space in spaces]
+        if needs_all:  # Each column is looked up by itself, also if all share one table.
+            matchers = [replace(each, keys=[key]) for each in matchers for key in each.keys]
     piles = np.array([[1, 0] if keeps_shared else [0, 1]], np.int8)
     scheme = Parts(TableDealer(piles), [KEPT, "dropped"], [])
     return Rule.of(scheme, _SharedLocator(input_columns(groups), matchers, needs_all))
@@ -95,22 +102,31 @@ class _Listed:
     keys: list[list[Hashable]]
     table: KeyTable | None
     is_exact: bool
+    integers: list[bool]  # Which columns of the key hold integers in one of the two tables.
 
     @classmethod
-    def of(cls, source: Source, keys: list[list[Hashable]], is_exact: bool) -> _Listed:
+    def of(
+        cls, source: Source, keys: list[list[Hashable]], is_exact: bool, both: AllSides
+    ) -> _Listed:
+        types = zip(*(table.key_types(keys[0]) for table in both.tables), strict=True)
+        listed = cls(keys, None, is_exact, ["integers" in map(key_kind, each) for each in types])
         counters = [CountGroups(key, "drop") for key in keys]
         total = counters[0].merge([source.totals(counter)[0] for counter in counters])
         if not total.by_class:
-            return cls(keys, None, is_exact)
-        values = total.by_class[None].keys
-        distinct = KeyCounts.of(values if is_exact else loosely(values)).in_order()
-        return cls(keys, KeyTable(distinct.keys), is_exact)
+            return listed
+        distinct = KeyCounts.of(listed._comparable(total.by_class[None].keys)).in_order()
+        return replace(listed, table=KeyTable(distinct.keys))
+
+    def _comparable(self, values: Keys) -> Keys:
+        pairs = zip(values, self.integers, strict=True)
+        values = [parsed_integers(column) if is_wanted else column for column, is_wanted in pairs]
+        return values if self.is_exact else loosely(values)
 
     def __call__(self, block: Block) -> Array:
         found = np.zeros(len(block), bool)
         if self.table is not None and len(block):
             for values in map(block.keys, self.keys):
-                found |= self.table.find(values if self.is_exact else loosely(values)) >= 0
+                found |= self.table.find(self._comparable(values)) >= 0
         return found
 
 

@@ -40,7 +40,8 @@ class Crossed(Key, kind="crossed"):
     def read(self, block: Block) -> pa.Array:
         raise SplitError(
             f"{self!r} gives a row two groups, and this needs one. It works with GroupKFold, "
-            "Holdout, the audit, drop_shared and drop_unseen. Here, pass one of its columns."
+            "RepeatedGroupKFold, Holdout, train_test_split, the audit, drop_shared and "
+            "drop_unseen. Here, pass one of its columns."
         )
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from datetime import date, timedelta
 from fractions import Fraction
-from numbers import Real
+from numbers import Integral, Real
 from typing import TypeAlias
 
 import numpy as np
@@ -52,7 +52,8 @@ class Duration:
         if not (0 if zero_ok else 1) <= duration.microseconds <= 100_000 * _DAY:
             raise SplitError(
                 f"{name}={value!r} must be a positive duration such as '7D', '2W', '12h' or "
-                "'30min'. Give months and years in days. A plain number needs a column of numbers."
+                "'30min'. Give months and years in days. A plain number needs a column of numbers, "
+                "and integers such as 20250131 are dates unless you convert them to floats."
             )
         return duration
 
@@ -82,8 +83,8 @@ class Date:
     def parse(cls, name: str, value: object) -> Date:
         """Parse the value of the argument `name`, or raise an error that names the argument."""
         stamp = pd.NaT
-        if isinstance(value, str):
-            stamp = pd.to_datetime(value.strip(), format="ISO8601", errors="coerce")
+        if isinstance(value, str) or (isinstance(value, Integral) and len(str(value)) == 8):
+            stamp = pd.to_datetime(str(value).strip(), format="ISO8601", errors="coerce")
         elif isinstance(value, DateLike):
             stamp = pd.Timestamp(value)
         if stamp is pd.NaT:

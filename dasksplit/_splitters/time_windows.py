@@ -194,8 +194,8 @@ class TimeWindowSplit(TimeSplitter):
             bounds = list(takewhile(lambda each: each[1] >= ruler.least_train_end, every))
             if len(bounds) < (self.n_splits or 1):
                 raise SplitError(
-                    f"Only {len(bounds)} windows fit after min_train_size={self.min_train_size!r}, "
-                    f"since {times.range_text}. Lower that, n_splits, test_size, step or gap."
+                    f"Only {len(bounds)} windows fit, since {times.range_text}. Lower "
+                    f"{' or '.join(['n_splits'] * bool(self.n_splits) + [*self._given_sizes()])}."
                 )
             if len(bounds) > setting("max-listed") and self.n_splits is None:
                 raise SplitError(
@@ -204,12 +204,18 @@ class TimeWindowSplit(TimeSplitter):
                 )
         return np.array(bounds[::-1], np.int64)
 
+    def _counted(self, bounds: Array, times: TimeLocator, data: DataToSplit) -> tuple[Rule, Array]:
+        rule = self._with_new_groups(Rule.of(Windows(bounds), times), data, bounds[:, 2].copy())
+        return rule, data.source.count(CountSplits(rule))
+
     def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
         finder = FindTimeRange(self._time_columns(data), self._locator_kind(data, TimeLocator))
         times = time_locator(data.source.count(finder), finder, data.missing)
         bounds = self._bounds(times)
-        rule = self._with_new_groups(Rule.of(Windows(bounds), times), data, bounds[:, 2].copy())
-        sizes = data.source.count(CountSplits(rule))
+        rule, sizes = self._counted(bounds, times, data)
+        is_filled = sizes[:, :2].all(axis=1)
+        if self.n_splits is None and is_filled.any() and not is_filled.all():
+            rule, sizes = self._counted(bounds[is_filled], times, data)
         if not sizes[:, :2].all():
             split, side = np.argwhere(sizes[:, :2] == 0)[0]
             after, until = map(times.timestamp, bounds[split, 2:] - 1)

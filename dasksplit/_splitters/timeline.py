@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import pyarrow as pa
@@ -72,14 +71,8 @@ class TimeSplitter(Splitter):
         data.source.require(columns := self._time_columns(data))
         if (kind := data.source.key_types(columns[:1])[0]) and pa.types.is_temporal(kind):
             return for_times
-        kinds = time_kinds(data.source, columns[0])
-        # A column such as 20250131 is a date, unless the arguments are numbers.
-        has_numbers = any(isinstance(value, Real) and value for value in self._time_arguments())
-        return (
-            NumberLocator
-            if "number" in kinds and (has_numbers or "time" not in kinds)
-            else for_times
-        )
+        # A column such as 20250131 holds dates. As plain numbers, its gaps would be wrong.
+        return NumberLocator if time_kinds(data.source, columns[0]) == {"number"} else for_times
 
     def _with_new_groups(self, rule: Rule, data: DataToSplit, starts: Array) -> Rule:
         """If `new_groups` is set, restrict the rule to test only groups with no earlier rows.

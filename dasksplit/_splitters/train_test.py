@@ -20,6 +20,7 @@ from dasksplit._engine.source import Selection
 from dasksplit._frames.collections import Collection, with_columns
 from dasksplit._frames.source import require_frame, require_same_rows
 from dasksplit._frames.views import Side
+from dasksplit._keys.crossed import crossed_key
 from dasksplit._rules.schemes import Windows
 from dasksplit._rules.solution import Solution
 from dasksplit._solvers.quotas import train_test_sizes
@@ -290,6 +291,15 @@ class _ByGroup(Holdout):
     ) -> None:
         super().__init__({"train": 0.5, "test": 0.5}, random_state=random_state)
         self.train_size, self.test_size = train_size, test_size
+
+    def _solve(self, data: DataToSplit, rng: np.random.RandomState) -> Solution:
+        sizes = self.train_size, self.test_size
+        if crossed_key(data.groups) and any(isinstance(size, Integral) for size in sizes):
+            raise SplitError(
+                f"{data.groups[0]!r} leaves rows out, so it cannot give a number of rows. Give "
+                "test_size and train_size as shares of the rows that are kept."
+            )
+        return super()._solve(data, rng)
 
     def _shares(self, rows: int) -> dict[str, float]:
         train, test = train_test_sizes(rows, self.train_size, self.test_size, 0, "rows")

@@ -118,8 +118,9 @@ def test_the_audit_shows_each_label(frame):
     [
         ([0, 1, 2, 1], "holds 2"),
         (["a,b", "a", "b", "a"], "holds 'a,b'"),
-        (["['a' 'b']"] * 4, "no list"),
+        (["['a' ... 'b']"] * 4, "no list"),
         ([[0, 1, 0]] * 4, "lists of 0 and 1"),
+        ([[0, 1], [1, 0]] * 2, "lists of 0 and 1"),
     ],
 )
 def test_other_values_are_refused(values, message):
@@ -131,3 +132,14 @@ def test_other_values_are_refused(values, message):
 def test_limits(limit, frame):
     with dask.config.set({f"dasksplit.{limit}": 10}), pytest.raises(ds.SplitError, match=limit):
         ds.StratifiedKFold(2).plan(frame, LABELS)
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array])
+@pytest.mark.parametrize("tags", [[1, 0, 2, 3], ["it's", 'a "b"', "c, d", "e"]])
+def test_lists_that_dask_has_turned_into_text(kind, tags):
+    a, b, c, d = tags
+    table = pd.DataFrame({"y": [kind(row) for row in ([a, a], [b], [c, d], [d, c, b]) * 2]})
+    expected = ds.StratifiedKFold(2).plan(table, ds.multilabel("y")).summary()
+    lazy = dd.from_pandas(table, npartitions=4)
+    assert ds.StratifiedKFold(2).plan(lazy, ds.multilabel("y")).summary().equals(expected)
+    assert expected[f"test_class_{b}"].tolist() == [2, 2]

@@ -152,3 +152,27 @@ def test_drop_unseen(ratings, tmp_path):
     paths = (tmp_path / name for name in ("test.parquet", "train.parquet", "out"))
     cli("drop-unseen", *paths, "--groups", "item", "--on", "sku")
     assert pd.read_parquet(tmp_path / "out").row.tolist() == test.row[items].tolist()
+
+
+def test_an_edge_is_seen_only_if_both_its_ends_are():
+    train = pd.DataFrame({"src": [1, 3], "dst": [2, 4]})
+    test = pd.DataFrame({"src": [1, 4, 7, 8], "dst": [7, 1, 2, 9]})
+    assert ds.drop_unseen(test, train, groups=EDGES).index.tolist() == [1]
+    assert ds.drop_shared(test, train, groups=EDGES).index.tolist() == [3]
+
+
+def test_integers_match_their_text_in_a_csv_file(tmp_path):
+    table, path = pd.DataFrame({"item": [1, 2, 3]}), tmp_path / "train.csv"
+    path.write_text("item\n3\n1.0\n")
+    assert ds.drop_unseen(table, path, groups="item").item.tolist() == [1, 3]
+    assert ds.drop_shared(table, path, groups="item").item.tolist() == [2]
+    assert ds.drop_shared(path, table[:2], groups="item").item.compute().tolist() == ["3"]
+    path.write_text("item\n003\n")
+    with pytest.raises(ds.SplitError, match="one type"):
+        ds.drop_shared(table, path, groups="item")
+
+
+def test_crossed_sizes_are_not_counts():
+    table = pd.DataFrame({"user": np.arange(600) % 30, "item": np.arange(600) // 30})
+    with pytest.raises(ds.SplitError, match="shares"):
+        ds.train_test_split(table, test_size=50, groups=COLD)

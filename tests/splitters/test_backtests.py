@@ -91,11 +91,28 @@ def test_the_audit_finds_a_row_in_a_numeric_embargo():
     ]
 
 
-def test_integers_that_look_like_dates_follow_the_arguments():
+def test_integers_that_look_like_dates_are_dates():
     frame = pd.DataFrame({"t": FRAME.day.dt.strftime("%Y%m%d").astype(int)})
     for start in ("2025-03-01", "20250301", 20250301):
-        ((_, test),) = as_lists(ds.TimeHoldout("t", {"train": None, "test": start}).split(frame))
-        assert test == rows(FRAME.day >= "2025-03-01")
+        holdout = ds.TimeHoldout("t", {"train": None, "test": start}, gap="7D")
+        ((train, test),) = as_lists(holdout.split(frame))
+        assert (train, test) == (rows(FRAME.day < "2025-02-22"), rows(FRAME.day >= "2025-03-01"))
+    with pytest.raises(ds.SplitError, match="convert them to floats"):
+        ds.PurgedKFold("t", 4, embargo=5).plan(frame)
+    assert ds.PurgedKFold("t", 4, embargo=5).plan(frame.astype(float)).n_splits == 4
+
+
+def test_a_short_float_is_the_number_that_it_prints_as():
+    frame = pd.DataFrame({"t": (np.arange(60) / 10).astype("float32")})
+    ((train, _),) = as_lists(ds.TimeHoldout("t", {"train": None, "test": 4.7}).split(frame))
+    assert train == list(range(47))
+
+
+def test_as_many_windows_as_fit_skips_the_empty_ones():
+    frame = FRAME[FRAME.day.dt.day_of_week < 5].assign(end=FRAME.day + pd.Timedelta("5D"))
+    splitter = ds.TimeWindowSplit("day", None, test_size="1D", label_end="end")
+    tested = [set(frame.day.iloc[test]) for _, test in splitter.split(frame)]
+    assert tested == [{day} for day in sorted(set(frame.day[frame.step > 5]))]
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_impossible_parts_are_refused_with_the_range(parts, message):
 
 
 def test_bad_arguments():
-    for start in ("01/02/2025", None, 0.2, "soon", 20250101):
+    for start in ("01/02/2025", None, 0.2, "soon", 2025):
         with pytest.raises(ds.SplitError, match="start of 'test'"):
             ds.TimeHoldout("time", {"train": None, "test": start}).plan(LOG)
     with pytest.raises(ds.SplitError, match="add up"):

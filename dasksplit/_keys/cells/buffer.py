@@ -87,7 +87,10 @@ def add_buffer(solution: Solution, rows: Countable) -> None:
             "buffer_km (--buffer-km) needs a splitter that goes by groups alone, such as "
             "GroupKFold or Holdout. Leave it out here."
         )
-    scheme.require_splits()
+    if scheme.parts and not scheme.parts.knows_train:
+        raise SplitError(
+            "buffer_km (--buffer-km) leaves rows out of the train part. Call one part 'train'."
+        )
     refuse_long_list(scheme.n_splits, "buffers")
     if by_hash := rule.by_hash:  # The buffer needs a table of the cells that have rows.
         summary = rows.count(CountGroups(by_hash.columns, by_hash.missing))
