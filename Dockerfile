@@ -13,7 +13,7 @@ RUN python3 -m venv /opt/venv && install --directory --mode 1777 /data
 ARG PIP_NO_INDEX=0
 COPY constraints.txt buil[d]/wheel[s] /opt/wheels/
 ENV PIP_FIND_LINKS=/opt/wheels PIP_CONSTRAINT=/opt/wheels/constraints.txt
-RUN pip install --quiet "dask[dataframe]" distributed bokeh s3fs scikit-learn
+RUN pip install --quiet "dask[dataframe]" distributed bokeh s3fs scikit-learn xgboost-cpu
 
 COPY pyproject.toml README.md /app/
 COPY dasksplit /app/dasksplit

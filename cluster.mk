@@ -38,4 +38,4 @@ cluster-test: $(VENV)/.test
 # All that the Dockerfile installs. The host must match the image: Linux, and the same Python.
 cluster-wheels: | $(BIN)/python
 	$(BIN)/python -m pip download --quiet --constraint constraints.txt --dest build/wheels \
-		".[s3]" bokeh scikit-learn hatchling pytest pytest-timeout hypothesis
+		".[s3]" bokeh scikit-learn xgboost-cpu hatchling pytest pytest-timeout hypothesis

@@ -42,6 +42,7 @@ nav:
       - recipes/fraud.md
       - recipes/forecast.md
       - recipes/tuning.md
+      - recipes/optuna.md
       - recipes/growing.md
       - recipes/corpus.md
       - recipes/delta.md
@@ -51,6 +52,8 @@ nav:
       - places.md
       - text.md
       - models.md
+      - estimators.md
+      - scores.md
       - audit.md
       - anywhere.md
       - clusters.md

@@ -183,6 +183,21 @@ SUITES = {
         Job("12 calls to cross_val_score", "ours.loop_over_candidates", data=SMALL),
         Job("GridSearchCV", "ours.search", data=SMALL),
     ],
+    **{
+        kind: [
+            Job(title, function, (kind,), SMALL, make="models.make_table")
+            for title, function in (
+                ("scikit-learn, in memory", "models.sklearn_search"),
+                ("dasksplit", "models.search"),
+            )
+        ]
+        for kind in ("ridge", "logistic")
+    },
+    "xgboost": [
+        Job(f"{rows:,} rows", "models.boost", (), data, "900MB", make="models.make_wide_table")
+        for rows in (500_000, 5_000_000)
+        for data in [(rows, 100_000, rows // 50_000)]
+    ],
     "audit": [
         Job("DuckDB, 64-bit row hash", "audits.duckdb_audit", prepare="audits.split"),
         Job("dasksplit", "audits.audit", prepare="audits.split"),

@@ -10,11 +10,13 @@ from dasksplit._keys.cells.key import cells
 from dasksplit._keys.crossed import crossed
 from dasksplit._keys.linked.key import linked
 from dasksplit._models.api.fit import fit
+from dasksplit._models.api.predict import predict
 from dasksplit._models.api.score import score
 from dasksplit._models.api.search import GridSearchCV, RandomizedSearchCV
 from dasksplit._models.api.to_arrays import to_arrays
 from dasksplit._models.api.validation import cross_val_predict, cross_val_score, cross_validate
-from dasksplit._models.scoring.scorers import Metric
+from dasksplit._models.scoring.metric import Metric
+from dasksplit._models.scoring.ranking import ranking
 from dasksplit._plan.destinations import check_destination
 from dasksplit._plan.plan import Plan, load_plan
 from dasksplit._plan.splits import Split
@@ -100,6 +102,8 @@ __all__ = [
     "load_plan",
     "multilabel",
     "open_dataset",
+    "predict",
+    "ranking",
     "score",
     "text",
     "to_arrays",

@@ -16,6 +16,8 @@ DEFAULTS = {
     "block-size": "128MiB",
     "batch-rows": None,
     "mix-size": "4GiB",
+    "max-features": 2_000,
+    "max-gathered-size": "1GiB",
     "progress": False,
 }
 dask.config.update_defaults({"dasksplit": DEFAULTS})

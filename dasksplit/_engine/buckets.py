@@ -30,13 +30,24 @@ class Words:
     def __len__(self) -> int:
         return self.shape[0]
 
+    @property
+    def is_spilled(self) -> bool:
+        """Whether the words are in a file."""
+        return not isinstance(self.data, np.ndarray)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the words, wherever they are."""
+        return 8 * self.shape[0] * self.shape[1]
+
     def __sizeof__(self) -> int:  # Dask uses this to decide when a worker should spill.
-        return self.data.nbytes if isinstance(self.data, np.ndarray) else 0
+        return 0 if self.is_spilled else self.nbytes
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another worker cannot read the file, so it gets the words and spills them itself.
-        is_spilled = not isinstance(self.data, np.ndarray)
-        return (_spilled_again, (self.load(),)) if is_spilled else (Words, (self.shape, self.data))
+        if self.is_spilled:
+            return _spilled_again, (self.load(),)
+        return Words, (self.shape, self.data)
 
     def load(self) -> Array:
         """Return the array."""
@@ -125,4 +136,9 @@ def buckets_for(sources: Sequence[Source], tasks_per_bucket: int) -> Buckets:
     n_tasks = max(sum(len(source.runs()) for source in sources), 1)
     stored = sum(source.stored_bytes() or 0 for source in sources)
     count = max(n_tasks // tasks_per_bucket, stored // _STORED_BYTES_PER_BUCKET, 2)
+    return even_buckets(count, n_tasks)
+
+
+def even_buckets(count: int, n_tasks: int) -> Buckets:
+    """Return buckets for which each of `n_tasks` tasks has an equal share of the memory."""
     return Buckets(count, _BYTES_IN_MEMORY // n_tasks)

@@ -84,17 +84,28 @@ def run_each(label: str, function: Callable[..., Any], calls: Sequence[Sequence[
 
 def run_merged(graph: Graph, keys: Sequence[Any], merge: Callable[..., Any], *shared: Any) -> Any:
     """Merge the results of keys in a tree on the workers, keeping their order."""
+    return run(graph, [add_merges(graph, keys, merge, *shared).key])[0]
+
+
+def add_merges(
+    graph: Graph,
+    keys: Sequence[Any],
+    merge: Callable[..., Any],
+    *shared: Any,
+    fan_in: int = _FAN_IN,
+) -> TaskRef:
+    """Add the tasks of `run_merged` to a graph, and return the argument for their result."""
     while len(keys) > 1:
         name = unique_name("merge")
         level = {
             (name, at): Task(
-                (name, at), merge, List(*map(TaskRef, keys[at : at + _FAN_IN])), *shared
+                (name, at), merge, List(*map(TaskRef, keys[at : at + fan_in])), *shared
             )
-            for at in range(0, len(keys), _FAN_IN)
+            for at in range(0, len(keys), fan_in)
         }
         graph.update(level)
         keys = list(level)
-    return run(graph, keys)[0]
+    return TaskRef(keys[0])
 
 
 class Broadcast:

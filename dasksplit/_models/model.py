@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -47,6 +48,12 @@ class Model:
         """Whether the last stage decides its own number of epochs, and needs another one."""
         return not self.failure and self.stages[-1].wants_more
 
+    def changed(self, change: Callable[[Any], Any]) -> Model:
+        """Return a fitted model whose last stage is a copy that `change` has worked on."""
+        stage = copy.deepcopy(self.stages[-1])
+        change(stage)
+        return replace(self, stages=(*self.stages[:-1], stage), fitted=True)
+
     def configured(self) -> Any:
         """Return a context manager that applies the caller's scikit-learn configuration."""
         return _sklearn().config_context(**self.settings)
@@ -68,7 +75,10 @@ class Model:
         last = self.stages[-1]
         X = self.before_last.transform(features) if X is None else X
         with self.configured(), naming_nulls(last, features, X):
-            result = np.asarray(last.call(method, X))
+            result = last.call(method, X)
+        if isinstance(result, list) and method.endswith("proba") and last.is_classifier:
+            result = _of_each_output(result) if np.ndim(result[0]) == 2 else result
+        result = np.asarray(result)
         if self.classes is None or method == "predict" or len(last.classes) == len(self.classes):
             return result
         if method == "decision_function":
@@ -79,6 +89,16 @@ class Model:
         padded = np.full((len(result), len(self.classes)), absent, result.dtype)
         padded[:, pd.Index(self.classes).get_indexer(last.classes)] = result
         return padded
+
+
+def _of_each_output(probabilities: list[Array]) -> Array:
+    """Join a table of probabilities for each label into one, with those of the class 1."""
+    if any(each.shape[1] != 2 for each in probabilities):
+        raise SplitError(
+            "Probabilities of several labels need both 0 and 1, and no other class, among each "
+            "label's train rows. Use predict, or stratify with multilabel."
+        )
+    return np.column_stack([each[:, 1] for each in probabilities])
 
 
 def _sklearn() -> Any:

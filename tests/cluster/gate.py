@@ -9,11 +9,20 @@ import socket
 import uuid
 
 from dasksplit._counting.groups import CountGroups
+from dasksplit._models.adapters.external_memory import ExternalMemory
+from dasksplit._models.adapters.least_squares import LeastSquares
+from dasksplit._models.adapters.log_loss import LogLoss
 from dasksplit._storage.sinks import ParquetSink
 from tests.cluster.support import wait_until
 
 # Each stage's method, and how many calls pass first, so that a worker has results to lose.
-_STAGES = {"counting": (CountGroups, "step", 1), "writing": (ParquetSink, "write", 4)}
+_STAGES = {
+    "counting": (CountGroups, "step", 1),
+    "writing": (ParquetSink, "write", 4),
+    "summing": (LeastSquares, "sums", 4),
+    "stepping": (LogLoss, "on", 40),
+    "paging": (ExternalMemory, "page", 4),
+}
 
 
 class Gate:
@@ -64,7 +73,7 @@ def _install(stage, folder):
     def gated(self, *arguments):
         if next(calls) != passing:
             return original(self, *arguments)
-        if stage == "counting":
+        if stage != "writing":
             hold()
             return original(self, *arguments)
         table, stream = arguments

@@ -5,8 +5,10 @@ import sys
 
 import dask.dataframe as dd
 import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from xgboost import XGBClassifier
 
-from dasksplit import GroupKFold, StratifiedKFold
+from dasksplit import GroupKFold, StratifiedKFold, cross_val_score
 from tests.cluster.support import (
     METHOD,
     beside,
@@ -42,6 +44,31 @@ def test_a_worker_is_killed(stage, job, gate, background, client, out, calm):
         wait_until(lambda: set(client.nthreads()) - before, "the worker's successor")
     assert rows(out) == calm
     assert beside(out) == []
+
+
+@pytest.mark.parametrize(
+    ("stage", "model"),
+    [
+        ("summing", Ridge()),
+        ("stepping", LogisticRegression()),
+        ("paging", XGBClassifier(n_estimators=3)),
+    ],
+)
+def test_a_worker_is_killed_in_a_fit(stage, model, gate, background, client, src, monkeypatch):
+    monkeypatch.setattr("dasksplit._models.training.fitters.logistic._SAMPLE_ROWS", 50)
+    frame, before = dd.read_parquet(src), set(client.nthreads())
+    frame = frame.assign(wave=frame.row % 7 * 1.0, high=(frame.row % 7 + frame.row % 3 > 4) * 1)
+
+    def job():
+        return cross_val_score(model, frame, "high", features=["wave"], groups="name", cv=3)
+
+    calm = job()
+    with gate(stage) as held:
+        running = background(job)
+        held.kill_one()
+        held.open()
+        assert running.result() == pytest.approx(calm)
+        wait_until(lambda: set(client.nthreads()) - before, "the worker's successor")
 
 
 def test_a_worker_is_added_midway(job, gate, background, client, address, out, calm):

@@ -93,9 +93,9 @@ def test_searches_are_scored_by_their_scoring(table, lazy):
     expected = search_by("neg_log_loss").fit(table[AB], table.y).score(table[AB], table.y)
     assert ds.score(ours.fit(lazy, "y", features=AB), lazy, "y").score[0] == pytest.approx(expected)
     with pytest.raises(ds.SplitError, match="Pass scoring"):
-        ds.score(search_by("jaccard").fit(table[AB], table.y), lazy, "y")
+        ds.score(search_by(lambda model, X, y: 0).fit(table[AB], table.y), lazy, "y")
     with pytest.raises(ds.SplitError, match="Pass scoring"):
-        ds.cross_val_score(search_by("jaccard"), lazy, "y", features=AB, **ALL)
+        ds.cross_val_score(search_by(lambda model, X, y: 0), lazy, "y", features=AB, **ALL)
 
 
 def test_features_whose_labels_are_not_text(table):

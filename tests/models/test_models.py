@@ -18,7 +18,7 @@ from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import SGDClassifier, SGDRegressor
-from sklearn.metrics import get_scorer, roc_auc_score
+from sklearn.metrics import get_scorer, get_scorer_names, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -29,14 +29,17 @@ from sklearn.preprocessing import (
 )
 
 import dasksplit as ds
-from dasksplit._models.scoring.scorers import SCORERS
+from dasksplit._models.scoring.named import SCORERS
 from dasksplit._models.scoring.summaries import Predictions
 from tests.helpers import write_files
 
 FEATURES = ["a", "b"]
-REGRESSION = [name for name, scorer in SCORERS.items() if not scorer.statistic.needs_classes]
-BINARY = [name for name in SCORERS if name not in REGRESSION]
-MULTICLASS = [name for name in BINARY if name not in ("precision", "recall", "f1", "roc_auc")]
+NAMES = [name for name in SCORERS if name in get_scorer_names() and name != "top_k_accuracy"]
+NUMERIC = [name for name in NAMES if not SCORERS[name].statistic.needs_classes]
+REGRESSION = [name for name in NUMERIC if not name.endswith(("log_error", "deviance"))]
+BINARY = [name for name in NAMES if name not in NUMERIC]
+OF_TWO = ("precision", "recall", "f1", "jaccard", "roc_auc")
+MULTICLASS = [name for name in BINARY if name not in OF_TWO and "likelihood" not in name]
 if sklearn.__version__.startswith("1.6."):  # These take only two classes there.
     MULTICLASS = [n for n in MULTICLASS if n not in ("neg_brier_score", "average_precision")]
 
@@ -352,7 +355,7 @@ def test_to_arrays(df, frame, client):
         (make_pipeline(QuantileTransformer(), sgd()), "binary", {}, "QuantileTransformer would"),
         (sgd(), "binary", {"features": None}, "'kind', 'text' are not numbers"),
         (sgd(), "binary", {"features": ["a", "binary"]}, "among the features"),
-        (sgd(), "binary", {"scoring": "jaccard"}, "cannot be merged"),
+        (sgd(), "binary", {"scoring": "jacard"}, "Try 'jaccard'"),
         (sgd(), "text", {"scoring": "f1"}, "f1_macro"),
         (sgd(), "number", {}, "continuous"),
         (SGDClassifier(), "binary", {"scoring": "neg_log_loss"}, "no predict_proba"),

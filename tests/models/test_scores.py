@@ -11,7 +11,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 import dasksplit as ds
 from dasksplit._models.data.arguments import ModelInputs
-from dasksplit._models.scoring.scorers import SCORERS
+from dasksplit._models.scoring.named import SCORERS
 from dasksplit._models.scoring.summaries import Predictions
 
 COUNTS = ["m", "n"]
@@ -77,9 +77,7 @@ def test_a_metric_of_ones_own(table, lazy):
     assert all(ours[key] == pytest.approx(theirs[key]) for key in ("test_miss", "test_precision"))
 
 
-@pytest.mark.parametrize(
-    "scoring", [ds.Metric(metrics.f1_score), metrics.make_scorer(metrics.f1_score)]
-)
+@pytest.mark.parametrize("scoring", [ds.Metric(metrics.f1_score), metrics.f1_score])
 def test_scores_of_partitions_are_never_averaged(scoring, lazy):
     with pytest.raises(ds.SplitError, match=r"number for each row|dasksplit.Metric"):
         ds.cross_val_score(MultinomialNB(), lazy, "y", features=COUNTS, scoring=scoring, cv=2)
@@ -90,8 +88,10 @@ def test_weighted_scores_are_sklearns(classes, table):
     X, y = table[COUNTS], np.take(classes, table.y)
     model = MultinomialNB().fit(X, y)
     for name, scorer in SCORERS.items():
-        if name == "neg_brier_score" and classes != [0, 1]:
+        if "brier" in name and classes != [0, 1]:
             continue  # scikit-learn 1.6 asks for pos_label.
+        if name not in metrics.get_scorer_names() or name.endswith(("ratio", "max_error")):
+            continue  # scikit-learn does not weight these.
         predicted = getattr(model, scorer.statistic.methods[-1])(X)
         parts = [
             scorer.statistic.of(

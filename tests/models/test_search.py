@@ -10,6 +10,7 @@ from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import accuracy_score
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
@@ -127,7 +128,7 @@ def test_failed_candidates_leave_the_others_alone(lazy, scheduler):
         Spy(fails=True),
         Spy(),
         Spy(cut="no number"),
-        LogisticRegression(),
+        KNeighborsClassifier(),
         SGDClassifier(alpha=-1),
     ]
     search = ds.GridSearchCV(pipeline, {"model": models}, cv=2)
@@ -143,7 +144,7 @@ def test_failed_candidates_leave_the_others_alone(lazy, scheduler):
     ("estimator", "grid", "options", "message"),
     [
         (Spy(), {"fails": [True]}, {}, "Every candidate failed.*out of luck"),
-        (LogisticRegression(), {"C": [1, 2]}, {}, "max_train_rows"),
+        (KNeighborsClassifier(), {"n_neighbors": [1, 2]}, {}, "max_train_rows"),
         (Spy(), {"cutt": [1]}, {}, "Invalid parameter 'cutt'"),
         (Spy(), [], {}, "no candidates"),
         (Spy(), {}, {"halving": 1}, "halving must be"),

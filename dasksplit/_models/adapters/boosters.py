@@ -10,14 +10,15 @@ from dasksplit._models.adapters.stage import comes_from
 _PATIENCE = 10  # Boosting rounds.
 
 
-def evaluation_arguments(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
+def evaluation_arguments(estimator: Any, X: Any, y: Any, **queries: Any) -> dict[str, Any]:
     """Return the arguments of `fit` that pass held-out rows, if the estimator is a booster."""
+    more = {f"eval_{name}": [values] for name, values in queries.items()}
     if comes_from(estimator, "xgboost"):
-        return {"eval_set": [(X, y)], "verbose": False}
+        return {"eval_set": [(X, y)], "verbose": False} | more
     if not comes_from(estimator, "lightgbm"):
         return {}
     renamed = "eval_X" in inspect.signature(estimator.fit).parameters  # Added in LightGBM 4.7.
-    return {"eval_X": X, "eval_y": y} if renamed else {"eval_set": [(X, y)]}
+    return ({"eval_X": X, "eval_y": y} if renamed else {"eval_set": [(X, y)]}) | more
 
 
 def early_stopping(estimator: Any) -> dict[str, Any]:

@@ -14,14 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 from dasksplit._base.errors import SplitError
 from dasksplit._models.adapters.columns import ByColumn, branches_of
 from dasksplit._models.adapters.encoders import Encoder
+from dasksplit._models.adapters.external_memory import ExternalMemory
 from dasksplit._models.adapters.frozen import Frozen
 from dasksplit._models.adapters.imputers import FILLERS, Imputer
 from dasksplit._models.adapters.in_memory import InMemory
 from dasksplit._models.adapters.incremental import Incremental, PartialFit, Stateless
+from dasksplit._models.adapters.least_squares import LeastSquares
+from dasksplit._models.adapters.logistic import Logistic
+from dasksplit._models.adapters.nested_search import NestedSearch
 from dasksplit._models.adapters.nesting import cross_fitter, parts_of
 from dasksplit._models.adapters.on_dask import DaskLightGBM, DaskLinear, DaskXGBoost, OnDask
 from dasksplit._models.adapters.pipelines import steps_of
-from dasksplit._models.adapters.stage import BatchStage, FitStrategy, Stage, comes_from
+from dasksplit._models.adapters.stage import BatchStage, Stage, comes_from
 
 _ON_DASK: dict[str, type[Stage]] = {
     "xgboost.dask": DaskXGBoost,
@@ -33,14 +37,23 @@ _ON_DASK: dict[str, type[Stage]] = {
 }
 
 
-def stages_of(estimator: Any) -> list[Stage]:
-    """Return a stage for each step of a pipeline, or a single stage for any other estimator."""
+def stages_of(estimator: Any, on_all_rows: bool = False) -> list[Stage]:
+    """Return a stage for each step of a pipeline, or a single stage for any other estimator.
+
+    With `on_all_rows`, the last step avoids a sample if there is a way.
+    """
+    if NestedSearch.suits(estimator):
+        return [NestedSearch(estimator, stages_of(estimator.estimator))]
     steps = steps_of(estimator)
     if not steps or any(isinstance(step, type) or not hasattr(step, "fit") for step in steps):
         raise TypeError(
             f"estimator must be an estimator instance, such as SGDClassifier(), not {estimator!r}."
         )
     stages = [_stage(step) for step in steps]
+    if on_all_rows and not any(stage.takes_sample for stage in stages[:-1]):
+        for adapter in (LeastSquares, Logistic, ExternalMemory):
+            if adapter.suits(steps[-1]):
+                stages[-1] = adapter(steps[-1])
     if isinstance(stages[-1], InMemory) or (_cross_fitter(stages) and _fits_in_memory(stages[-1])):
         # Fit the first step that needs a sample, and all steps after it, on the same sample, as an
         # ordinary pipeline would.
@@ -61,7 +74,7 @@ def _cross_fitter(stages: list[Stage]) -> str | None:
 
 def _fits_in_memory(stage: Stage) -> bool:
     """Return whether a stage could be fitted on a sample instead, with its plain `fit`."""
-    return stage.strategy is not FitStrategy.DASK and not isinstance(stage, Incremental)
+    return not isinstance(stage, OnDask | Incremental)
 
 
 def check_cross_fitting(stages: list[Stage]) -> None:
@@ -138,9 +151,9 @@ def needs_sample(stage: Stage) -> SplitError:
             "partial_fit. If it learns nothing, wrap it in FunctionTransformer."
         )
     return SplitError(
-        f"{name} would need all rows in memory. {sample}, or use an estimator with partial_fit "
-        "(such as SGDClassifier), one of dask-ml's linear models, or the Dask estimators of "
-        "xgboost or LightGBM."
+        f"{name} would need all rows in memory. {sample}, or use an estimator that learns from "
+        "all rows: Ridge, Lasso, LogisticRegression with an L2 penalty, xgboost's trees with "
+        "tree_method='hist', any with partial_fit, or a Dask estimator."
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import UserList
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,8 +15,10 @@ from sklearn.utils import _safe_indexing  # Public, despite its name.
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import listed, warn
+from dasksplit._models.adapters.nesting import takes_numbers
 from dasksplit._models.adapters.pipelines import rebuilt
-from dasksplit._models.adapters.stage import BatchStage, FitContext, FitStrategy, with_plain_nulls
+from dasksplit._models.adapters.stage import BatchStage, FitContext, RowOrder, with_plain_nulls
+from dasksplit._models.data.lists import list_columns, spread_lists
 
 _EXAMPLE_ROWS = 1000
 
@@ -58,10 +61,49 @@ def resolved(transformer: Any, X: Any) -> list[tuple[str, Any, Any]]:
 
     Call this before `with_plain_nulls`, which changes the dtypes that selectors look at.
     """
-    return [
+    chosen = [
         (name, step, columns(X) if callable(columns) else columns)
         for name, step, columns in transformer.transformers
     ]
+    if not isinstance(X, pd.DataFrame) or not list_columns(X):
+        return chosen
+    kept = _kept_as_lists(transformer, X)
+    return [
+        (name, step, list(spread_lists(_selected(X, columns), kept).columns))
+        if set(list_columns(_selected(X, columns))) - kept
+        else (name, step, _by_name(X, columns))
+        for name, step, columns in chosen
+    ]
+
+
+def _selected(X: pd.DataFrame, columns: Any) -> pd.DataFrame:
+    return pd.DataFrame(_safe_indexing(X, columns, axis=1))
+
+
+def _by_name(X: pd.DataFrame, columns: Any) -> Any:
+    """Turn a selector into names, which stay right when other columns are spread."""
+    part = _safe_indexing(X, columns, axis=1)
+    return part.name if part.ndim == 1 else list(part.columns)
+
+
+def _kept_as_lists(transformer: Any, X: pd.DataFrame) -> set[Hashable]:
+    """Return the columns that some branch may need as they are."""
+    kept: set[Hashable] = set()
+    chosen: set[Hashable] = set()
+    for _, step, columns in transformer.transformers:
+        names = _selected(X, columns(X) if callable(columns) else columns).columns
+        chosen.update(names)
+        kept.update(() if step != "drop" and takes_numbers(step) else names)
+    is_rest_spread = transformer.remainder != "drop" and takes_numbers(transformer.remainder)
+    return kept if is_rest_spread else kept | (set(X.columns) - chosen)
+
+
+def spread_for(transformer: Any, X: Any) -> Any:
+    """Spread the columns of lists that go to branches which take numbers."""
+    if not isinstance(X, pd.DataFrame) or not list_columns(X):
+        return X
+    known = getattr(transformer, "feature_names_in_", None)
+    return spread_lists(X, _kept_as_lists(transformer, X) if known is None else known)
 
 
 def warn_of_missed_text(step: Any, features: pd.DataFrame) -> None:
@@ -98,8 +140,8 @@ class ByColumn(BatchStage):
     def __init__(self, estimator: Any, branches: dict[str, list[BatchStage]]) -> None:
         super().__init__(estimator)
         self._branches = {name: _Branch(stages) for name, stages in branches.items()}
-        needs = {stage.strategy for stages in branches.values() for stage in stages}
-        self.strategy = max(needs | {FitStrategy.ANY_ROWS}, key=lambda strategy: strategy.value)
+        needs = {stage.row_order for stages in branches.values() for stage in stages}
+        self.row_order = max(needs | {RowOrder.ANY_ROWS}, key=lambda order: order.value)
         self._example: tuple[Any, Array] | None = None
         self._resolved: list[tuple[str, Any, Any]] = []
 
@@ -116,7 +158,7 @@ class ByColumn(BatchStage):
         }
 
     def prepare(self, X: Any) -> Any:
-        return with_plain_nulls(X)
+        return with_plain_nulls(spread_for(self.estimator, X))
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
         if self._example is None:
@@ -130,6 +172,7 @@ class ByColumn(BatchStage):
     def _select_columns(self, X: Any) -> None:
         """Let scikit-learn resolve the selectors, and drop the branches that get no column."""
         self._resolved = resolved(self.estimator, X)
+        X = spread_for(self.estimator, X)
         probe = self._with(dict.fromkeys(self._branches, "drop")).fit(X)
         chosen = {
             name: columns.data if isinstance(columns, UserList) else columns

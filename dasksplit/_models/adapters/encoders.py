@@ -8,7 +8,7 @@ import sklearn
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
-from dasksplit._models.adapters.stage import BatchStage, FitContext, FitStrategy, with_plain_nulls
+from dasksplit._models.adapters.stage import BatchStage, FitContext, RowOrder, with_plain_nulls
 from dasksplit._models.adapters.values import TableForm, ValueCounts
 
 # This private method is the only place where an encoder uses the frequencies of its categories.
@@ -18,7 +18,7 @@ _POOLS_RARE = "_fit_infrequent_category_mapping"
 class Encoder(BatchStage):
     """Counts the values in each batch, and then fits the encoder on the distinct values."""
 
-    strategy = FitStrategy.ANY_ORDER
+    row_order = RowOrder.ANY_ORDER
     reads_values = True
 
     def check_ready(self) -> None:

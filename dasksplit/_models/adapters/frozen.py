@@ -10,14 +10,14 @@ from typing import Any
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, listed
-from dasksplit._models.adapters.nesting import squeezed_if_text
-from dasksplit._models.adapters.stage import BatchStage, FitStrategy, with_plain_nulls
+from dasksplit._models.adapters.nesting import as_taken
+from dasksplit._models.adapters.stage import BatchStage, RowOrder, with_plain_nulls
 
 
 class Frozen(BatchStage):
     """An estimator that is fitted already, and stays as it is."""
 
-    strategy = FitStrategy.ANY_ROWS
+    row_order = RowOrder.ANY_ROWS
 
     def __init__(self, estimator: Any, reads_values: bool) -> None:
         super().__init__(estimator)
@@ -32,7 +32,7 @@ class Frozen(BatchStage):
             )
 
     def prepare(self, X: Any) -> Any:
-        return squeezed_if_text(self.estimator, with_plain_nulls(X))
+        return as_taken(self.estimator, with_plain_nulls(X))
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
         self.estimator.fit(X, y)  # This only checks that it is fitted.

@@ -11,9 +11,10 @@ import pandas as pd
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._counting.histogram import Histogram
-from dasksplit._models.adapters.stage import BatchStage, FitContext, FitStrategy, with_plain_nulls
+from dasksplit._models.adapters.stage import BatchStage, FitContext, RowOrder, with_plain_nulls
 from dasksplit._models.adapters.values import TableForm, ValueCounts
 from dasksplit._models.data.features import is_number
+from dasksplit._models.data.lists import spread_lists
 
 
 class _Filler(ABC):
@@ -117,7 +118,7 @@ FILLERS: dict[Any, type[_Filler]] = {
 class Imputer(BatchStage):
     """A `SimpleImputer` with one of the strategies in `FILLERS`."""
 
-    strategy = FitStrategy.ANY_ORDER
+    row_order = RowOrder.ANY_ORDER
     reads_values = True
 
     def _start(self, context: FitContext) -> None:
@@ -128,7 +129,7 @@ class Imputer(BatchStage):
         self._gaps: dict[int, Any] = {}
 
     def prepare(self, X: Any) -> Any:
-        return with_plain_nulls(X)
+        return with_plain_nulls(spread_lists(X))
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
         columns = self._form.columns(self.prepare(X), self.name)

@@ -10,21 +10,23 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, StandardScaler
 from sklearn.utils import check_random_state, get_tags
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError
 from dasksplit._models.adapters.convergence import Convergence
-from dasksplit._models.adapters.nesting import squeezed_if_text
+from dasksplit._models.adapters.nesting import as_taken
 from dasksplit._models.adapters.stage import (
     BatchStage,
     FitContext,
-    FitStrategy,
+    RowOrder,
     comes_from,
+    require_weight,
     weight_argument,
 )
+from dasksplit._models.data.lists import spread_lists
 
 # scikit-learn's "adaptive" schedule divides the learning rate by 5 each time, and stops below 1e-6.
 _COOLING, _LOWEST_RATE = 5, 1e-6
@@ -33,7 +35,7 @@ _COOLING, _LOWEST_RATE = 5, 1e-6
 class Stateless(BatchStage):
     """A transformer that learns no more than the number and names of its columns."""
 
-    strategy = FitStrategy.ANY_ROWS
+    row_order = RowOrder.ANY_ROWS
 
     @staticmethod
     def suits(estimator: Any) -> bool:
@@ -45,7 +47,7 @@ class Stateless(BatchStage):
         return known or not get_tags(estimator).requires_fit
 
     def prepare(self, X: Any) -> Any:
-        return squeezed_if_text(self.estimator, X)
+        return as_taken(self.estimator, X)
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
         self.estimator.fit(self.prepare(X), y)
@@ -85,7 +87,7 @@ class PartialFit(BatchStage):
         adds_up = type(estimator) in (StandardScaler, MinMaxScaler, MaxAbsScaler)
         inner = estimator.estimator if comes_from(estimator, "sklearn.multiclass") else estimator
         exact = adds_up or comes_from(inner, "sklearn.naive_bayes")
-        self.strategy = FitStrategy.ANY_ORDER if exact else FitStrategy.SHUFFLED
+        self.row_order = RowOrder.ANY_ORDER if exact else RowOrder.SHUFFLED
         self.walks_rows = any(
             comes_from(estimator, f"sklearn.{name}") for name in ("linear_model", "neural_network")
         )
@@ -100,6 +102,9 @@ class PartialFit(BatchStage):
     def wants_more(self) -> bool:
         return self._convergence is not None and (self._is_cooling or self._convergence.wants_more)
 
+    def prepare(self, X: Any) -> Any:
+        return spread_lists(X)
+
     def _start(self, context: FitContext) -> None:
         inner = getattr(self.estimator, "estimator", None)  # As in SelectFromModel.
         classifies = self.is_classifier or (inner is not None and is_classifier(inner))
@@ -110,7 +115,11 @@ class PartialFit(BatchStage):
                 self._has_small_classes = is_integer and all(
                     abs(int(c)) < 2**7 for c in context.classes
                 )
-        if context.open_ended_rows and self.strategy is FitStrategy.SHUFFLED:
+        elif classifies and context.n_outputs:
+            flags = [np.arange(2)] * context.n_outputs
+            is_separate = isinstance(self.estimator, MultiOutputClassifier)
+            self._first_call = {"classes": flags if is_separate else np.arange(context.n_outputs)}
+        if context.open_ended_rows and self.row_order is RowOrder.SHUFFLED:
             self._convergence = Convergence(self.estimator, context.open_ended_rows)
             if comes_from(self.estimator, "sklearn.neural_network"):
                 # With an integer seed, a batch would be cut into the same minibatches in every
@@ -142,6 +151,7 @@ class PartialFit(BatchStage):
         return context.classes[np.flatnonzero(context.class_rows)]
 
     def learn(self, X: Any, y: Array, weights: Array | None) -> None:
+        X = self.prepare(X)
         if self._convergence and self._learned:
             self._convergence.observe(self.estimator, X, y)
         if self._smoothing:
@@ -157,10 +167,8 @@ class PartialFit(BatchStage):
             self._smoothing.observe(X)
 
     def end_pass(self) -> bool:
-        if self._skipped and not self._learned:
-            raise SplitError(
-                "The sample_weight of every train row is 0. Give some rows a positive weight."
-            )
+        if self._skipped:
+            require_weight(self._learned)
         if self._smoothing and self._learned:
             self._smoothing.apply(self.estimator)
         if self._convergence:
@@ -193,8 +201,8 @@ class Incremental(PartialFit):
     def default_scoring(self) -> Any:
         return self._wrapper.scoring or super().default_scoring()
 
-    def strategy_with(self, shuffle: bool) -> FitStrategy:
-        return super().strategy_with(shuffle and self._wrapper.shuffle_blocks)
+    def order_with(self, shuffle: bool) -> RowOrder:
+        return super().order_with(shuffle and self._wrapper.shuffle_blocks)
 
     def partition_order(self, npartitions: int, epoch: int) -> list[int]:
         if not self._wrapper.shuffle_blocks:

@@ -5,18 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
+from sklearn.multioutput import (
+    ClassifierChain,
+    MultiOutputClassifier,
+    MultiOutputRegressor,
+    RegressorChain,
+)
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.utils import get_tags
+
+from dasksplit._models.data.lists import spread_lists
 
 # The scikit-learn classes that override `score`, and the metric that each one computes.
 _FIXED_SCORES = {
     "DummyClassifier": "accuracy",
     "DummyRegressor": "r2",
     "KNeighborsClassifier": "accuracy",
+    "MultiOutputClassifier": "accuracy",
     "RadiusNeighborsClassifier": "accuracy",
     "_BaseKMeans": "neg_inertia",
 }
@@ -51,9 +62,25 @@ def cross_fitter(step: Any) -> Any:
     return None
 
 
-def squeezed_if_text(estimator: Any, X: Any) -> Any:
-    """Turn a one-column frame into a series if the estimator takes text, as a vectorizer does."""
-    return X.squeeze("columns") if isinstance(X, pd.DataFrame) and _takes_text(estimator) else X
+def as_taken(estimator: Any, X: Any) -> Any:
+    """Give a vectorizer a series, and give an estimator of numbers a column for each in a list."""
+    if isinstance(X, pd.DataFrame) and _takes_text(estimator):
+        return X.squeeze("columns")
+    return spread_lists(X) if takes_numbers(estimator) else X
+
+
+def takes_numbers(estimator: Any) -> bool:
+    """Return whether an estimator is known to have no use for a column of lists as it is."""
+    if isinstance(estimator, Pipeline):
+        return all(map(takes_numbers, [s for _, s in estimator.steps if hasattr(s, "fit")][:1]))
+    if isinstance(estimator, FrozenEstimator):
+        return takes_numbers(estimator.estimator)
+    return all(
+        type(part).__module__.startswith(("sklearn.", "xgboost.", "lightgbm.", "dask_ml."))
+        and not isinstance(part, ColumnTransformer | FunctionTransformer)
+        and "feature_extraction" not in type(part).__module__
+        for part in parts_of(estimator)
+    )
 
 
 def _takes_text(estimator: Any) -> bool:
@@ -104,3 +131,19 @@ def own_scoring(estimator: Any) -> Any:
         inner = getattr(estimator, "best_estimator_", estimator.estimator)
         return "r2" if inner is None and owner == "RANSACRegressor" else own_scoring(inner)
     return _FIXED_SCORES.get(owner or "")
+
+
+def output_count(fitted: Any) -> int:
+    """Return how many label columns an estimator was fitted on, as far as its attributes show."""
+    if isinstance(
+        fitted, MultiOutputClassifier | MultiOutputRegressor | ClassifierChain | RegressorChain
+    ):
+        return len(fitted.estimators_)
+    if not hasattr(fitted, "__sklearn_tags__"):
+        return 1
+    if is_classifier(fitted):
+        classes = getattr(fitted, "classes_", None)
+        return len(classes) if isinstance(classes, list) and np.ndim(classes[0]) else 1
+    if is_regressor(fitted) and hasattr(fitted, "n_outputs_"):
+        return int(fitted.n_outputs_)
+    return int(np.size(getattr(fitted, "intercept_", 0))) if is_regressor(fitted) else 1

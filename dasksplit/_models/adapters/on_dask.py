@@ -13,8 +13,10 @@ from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._engine.running import active_client
 from dasksplit._models.adapters.boosters import early_stopping, evaluation_arguments
-from dasksplit._models.adapters.stage import FitContext, FitStrategy, Stage, weight_argument
+from dasksplit._models.adapters.rankers import row_arguments
+from dasksplit._models.adapters.stage import FitContext, Stage
 from dasksplit._models.data.features import dense, is_number, matrix_type
+from dasksplit._models.data.lists import spread_lists
 
 _NEED_FRAMES = ("Categorizer", "DummyEncoder", "OrdinalEncoder", "OneHotEncoder", "SimpleImputer")
 
@@ -22,11 +24,10 @@ _NEED_FRAMES = ("Categorizer", "DummyEncoder", "OrdinalEncoder", "OneHotEncoder"
 class OnDask(Stage):
     """Adapts a dask-ml transformer. It is also the base class of the other Dask adapters."""
 
-    strategy = FitStrategy.DASK
     needs_numbers = True
 
     def prepare(self, X: Any) -> Any:
-        X = dense(X)
+        X = dense(spread_lists(X))
         if self.name in _NEED_FRAMES:
             X = pd.DataFrame(X)
             types = X.dtypes.items()
@@ -36,21 +37,30 @@ class OnDask(Stage):
             return X
         return _matrix(X)
 
-    def partition(self, X: Any, y: Array, weights: Array | None, trains: bool) -> list[Any]:
-        """Return one partition of each collection for `fit`: X, y, and weights if there are any."""
-        X, columns = self.prepare(X), [y] if weights is None else [y, weights]
+    def partition(
+        self,
+        X: Any,
+        y: Array,
+        weights: Array | None,
+        queries: Array | None,
+        start: int,
+        trains: bool,
+    ) -> dict[str, Any]:
+        """Return one partition of each collection for `fit`. `start` counts the earlier rows."""
+        X = self.prepare(X)
+        columns = {"y": y} | row_arguments(self.estimator, weights, queries, start)
         if isinstance(X, pd.DataFrame):
-            return [X, *(pd.Series(column, X.index) for column in columns)]
-        return [np.asarray(dense(X)), *columns]
+            X = X.reset_index(drop=True)
+            return {"X": X} | {name: pd.Series(column) for name, column in columns.items()}
+        return {"X": np.asarray(dense(X))} | columns
 
-    def fit(self, train: list[Any], held_out: list[Any] | None) -> None:
+    def fit(self, train: dict[str, Any], held_out: dict[str, Any] | None) -> None:
         """Fit on collections, and make the stage ready to be called on rows in memory."""
-        X, y, *weights = train
-        arguments = weight_argument(weights[0] if weights else None)
+        X, y = train.pop("X"), train.pop("y")
         if held_out is not None:
             self._replace(**early_stopping(self.estimator))
-            arguments |= evaluation_arguments(self.estimator, *held_out[:2])
-        self.estimator.fit(X, y, **arguments)
+            train |= evaluation_arguments(self.estimator, **held_out)
+        self.estimator.fit(X, y, **train)
         # dask-ml leaves some fitted attributes lazy, such as the mean of PCA. Compute them now, or
         # every task that uses the estimator would recompute them.
         learned = vars(self.estimator)
@@ -83,7 +93,7 @@ class DaskLinear(OnDask):
         self._require_numbered(classes, 2)
 
     def prepare(self, X: Any) -> Any:
-        matrix = _matrix(dense(X))
+        matrix = _matrix(dense(spread_lists(X)))
         if not np.isfinite(matrix).all():  # dask-ml would silently predict NaN.
             raise ValueError("Input X contains NaN or infinity.")
         return matrix
@@ -104,7 +114,8 @@ class DaskBooster(OnDask):
             raise SplitError(f"{self.name} needs a cluster. Start one with distributed.Client().")
 
     def prepare(self, X: Any) -> Any:
-        return X
+        X = spread_lists(X)
+        return pd.DataFrame(dense(X)) if self.is_ranker else X
 
     def call(self, method: str, X: Any) -> Any:
         if self._twin is None:
@@ -118,10 +129,15 @@ class DaskBooster(OnDask):
 class DaskXGBoost(DaskBooster):
     """A Dask estimator of xgboost."""
 
+    def check_weights(self) -> None:
+        if self.is_ranker:
+            raise SplitError(f"{self.name} takes no sample_weight here. Use XGBRanker.")
+
     def _local_twin(self) -> Any:
         import xgboost
 
         kind = xgboost.XGBClassifier if self.is_classifier else xgboost.XGBRegressor
+        kind = xgboost.XGBRanker if self.is_ranker else kind
         given = self.estimator
         twin = kind(missing=given.missing, enable_categorical=given.enable_categorical)
         twin.load_model(given.get_booster().save_raw())
@@ -139,18 +155,27 @@ class DaskLightGBM(DaskBooster):
 
     def prepare(self, X: Any) -> Any:
         # Use a frame, because `partition` may add rows and a Dask array has fixed chunk sizes.
+        X = super().prepare(X)
         return pd.DataFrame(dense(X)) if self.is_classifier else X
 
-    def partition(self, X: Any, y: Array, weights: Array | None, trains: bool) -> list[Any]:
+    def partition(
+        self,
+        X: Any,
+        y: Array,
+        weights: Array | None,
+        queries: Array | None,
+        start: int,
+        trains: bool,
+    ) -> dict[str, Any]:
         if self._all_classes is None or not trains:
-            return super().partition(X, y, weights, trains)
+            return super().partition(X, y, weights, queries, start, trains)
         # Each LightGBM worker numbers the classes that it sees, so the fit goes wrong or hangs if a
         # worker lacks one. Add a row of weight zero for every absent class.
         X, absent = self.prepare(X), np.setdiff1d(self._all_classes, pd.unique(y)).astype(y.dtype)
         if len(absent):
             X = pd.concat([X, X.iloc[np.arange(len(absent)) % len(X)]], ignore_index=True)
         weights = np.append(np.ones(len(y)) if weights is None else weights, np.zeros(len(absent)))
-        return super().partition(X, np.concatenate([y, absent]), weights, trains)
+        return super().partition(X, np.concatenate([y, absent]), weights, None, start, trains)
 
     def _local_twin(self) -> Any:
         return self.estimator.to_local()

@@ -20,15 +20,13 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._models.adapters.nesting import own_scoring
 
 
-class FitStrategy(Enum):
-    """How a stage gets its train rows."""
+class RowOrder(Enum):
+    """Which batches a `BatchStage` needs, from the least demanding to the most."""
 
     ANY_ROWS = auto()  # A few rows are enough, because it learns only the shape of its input.
     ANY_ORDER = auto()  # All rows, in batches. Their order does not matter.
     # All rows, in batches. Recent batches count most, so each must be a random sample.
     SHUFFLED = auto()
-    SAMPLE = auto()  # A sample that fits in memory, in one call.
-    DASK = auto()  # All rows, as Dask collections.
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,7 @@ class FitContext:
     last: bool  # Whether the stage ends the pipeline.
     # The number of train rows, set only if the stage decides its own number of epochs.
     open_ended_rows: int | None = None
+    n_outputs: int = 0  # The number of columns of the label, if it has several.
 
 
 def comes_from(estimator: Any, modules: str | tuple[str, ...]) -> bool:
@@ -54,8 +53,9 @@ def comes_from(estimator: Any, modules: str | tuple[str, ...]) -> bool:
 class Stage:
     """The base adapter. It wraps one step of a pipeline, or a standalone estimator."""
 
-    strategy: FitStrategy
     takes_epochs = False
+    takes_sample = False  # Whether it is fitted in memory, and so needs `max_train_rows`.
+    needs_class_counts = False  # Whether each partition's classes must be counted for it.
     # Whether it makes many updates within a batch, so that larger batches train it just as well.
     walks_rows = False
     needs_numbers = False  # Whether it is known to accept only numeric features.
@@ -76,9 +76,26 @@ class Stage:
         return hasattr(self.estimator, "__sklearn_tags__") and bool(is_classifier(self.estimator))
 
     @property
+    def is_ranker(self) -> bool:
+        """Whether the estimator learns from whole queries."""
+        kinds = type(self.estimator).__mro__
+        boosters = [kind for kind in kinds if kind.__module__.startswith(("xgboost", "lightgbm"))]
+        return any(kind.__name__.endswith("Ranker") for kind in boosters)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether the stage gains from more than one epoch, at the end of a pipeline."""
+        return False
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether held-out rows can end its training."""
+        return self.repeats or comes_from(self.estimator, ("xgboost", "lightgbm"))
+
+    @property
     def needs_label(self) -> bool:
         """Whether the estimator requires `y`."""
-        supervised = self.is_classifier or self._is_regressor
+        supervised = self.is_classifier or self._is_regressor or self.is_ranker
         return supervised or comes_from(self.estimator, "dask_ml.linear_model")
 
     @property
@@ -127,6 +144,9 @@ class Stage:
         parameters = inspect.signature(fit).parameters.values()
         if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
             raise SplitError(f"{self.name} takes no sample_weight. Leave it out.")
+
+    def check_outputs(self) -> None:
+        """Raise an error if the estimator is known not to take a label of several columns."""
 
     def check_classes(self, classes: Array) -> None:
         """Raise an error if the estimator does not support these classes."""
@@ -190,11 +210,18 @@ class Stage:
 class BatchStage(Stage):
     """A stage that learns from one batch after another, in one or more passes."""
 
-    def strategy_with(self, shuffle: bool) -> FitStrategy:
-        """Return `strategy`, with `SHUFFLED` changed to `ANY_ORDER` if `shuffle` is false."""
-        if self.strategy is FitStrategy.SHUFFLED and not shuffle:
-            return FitStrategy.ANY_ORDER
-        return self.strategy
+    row_order: RowOrder
+
+    @property
+    def repeats(self) -> bool:
+        # An estimator that only accumulates statistics would count the same rows twice.
+        return self.takes_epochs and self.row_order is RowOrder.SHUFFLED
+
+    def order_with(self, shuffle: bool) -> RowOrder:
+        """Return `row_order`, with `SHUFFLED` changed to `ANY_ORDER` if `shuffle` is false."""
+        if self.row_order is RowOrder.SHUFFLED and not shuffle:
+            return RowOrder.ANY_ORDER
+        return self.row_order
 
     def partition_order(self, npartitions: int, epoch: int) -> list[int]:
         """Return the order in which to read the partitions when the rows are not shuffled."""
@@ -212,6 +239,14 @@ class BatchStage(Stage):
 def weight_argument(weights: Any) -> dict[str, Any]:
     """Return the keyword argument for weights, if there are any."""
     return {} if weights is None else {"sample_weight": weights}
+
+
+def require_weight(total: float) -> None:
+    """Raise an error if the train rows have no weight."""
+    if not total > 0:
+        raise SplitError(
+            "The sample_weight of every train row is 0. Give some rows a positive weight."
+        )
 
 
 def as_pandas(X: Any) -> Any:

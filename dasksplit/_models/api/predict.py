@@ -1,139 +1,57 @@
-"""Builds lazy predictions that are aligned with the rows of the input frame."""
+"""Predicts the rows of a table with a fitted model, lazily."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError
-from dasksplit._columns.blocks import PandasBlock
-from dasksplit._engine.running import Broadcast
 from dasksplit._frames.source import FrameSource
-from dasksplit._frames.views import View, lazy_view
-from dasksplit._models.data.counts import Folds
-from dasksplit._models.model import Model
-from dasksplit._rules.rule import Condition, LocatedRows, Rule, Units
-from dasksplit._rules.schemes import TEST, Scheme
-
-_ROWS_AT_ONCE = 100_000
+from dasksplit._models.api.prediction_views import check_method, like_table, predict_lazily
+from dasksplit._sources.tables import Table, for_predictions
 
 
-def out_of_fold(folds: Folds, models: list[Model], method: str) -> Any:
-    """Return lazy predictions, each made by the model of the split that tests on that row."""
-    reader, shared = folds.readers[0], Broadcast(models)
-    rule = reader.rule.value
-    # Only a k-fold scheme guarantees a prediction for every row. With any other, the result needs a
-    # dtype that can hold nulls.
-    whole = isinstance(rule.scheme.folds, range) and len(rule.conditions) == 1
-    gaps = rule.drops_rows or not whole or bool(reader.columns.dropped_if_null)
-    view = PredictionView(
-        shared.token, method, reader.columns.features, gaps, shared, models[0].classes
-    )
-    return lazy_view(reader.source, reader.rule, view, "error")
+def predict(
+    model: Any, df: Table, *, features: Sequence[Hashable] | None = None, method: str = "predict"
+) -> Any:
+    """Predict each row of a table with a fitted model. Needs the ``ml`` extra.
 
+    Parameters
+    ----------
+    model : fitted estimator or search
+        Any fitted estimator with scikit-learn's methods, wherever it was fitted.
+    df : table
+        A Dask frame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars LazyFrame,
+        or an Arrow table.
+    features : list of str, optional
+        The feature columns. By default, those that the model was fitted on, or all columns if it
+        has not recorded them.
+    method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
+        The model's method to call. The default is ``"predict"``.
 
-def predict_lazily(source: FrameSource, features: list[Hashable], model: Model, method: str) -> Any:
-    """Return one model's lazy predictions for all rows."""
-    shared = Broadcast([model])
-    view = PredictionView(shared.token, method, features, False, shared, model.classes)
-    return lazy_view(source, Broadcast(Rule([], [_Always(_AllTest(), [])])), view, "error")
+    Returns
+    -------
+    Series or DataFrame
+        A pandas object if `df` is in memory, and otherwise a lazy Dask object with the divisions of
+        `df`. It has the rows and index of `df`. It is a DataFrame if the method gives a column for
+        each class, or the label has several columns.
 
-
-class _Always(Condition):
-    """A placeholder condition for a rule that has no locators, and so has no units to select."""
-
-    def select(self, units: Units) -> Array:
-        return np.zeros(0, np.intp)
-
-
-class _AllTest(Scheme):
-    """A scheme with one split, in which every row is a test row."""
-
-    n_splits = 1
-
-    def roles(self, units: Array, split: int) -> Array:
-        return np.full(len(units), TEST, np.int8)
-
-
-def tested_twice() -> SplitError:
-    """Return the error for splits that would give a row more than one prediction."""
-    return SplitError(
-        "cross_val_predict needs each row to be tested exactly once, or never, but these splits "
-        "test some rows more often. Use k folds, a hold-out, or time windows that do not overlap."
-    )
-
-
-@dataclass(frozen=True)
-class PredictionView(View):
-    """A view in which each split's model predicts that split's test rows.
-
-    If the rule has no locators, there is one model and it predicts all rows.
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> import dasksplit as ds
+    >>> df = dd.from_dict({"a": [1.0, 2.0, 8.0, 9.0], "y": [0, 0, 1, 1]}, npartitions=2)
+    >>> model = ds.fit(LogisticRegression(), df, "y")
+    >>> df.assign(predicted=ds.predict(model, df)).predicted.compute().tolist()
+    [0, 0, 1, 1]
     """
+    from dasksplit._models.training.candidates import check_categories
+    from dasksplit._models.training.fitted import Fitted
 
-    row_wise = fills_dropped = True
-
-    token: str
-    method: str
-    features: list[Hashable]
-    has_gaps: bool  # Whether some rows may get no prediction.
-    models: Broadcast = field(repr=False)
-    classes: Array | None = field(repr=False)
-
-    def meta(self, frame: pd.DataFrame, rule: Rule) -> pd.DataFrame | pd.Series:
-        return self._labelled(self._blank(0), frame.index, np.zeros(0, bool))
-
-    def made_from(self, columns: list[Hashable]) -> list[Hashable]:
-        return self.features
-
-    def broadcasts(self) -> list[Broadcast]:
-        return [self.models]
-
-    def apply(
-        self, frame: pd.DataFrame, located: LocatedRows, columns: list[Hashable], *shared: Any
-    ) -> pd.DataFrame | pd.Series:
-        rule, models = shared
-        X, predictions, filled = (
-            PandasBlock(frame, frame).select(self.features),
-            self._blank(len(frame)),
-            np.zeros(len(frame), bool),
-        )
-        for split, model in enumerate(models):
-            rows = np.arange(len(frame))
-            if rule.locators:
-                rows = located.rows(np.flatnonzero(rule.roles(located.units, split) == TEST))
-            if filled[rows].any():
-                raise tested_twice()
-            filled[rows] = True
-            for start in range(0, len(rows), _ROWS_AT_ONCE):
-                chosen = rows[start : start + _ROWS_AT_ONCE]
-                found = model.predict(self.method, X.take(chosen).reset_index(drop=True))
-                predictions[chosen] = found.reshape(-1, *predictions.shape[1:])
-        result = self._labelled(predictions, frame.index, filled)
-        return result if result.ndim == 1 else result[columns]
-
-    def _blank(self, rows: int) -> Array:
-        """Return an uninitialised array with the shape and dtype of the predictions."""
-        if self.classes is None:
-            return np.empty(rows)
-        if self.method == "predict":
-            return np.empty(rows, self.classes.dtype)
-        one_score = self.method == "decision_function" and len(self.classes) == 2
-        return np.empty(rows if one_score else (rows, len(self.classes)))
-
-    def _labelled(
-        self, predictions: Array, index: pd.Index, filled: Array
-    ) -> pd.DataFrame | pd.Series:
-        """Wrap predictions in a series or frame with this index. Rows not `filled` are null."""
-        rows = np.flatnonzero(filled)
-        if predictions.ndim == 2:
-            result = pd.DataFrame(predictions[rows], rows, self.classes)
-        else:
-            result = pd.Series(predictions[rows], rows, predictions.dtype, "prediction")
-            if self.has_gaps and predictions.dtype.kind in "biu":
-                result = result.convert_dtypes()
-        return result.reindex(range(len(index))).set_axis(index)
+    check_method(method)
+    fitted = Fitted.of(model)
+    fitted.model.stages[-1].method([method])
+    inputs = fitted.inputs(for_predictions(df), None, features)
+    check_categories(fitted.model.stages, inputs.feature_types)
+    source, names = FrameSource(inputs.df), inputs.columns.features
+    return like_table(predict_lazily(source, names, fitted, method), df)

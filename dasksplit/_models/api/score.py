@@ -15,21 +15,24 @@ from typing import Any
 import pandas as pd
 from dask.tokenize import tokenize
 
-from dasksplit._base.errors import SplitError
-from dasksplit._columns.key import learned
+from dasksplit._base.errors import SplitError, listed
+from dasksplit._columns.key import input_columns, learned
 from dasksplit._engine.futures import persist_each
+from dasksplit._models.api.segments import segment_columns, segment_readers
 from dasksplit._models.data.arguments import ModelInputs
 from dasksplit._models.data.cv import whole_reader
 from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import TESTING
 from dasksplit._models.scoring.bootstrap import Resampler
 from dasksplit._models.scoring.evaluate import Outcome, ScoreOptions, ScoreRequest, evaluate
-from dasksplit._models.scoring.scorers import Scorer, check_binary, chosen_scorers, is_several
+from dasksplit._models.scoring.scorer import Scorer
+from dasksplit._models.scoring.scorers import check_binary, chosen_scorers, for_outputs, is_several
 from dasksplit._rules.schemes import TEST
-from dasksplit._sources.tables import Table, as_frame, is_in_memory, memory_source
+from dasksplit._sources.tables import Table, as_frame, is_in_memory
 from dasksplit._splitters.arguments import RandomState, draw_seed, generator
 
 _BUCKETS = 512
+_COLUMNS = ["model", "metric", "score", "low", "high"]
 
 
 def score(
@@ -40,6 +43,8 @@ def score(
     features: Sequence[Hashable] | None = None,
     scoring: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    by: Hashable | list[Hashable] | None = None,
     missing: str = "error",
     confidence: float = 0.95,
     random_state: RandomState = 0,
@@ -58,11 +63,16 @@ def score(
     features : list of str, optional
         The feature columns. By default, those that each model was fitted on. If a model has not
         recorded them, the default is as in `cross_validate`.
-    scoring : str, Metric, or list or dict of them, optional
+    scoring : str, scorer, or list or dict of them, optional
         The metrics to compute. By default, what the estimator's ``score`` method measures.
     groups : str, list of str, key, dask.dataframe.Series or array-like, optional
         The group key, as in `cross_validate`. The bootstrap resamples these groups. By default it
-        resamples rows.
+        resamples rows, or the queries of a `ranking` scorer.
+    sample_weight : str, dask.dataframe.Series or array-like, optional
+        The weight of each row in the scores.
+    by : str or list of str, optional
+        Score each segment by itself. A segment is the rows that have one value in these columns,
+        and null is a value too.
     missing : {"error", "drop", "group"}, default "error"
         What to do with rows that have a null key or label, as in `cross_validate`.
     confidence : float, default 0.95
@@ -76,7 +86,8 @@ def score(
         One row for each model and metric, with the columns ``model``, ``metric``, ``score``,
         ``low`` and ``high``. For a dict of models, further rows named ``"other - first"`` give the
         paired difference between each later model and the first. If a score depends on too few
-        groups, its bounds are NaN and a warning gives the reason.
+        groups, its bounds are NaN and a warning gives the reason. With `by`, there are such rows
+        for each segment, and its columns come first.
 
     Examples
     --------
@@ -104,27 +115,45 @@ def score(
             "The models have different default scores, so they cannot be compared. Pass scoring."
         )
 
+    segments = segment_columns(by, _COLUMNS)
+    queries = [each.statistic.within for each in scorers[0].values() if each.statistic.within]
+    if groups is None and queries:
+        groups = list(queries[0])
     df = df if is_in_memory(df) else as_frame(df)
-    columns = memory_source(df).stored_columns if is_in_memory(df) else list(df.columns)
-    wanted = [each.features_in(columns) if features is None else features for each in fitted]
-    model_inputs = [ModelInputs.of(df, y, names, groups, missing=missing) for names in wanted]
-    for each, inputs, chosen in zip(fitted, model_inputs, scorers, strict=True):
-        if features is None:
-            each.check_order(inputs.columns.features)
-        each.check_columns(inputs, chosen)
-        check_binary(chosen, each.model.classes)
-    requests = [
-        ScoreRequest(0, TESTING, chosen, at, inputs.columns.features)
-        for at, (chosen, inputs) in enumerate(zip(scorers, model_inputs, strict=True))
+    others = [*segments, *input_columns(name for key in queries for name in key)]
+    model_inputs = [
+        each.inputs(df, y, features, groups, sample_weight, missing=missing, no_features=others)
+        for each in fitted
     ]
-    seed = draw_seed(generator(random_state))
-    reader = _reader(model_inputs)
-    models = persist_each("keep", replace, [(each.model,) for each in fitted])
-    outcomes = evaluate([reader], requests, models, ScoreOptions(n_buckets=_BUCKETS, seed=seed))
-    if not outcomes[0].summaries:
-        raise SplitError("The frame has no rows to score.")
-    resampler = Resampler(outcomes[0].bucket_rows, confidence, seed, groups is not None)
-    return _table(named, scorers, outcomes, resampler)
+    models = [each.model for each in fitted]
+    if model_inputs[0].columns.outputs:
+        scorers = list(map(for_outputs, scorers))
+        models = [replace(each, classes=None) for each in models]
+    for each, own, inputs, chosen in zip(fitted, models, model_inputs, scorers, strict=True):
+        each.check_columns(inputs, chosen)
+        check_binary(chosen, own.classes)
+    kept = persist_each("keep", replace, [(each,) for each in models])
+    options = ScoreOptions(
+        weighted=True, n_buckets=_BUCKETS, seed=draw_seed(generator(random_state))
+    )
+
+    rows = []
+    for reader, values in segment_readers(_reader(model_inputs), segments):
+        requests = [
+            ScoreRequest(split, TESTING, chosen, at, inputs.columns.features)
+            for split in reader.splits
+            for at, (chosen, inputs) in enumerate(zip(scorers, model_inputs, strict=True))
+        ]
+        found = iter(evaluate([reader], requests, kept * len(values), options))
+        for segment in values:
+            outcomes = [next(found) for _ in kept]
+            if outcomes[0].weight:
+                resampler = Resampler(outcomes[0], confidence, options.seed, groups is not None)
+                rows += _rows(named, scorers, outcomes, resampler, segment)
+    if not rows:
+        weighted = "" if sample_weight is None else ", or they all have a sample_weight of 0"
+        raise SplitError(f"The frame has no rows to score{weighted}.")
+    return pd.DataFrame(rows, columns=[*segments, *_COLUMNS])
 
 
 def _by_metric(scoring: Any, last: Any, default: Any) -> dict[str, Scorer]:
@@ -140,23 +169,28 @@ def _reader(model_inputs: list[ModelInputs]) -> SplitReader:
     reader, columns = whole_reader(inputs, TEST), replace(inputs.columns, features=features)
     reader.source.check_cluster()
     groups = learned(inputs.keys, reader.source)
-    return replace(reader, columns=replace(columns, groups=groups, missing=inputs.missing))
+    return replace(reader, columns=replace(columns, groups=groups))
 
 
-def _table(
+def _rows(
     fitted: dict[Any, Any],
     scorers: list[dict[str, Scorer]],
     outcomes: list[Outcome],
     resampler: Resampler,
-) -> pd.DataFrame:
-    """Build the result: each model's scores, and then its differences from the first model."""
+    segment: tuple[Any, ...],
+) -> list[tuple[Any, ...]]:
+    """Return each model's scores in a segment, and then its differences from the first model."""
+    where = f" of {listed(list(segment))}" if segment else ""
     first, *others = fitted
     found = {
         (name, metric): resampler.spread(scorer, outcome)
         for name, chosen, outcome in zip(fitted, scorers, outcomes, strict=True)
         for metric, scorer in chosen.items()
     }
-    rows = [(*key, each.value, *resampler.interval(each, key[1])) for key, each in found.items()]
+    rows = [
+        (*key, each.value, *resampler.interval(each, f"{key[1]}{where}"))
+        for key, each in found.items()
+    ]
     for name in others:
         for metric in scorers[0]:
             difference = found[name, metric] - found[first, metric]
@@ -164,6 +198,6 @@ def _table(
             # some width. Only identical models get an interval of exactly zero.
             if not difference.pulls.any() and tokenize(fitted[name]) == tokenize(fitted[first]):
                 difference = replace(difference, limits=(0, 0))
-            bounds = resampler.interval(difference, metric)
+            bounds = resampler.interval(difference, f"{metric}{where}")
             rows.append((f"{name} - {first}", metric, difference.value, *bounds))
-    return pd.DataFrame(rows, columns=["model", "metric", "score", "low", "high"])
+    return [(*segment, *row) for row in rows]

@@ -7,6 +7,7 @@ import inspect
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,9 +19,9 @@ from dasksplit._base.errors import SplitError, listed
 from dasksplit._base.settings import refuse_long_list
 from dasksplit._frames.source import FrameSource
 from dasksplit._models.api.fit import fit_whole
-from dasksplit._models.api.predict import predict_lazily
+from dasksplit._models.api.prediction_views import predict_lazily
 from dasksplit._models.api.score import score
-from dasksplit._models.data.arguments import FitOptions
+from dasksplit._models.data.arguments import FitOptions, MaxTrainRows
 from dasksplit._models.data.cv import Cv, for_search, inputs_for
 from dasksplit._models.data.features import feature_names
 from dasksplit._models.scoring.scorers import is_several, named_scorings
@@ -53,8 +54,11 @@ class Search(ABC):
     halving: int | None
     return_train_score: bool
     shuffle: bool
-    max_train_rows: int | None
+    max_train_rows: MaxTrainRows
     random_state: RandomState
+    validation_size: float | None
+    n_jobs: int | None
+    error_score: float | str
 
     @abstractmethod
     def _settings(self) -> Any:
@@ -98,13 +102,15 @@ class Search(ABC):
             The fitted search.
         """
         from dasksplit._models.adapters.pipelines import configured
-        from dasksplit._models.training.candidates import with_inner_groups
+        from dasksplit._models.training.candidates import query_columns, with_fit_groups
         from dasksplit._models.training.halving import CandidateSearch
 
         # Drawing the seed advances a RandomState. Draw from a copy, so that the original still
         # gives the same candidates as in scikit-learn.
         seed = 0 if self.random_state is None else copy.deepcopy(self.random_state)
-        options = FitOptions.of(self.epochs, self.shuffle, seed, self.max_train_rows)
+        options = FitOptions.of(
+            self.epochs, self.shuffle, seed, self.max_train_rows, self.validation_size, self.n_jobs
+        )
         halving = None if self.halving is None else whole_number("halving", self.halving, 2)
         key, settings = self._deciding_key(), self._settings()
         if len(settings) == 0:
@@ -112,11 +118,13 @@ class Search(ABC):
         refuse_long_list(len(settings), "candidates")
         settings = list(settings)
         estimators = [configured(self.estimator, each) for each in settings]
-        search = CandidateSearch(estimators, self.scoring, options)
+        search = CandidateSearch(estimators, self.scoring, options, self.error_score)
         cv, candidates = Cv.of(self.cv), list(search.candidates.values())
-        inputs = inputs_for(cv, df, y, features, groups, sample_weight, missing)
+        inputs = inputs_for(
+            cv, df, y, features, groups, sample_weight, missing, query_columns(candidates)
+        )
         inputs = inputs if cv.plan else inputs.without_unlabelled()
-        inputs = with_inner_groups(inputs, candidates, cv)
+        inputs = with_fit_groups(inputs, candidates, options, cv)
         cv, refit_readers = for_search(cv, inputs, any(c.last.is_classifier for c in candidates))
         results = search.run(inputs, cv, halving, key, self.return_train_score)
 
@@ -135,7 +143,7 @@ class Search(ABC):
                 raise SplitError(f"refit chose candidate {self.best_index_}, which failed.")
             start = time.perf_counter()
             best = search.candidates[self.best_index_]
-            self.best_estimator_ = fit_whole(best, inputs, options, refit_readers)
+            self.best_estimator_ = fit_whole(best, inputs, options, refit_readers, key)
             self._reads_na = best.reads_na
             self.refit_time_ = time.perf_counter() - start
         return self
@@ -256,15 +264,20 @@ class Search(ABC):
         """Return the best estimator, with the search's features and the score that selected it."""
         from dasksplit._models.training.fitted import Fitted
 
-        best, scorings = Fitted.of(self._best()), named_scorings(self.scoring)
-        scoring = scorings[self._deciding_key() or next(iter(scorings))]
-        return Fitted(best.model, self._features, scoring or best.scoring)
+        best = Fitted.of(self._best())
+        return replace(
+            best, features=self._features, scoring=self._deciding_scoring() or best.scoring
+        )
+
+    def _deciding_scoring(self) -> Any:
+        scorings = named_scorings(self.scoring)
+        return scorings[self._deciding_key() or next(iter(scorings))]
 
     def _predict(self, method: str, df: Any) -> Any:
         from dasksplit._models.adapters.stage import with_plain_nulls
         from dasksplit._models.training.candidates import check_categories
 
-        model = self._fitted().model
+        model = (fitted := self._fitted()).model
         model.stages[-1].method([method])
         if not is_lazy(df):
             rows = self._in_pandas(df)
@@ -272,7 +285,7 @@ class Search(ABC):
             return model.predict(method, rows)
         source = FrameSource(frame := as_frame(for_predictions(df)))
         check_categories(model.stages, source.meta_of(feature_names(self._features, frame)))
-        return predict_lazily(source, self._features, model, method)
+        return predict_lazily(source, self._features, fitted, method)
 
     def _in_pandas(self, table: Any) -> pd.DataFrame:
         """Select in-memory features: by name from a table, and by position from an array."""
@@ -364,7 +377,7 @@ class GridSearchCV(Search):
         The values to try for each parameter.
     cv : int, splitter, Plan or list of (train, test) tables, default 5
         The splits, as in `cross_validate`.
-    scoring : str, Metric, or list or dict of them, optional
+    scoring : str, scorer, or list or dict of them, optional
         The metrics to compute, as in `cross_validate`.
     refit : bool, str or callable, default True
         Whether to refit the best candidate on all rows. With several scorers, pass the name of the
@@ -381,10 +394,16 @@ class GridSearchCV(Search):
         Also score the train rows.
     shuffle : bool, default True
         Whether ``partial_fit`` gets shuffled batches, as in `cross_validate`.
-    max_train_rows : int, optional
-        Fit steps that have no ``partial_fit`` on a random sample of this many train rows.
+    max_train_rows : int or dict, optional
+        The size of a sample, or the most rows of each class, as in `cross_validate`.
     random_state : int, RandomState or None, default 0
         Seeds the batches and the sample. None is the same as 0.
+    validation_size : float, optional
+        The share of train rows to hold out for early stopping, in each split and in the refit.
+    n_jobs : int, optional
+        It has no effect. The Dask scheduler decides what runs in parallel.
+    error_score : "raise" or float, default NaN
+        The score of a candidate that fails.
 
     Attributes
     ----------
@@ -433,13 +452,17 @@ class GridSearchCV(Search):
         halving: int | None = None,
         return_train_score: bool = False,
         shuffle: bool = True,
-        max_train_rows: int | None = None,
+        max_train_rows: MaxTrainRows = None,
         random_state: RandomState = 0,
+        validation_size: float | None = None,
+        n_jobs: int | None = None,
+        error_score: float | str = np.nan,
     ) -> None:
         self.estimator, self.param_grid = estimator, param_grid
         self.cv, self.scoring, self.refit = cv, scoring, refit
         self.epochs, self.halving, self.return_train_score = epochs, halving, return_train_score
         self.shuffle, self.max_train_rows, self.random_state = shuffle, max_train_rows, random_state
+        self.validation_size, self.n_jobs, self.error_score = validation_size, n_jobs, error_score
 
     def _settings(self) -> Any:
         from sklearn.model_selection import ParameterGrid
@@ -466,6 +489,8 @@ class RandomizedSearchCV(Search):
     random_state : int or RandomState, optional
         Seeds the draw of the candidates, which are the same as scikit-learn would draw. It also
         seeds the batches and the sample.
+    validation_size, n_jobs, error_score
+        As in `GridSearchCV`.
 
     Examples
     --------
@@ -496,13 +521,17 @@ class RandomizedSearchCV(Search):
         halving: int | None = None,
         return_train_score: bool = False,
         shuffle: bool = True,
-        max_train_rows: int | None = None,
+        max_train_rows: MaxTrainRows = None,
         random_state: RandomState = None,
+        validation_size: float | None = None,
+        n_jobs: int | None = None,
+        error_score: float | str = np.nan,
     ) -> None:
         self.estimator, self.param_distributions = estimator, param_distributions
         self.n_iter, self.cv, self.scoring, self.refit = n_iter, cv, scoring, refit
         self.epochs, self.halving, self.return_train_score = epochs, halving, return_train_score
         self.shuffle, self.max_train_rows, self.random_state = shuffle, max_train_rows, random_state
+        self.validation_size, self.n_jobs, self.error_score = validation_size, n_jobs, error_score
 
     def _settings(self) -> Any:
         from sklearn.model_selection import ParameterSampler

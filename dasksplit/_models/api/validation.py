@@ -6,13 +6,17 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.errors import SplitError
 from dasksplit._engine.futures import fetch
-from dasksplit._models.api.predict import out_of_fold, tested_twice
-from dasksplit._models.data.arguments import FitOptions
+from dasksplit._models.api.prediction_views import (
+    check_method,
+    like_table,
+    out_of_fold,
+    tested_twice,
+)
+from dasksplit._models.data.arguments import FitOptions, MaxTrainRows, is_tolerant
 from dasksplit._models.data.cv import (
     Cv,
     inputs_for,
@@ -23,8 +27,8 @@ from dasksplit._models.data.cv import (
 from dasksplit._models.data.rows import TESTING, TRAINING
 from dasksplit._models.data.whole_groups import require_whole_groups
 from dasksplit._models.scoring.evaluate import ScoreOptions
-from dasksplit._models.scoring.scorers import METHODS, is_several
-from dasksplit._sources.tables import Table, for_predictions, is_in_memory
+from dasksplit._models.scoring.scorers import is_several
+from dasksplit._sources.tables import Table, for_predictions
 from dasksplit._splitters.arguments import RandomState
 
 
@@ -43,28 +47,32 @@ def cross_validate(
     return_train_score: bool = False,
     epochs: int | None = None,
     shuffle: bool = True,
-    max_train_rows: int | None = None,
+    max_train_rows: MaxTrainRows = None,
     random_state: RandomState = 0,
+    validation_size: float | None = None,
+    n_jobs: int | None = None,
+    error_score: float | str = "raise",
 ) -> dict[str, Any]:
     """Fit and score a model on each split, without collecting the data. Needs the ``ml`` extra.
 
     Parameters
     ----------
     estimator : estimator
-        An estimator with ``partial_fit``, dask-ml's ``Incremental``, one of dask-ml's linear
-        models, a Dask estimator of xgboost or LightGBM, or a ``Pipeline`` that ends in one of
-        these. With `max_train_rows`, any estimator works.
+        ``LinearRegression``, ``Ridge``, ``Lasso``, ``ElasticNet``, ``LogisticRegression`` with an
+        L2 penalty, an estimator of xgboost, any with ``partial_fit``, a linear model of dask-ml,
+        a Dask estimator of LightGBM, or a ``Pipeline`` that ends in one of these. A search of
+        dasksplit gives nested cross-validation. With `max_train_rows`, any estimator works.
     df : table
         A Dask frame, a `Dataset`, a path or URL, a pandas or Polars DataFrame, a Polars LazyFrame,
         or an Arrow table. A LazyFrame is streamed once to a temporary file. Any column name in the
         other arguments may refer to a field of a struct or JSON object, such as ``"meta.site"``.
-    y : str, dask.dataframe.Series, array-like or None
-        The label: a column name, or a Dask series computed from `df`. If `df` is in memory, it may
-        be an array or series with a value for each row. Pass None for an estimator that needs no
-        label.
+    y : str, list of str, dask.dataframe.Series, array-like or None
+        The label: a column name, a list of them, or a Dask series computed from `df`. If `df` is in
+        memory, it may be an array or series with a value for each row. Pass None for an estimator
+        that needs no label.
     features : list of str, optional
         The feature columns. By default, all columns except those that the label, the weights, the
-        groups and the folds come from.
+        groups and the folds come from. A column may hold equally long lists of numbers.
     groups : str, list of str, key, dask.dataframe.Series or array-like, optional
         The group key: one or more column names, a key such as `linked`, or a Dask series. If `df`
         is in memory, it may be an array or series. A plan or a list of tables that puts a group in
@@ -73,9 +81,9 @@ def cross_validate(
         The splits. An integer is a number of folds. It means `GroupKFold` if there are `groups`,
         otherwise `StratifiedKFold` for a classifier, and otherwise `KFold`. A scikit-learn splitter
         is accepted if dasksplit has one of the same name.
-    scoring : str, Metric, or list or dict of them, optional
-        The metrics to compute, as scikit-learn's scorer names or `Metric` objects. By default, what
-        the estimator's ``score`` method measures.
+    scoring : str, scorer, or list or dict of them, optional
+        The metrics to compute: scikit-learn's scorer names, results of its ``make_scorer`` or of
+        `ranking`, or `Metric` objects. By default, what the estimator's ``score`` method measures.
     sample_weight : str, dask.dataframe.Series or array-like, optional
         The weight of each row, in any form that `y` takes. It is passed to the fit of the last
         step. The scores are not weighted.
@@ -95,10 +103,19 @@ def cross_validate(
     shuffle : bool, default True
         If True, ``partial_fit`` gets shuffled batches that are drawn across partitions. If False,
         it gets whole partitions in order. This does not affect the folds.
-    max_train_rows : int, optional
-        Fit steps that have no ``partial_fit`` on a random sample of this many train rows.
+    max_train_rows : int or dict, optional
+        With a number, steps that have no ``partial_fit`` are fitted on a random sample of this many
+        train rows. A dict gives the most train rows of each class, for any estimator. A class that
+        has None, or is left out, keeps all its rows.
     random_state : int, RandomState or None, default 0
-        Seeds the batches and the sample.
+        Seeds the batches, the sample and the choice of validation rows.
+    validation_size : float, optional
+        About the share of each split's train rows to hold out for early stopping, in whole groups.
+    n_jobs : int, optional
+        It has no effect. The Dask scheduler decides what runs in parallel.
+    error_score : "raise" or float, default "raise"
+        The score of a split whose fit or scoring fails. With a number there is a warning, or an
+        error if all splits fail.
 
     Returns
     -------
@@ -124,24 +141,33 @@ def cross_validate(
     [1.0, 1.0, 1.0]
     """
     from dasksplit._models.training import candidates
-    from dasksplit._models.training.trainer import Trainer
+    from dasksplit._models.training.halving import warn_of_failures
 
-    options = FitOptions.of(epochs, shuffle, random_state, max_train_rows)
+    tolerant = is_tolerant(error_score)
+    options = FitOptions.of(epochs, shuffle, random_state, max_train_rows, validation_size, n_jobs)
     candidate = candidates.Candidate.of(estimator, options)
     candidate.score_by(scoring)
     candidates.check_options([candidate], options)
     cv = Cv.of(cv)
-    inputs = inputs_for(cv, df, y, features, groups, sample_weight, missing)
+    queries = candidates.query_columns([candidate])
+    inputs = inputs_for(cv, df, y, features, groups, sample_weight, missing, queries)
     inputs = inputs if cv.plan else inputs.without_unlabelled()
-    inputs = candidates.with_inner_groups(inputs, [candidate], cv)
+    inputs = candidates.with_fit_groups(inputs, [candidate], options, cv)
     candidate.check_columns(inputs)
     folds = candidates.folds_to_test(cv, inputs, [candidate])
     candidate.check_classes(folds)
 
-    trainer = Trainer(folds, [candidate.stages], options)
+    trainer = candidates.new_trainer(folds, [candidate], options, tolerant=tolerant)
     trainer.train(options.epochs)
     uses = {TESTING: "test", TRAINING: "train"} if return_train_score else {TESTING: "test"}
-    outcomes = candidates.score_candidates(trainer, {0: candidate}, list(uses), ScoreOptions())
+    outcomes = candidates.score_candidates(
+        trainer, {0: candidate}, list(uses), ScoreOptions(tolerant)
+    )
+    failed = float(error_score) if tolerant else np.nan
+    if failures := [each.failure for each in outcomes[0, TESTING] if each.failure]:
+        if len(failures) == folds.n_splits:
+            raise SplitError(f"Every fit failed. {failures[0]}")
+        warn_of_failures(failures, f"{folds.n_splits} fits", failed)
     result: dict[str, Any] = {
         "fit_time": np.array([outcome.fit_seconds for outcome in outcomes[0, TESTING]]),
         "score_time": np.array([outcome.seconds for outcome in outcomes[0, TESTING]]),
@@ -150,7 +176,9 @@ def cross_validate(
         result["estimator"] = [candidate.as_given(model) for model in fetch(trainer.models(0))]
     for key, scorer in candidate.scorers.items():
         for use, word in uses.items():
-            result[f"{word}_{key}"] = np.array([each.score(scorer) for each in outcomes[0, use]])
+            result[f"{word}_{key}"] = np.array(
+                [each.score(scorer, failed) for each in outcomes[0, use]]
+            )
     return result
 
 
@@ -167,8 +195,11 @@ def cross_val_score(
     missing: str = "error",
     epochs: int | None = None,
     shuffle: bool = True,
-    max_train_rows: int | None = None,
+    max_train_rows: MaxTrainRows = None,
     random_state: RandomState = 0,
+    validation_size: float | None = None,
+    n_jobs: int | None = None,
+    error_score: float | str = "raise",
 ) -> Array:
     """Cross-validate a model, and return its test score in each split. Needs the ``ml`` extra.
 
@@ -181,9 +212,11 @@ def cross_val_score(
         or an Arrow table.
     y, features, groups, cv
         As in `cross_validate`.
-    scoring : str or Metric, optional
+    scoring : str or scorer, optional
         A single metric. By default, what the estimator's ``score`` method measures.
     sample_weight, missing, epochs, shuffle, max_train_rows, random_state
+        As in `cross_validate`.
+    validation_size, n_jobs, error_score
         As in `cross_validate`.
 
     Returns
@@ -216,6 +249,9 @@ def cross_val_score(
         shuffle=shuffle,
         max_train_rows=max_train_rows,
         random_state=random_state,
+        validation_size=validation_size,
+        n_jobs=n_jobs,
+        error_score=error_score,
     )["test_score"]
     return scores
 
@@ -233,8 +269,10 @@ def cross_val_predict(
     missing: str = "error",
     epochs: int | None = None,
     shuffle: bool = True,
-    max_train_rows: int | None = None,
+    max_train_rows: MaxTrainRows = None,
     random_state: RandomState = 0,
+    validation_size: float | None = None,
+    n_jobs: int | None = None,
 ) -> Any:
     """Predict each row with the model of the split that tests on it. Needs the ``ml`` extra.
 
@@ -254,7 +292,7 @@ def cross_val_predict(
         be in more than one test set.
     method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
         The estimator's method to call. The default is ``"predict"``.
-    sample_weight, missing, epochs, shuffle, max_train_rows, random_state
+    sample_weight, missing, epochs, shuffle, max_train_rows, random_state, validation_size, n_jobs
         As in `cross_validate`.
 
     Returns
@@ -277,17 +315,17 @@ def cross_val_predict(
     (6, 2)
     """
     from dasksplit._models.training import candidates
-    from dasksplit._models.training.trainer import Trainer
 
-    if method not in METHODS:
-        raise SplitError(f"method must be one of {listed(METHODS)}, not {method!r}.")
-    options = FitOptions.of(epochs, shuffle, random_state, max_train_rows)
+    check_method(method)
+    options = FitOptions.of(epochs, shuffle, random_state, max_train_rows, validation_size, n_jobs)
     candidate = candidates.Candidate.of(estimator, options)
     candidate.last.method([method])
+    if validation_size is not None and candidate.last.repeats:
+        candidate.score_by(None)
     candidates.check_options([candidate], options)
     cv = Cv.of(cv)
     inputs = inputs_for(cv, for_predictions(df), y, features, groups, sample_weight, missing)
-    inputs = candidates.with_inner_groups(inputs, [candidate], cv)
+    inputs = candidates.with_fit_groups(inputs, [candidate], options, cv)
     candidate.check_columns(inputs)
     if cv.planner is None:
         raise TypeError(
@@ -302,10 +340,6 @@ def cross_val_predict(
         raise tested_twice()
     candidate.check_classes(folds)
 
-    trainer = Trainer(folds, [candidate.stages], options)
+    trainer = candidates.new_trainer(folds, [candidate], options)
     trainer.train(options.epochs)
-    predictions = out_of_fold(folds, fetch(trainer.models(0)), method)
-    if not is_in_memory(df):
-        return predictions
-    computed = predictions.compute()
-    return computed if isinstance(df, pd.DataFrame) else computed.reset_index(drop=True)
+    return like_table(out_of_fold(folds, fetch(trainer.models(0)), method), df)

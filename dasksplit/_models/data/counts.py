@@ -16,7 +16,7 @@ from dasksplit._columns.labels import refuse_fractions, refuse_many_classes
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import run_merged, unique_name
 from dasksplit._engine.tasks import Task, TaskRef
-from dasksplit._models.data.readers import SplitReader
+from dasksplit._models.data.readers import Columns, SplitReader
 from dasksplit._models.data.rows import TESTING, TRAINING, Rows
 from dasksplit._rules.schemes import TEST
 
@@ -56,22 +56,35 @@ class ReaderCounts:
 class Folds:
     """The readers of all splits, and their row counts. The constructor runs the counting pass."""
 
-    def __init__(self, readers: list[SplitReader], classify: bool, samples: bool = False) -> None:
-        self.readers = readers
+    def __init__(
+        self,
+        readers: list[SplitReader],
+        classify: bool,
+        samples: bool = False,
+        classes: Array | None = None,
+    ) -> None:
+        """Count the rows. `classes` is given if the readers have lost rows that had some."""
+        self.readers, self.samples = readers, samples
         self.n_splits = max(reader.splits.stop for reader in readers)
         with named_pass("counting labels"):
             self.counts = {reader: _count(reader, classify, samples) for reader in readers}
         self.sizes = np.zeros((self.n_splits, 2), np.int64)
         for reader, counts in self.counts.items():
             self.sizes[reader.splits] += counts.uses.sum(axis=0)
-        for split in np.flatnonzero(self.sizes[:, TRAINING] == 0):
-            which = f"Split {split} has" if self.n_splits > 1 else "There are"
-            fix = "Use fewer splits, or more data" if self.n_splits > 1 else "Check the filters"
-            raise SplitError(f"{which} no rows to train on. {fix}.")
         self.classes: Array | None = None
         if classify:
             table = _added([counts.class_rows for counts in self.counts.values()]).sort_index()
+            table = table if classes is None else table.reindex(classes, fill_value=0)
             self.classes, self._class_rows = np.asarray(table.index), table
+
+    @property
+    def columns(self) -> Columns:
+        """What the readers load."""
+        return self.readers[0].columns
+
+    def with_readers(self, readers: list[SplitReader], samples: bool = False) -> Folds:
+        """Count other readers of the same splits."""
+        return Folds(readers, self.classes is not None, samples or self.samples, self.classes)
 
     def using(self, use: int) -> list[SplitReader]:
         """Return the readers that have rows for `use`, which is `TRAINING` or `TESTING`."""
@@ -99,6 +112,13 @@ class Folds:
         index = self._class_rows.index
         return np.array([t[split].reindex(index, fill_value=0) for t in tables], np.int64).T
 
+    def require_train_rows(self) -> None:
+        """Raise an error if a split has no train rows."""
+        for split in np.flatnonzero(self.sizes[:, TRAINING] == 0):
+            which = f"Split {split} has" if self.n_splits > 1 else "There are"
+            fix = "Use fewer splits, or more data" if self.n_splits > 1 else "Check the filters"
+            raise SplitError(f"{which} no rows to train on. {fix}.")
+
     def require_test_rows(self) -> None:
         """Raise an error if a split has no test rows."""
         for split in np.flatnonzero(self.sizes[:, TESTING] == 0):
@@ -115,7 +135,7 @@ def _count(reader: SplitReader, classify: bool, samples: bool) -> ReaderCounts:
             graph, [(name, at) for at in range(len(keys))], _merge, limit
         )
     except ContinuousLabelError:
-        raise _continuous(reader.columns.label) from None
+        raise _continuous(reader.columns.labels[0]) from None
     return counts
 
 
@@ -139,7 +159,7 @@ def _count_partition(rows: Rows, classify: bool, samples: bool, limit: int) -> R
         class_rows = pd.DataFrame(np.transpose(trained), index, splits)
         sums, squares = pd.Series(np.bincount(codes), index, float), float(len(rows))
     elif rows.y.dtype.kind in "biuf":
-        numbers = rows.y.astype(np.float64)
+        numbers = (rows.y if rows.y.ndim == 1 else rows.y[:, 0]).astype(np.float64)
         sums, squares = pd.Series([numbers.sum()]), float(np.square(numbers).sum())
     return ReaderCounts(
         np.array([len(rows)]),

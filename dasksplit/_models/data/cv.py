@@ -13,6 +13,7 @@ import dask.dataframe as dd
 from dasksplit._base.errors import DERIVED, NullRowsError, SplitError, listed, null_rows, warn
 from dasksplit._base.parts import role_of
 from dasksplit._base.settings import refuse_long_list, setting
+from dasksplit._columns.multilabel import Multilabel
 from dasksplit._engine.source import Selection
 from dasksplit._frames.source import FrameSource
 from dasksplit._frames.views import Fold, View
@@ -143,7 +144,14 @@ def _common_rule(pair: Pair) -> Rule | None:
 
 
 def inputs_for(
-    cv: Cv, df: Table, y: Any, features: Any, groups: Any, sample_weight: Any, missing: str
+    cv: Cv,
+    df: Table,
+    y: Any,
+    features: Any,
+    groups: Any,
+    sample_weight: Any,
+    missing: str,
+    no_features: Sequence[Hashable] = (),
 ) -> ModelInputs:
     """Check the data and its columns, for a call that has a `cv`."""
     return ModelInputs.of(
@@ -154,7 +162,7 @@ def inputs_for(
         sample_weight,
         missing=missing,
         rule=cv.rule_for_data,
-        no_features=cv.fold_columns,
+        no_features=[*cv.fold_columns, *no_features],
     )
 
 
@@ -163,13 +171,14 @@ def plan_of(cv: int | Splitter | Plan, inputs: ModelInputs, classify: bool) -> P
     if isinstance(cv, Plan):
         return cv if inputs.missing == "error" else cv._handling(inputs.missing, "error")
     if isinstance(cv, int):
-        by_row = StratifiedKFold if classify else KFold
+        has_classes = not inputs.columns.outputs or isinstance(inputs.y, Multilabel)
+        by_row = StratifiedKFold if classify and has_classes else KFold
         cv = (by_row if inputs.groups is None else GroupKFold)(cv)
     y = None if isinstance(cv, Holdout) and not (classify or cv.bins) else inputs.y
     try:
         return cv._plan(inputs.df, y, inputs.groups, inputs.missing, y_is_target=True)
     except NullRowsError as error:
-        if inputs.columns.label not in error.columns:
+        if not set(inputs.columns.labels) & set(error.columns):
             raise
         # A splitter could treat null as one more class, but a model cannot learn it.
         raise null_rows(error.count, error.columns, can_group=False) from None

@@ -15,6 +15,7 @@ from dasksplit._columns.fields import Field
 from dasksplit._engine.running import unique_name
 from dasksplit._engine.tasks import Graph, Task, TaskRef
 from dasksplit._frames.collections import graph_array
+from dasksplit._models.data.lists import may_hold_lists
 
 
 def feature_names(features: Sequence[Hashable], frame: dd.DataFrame) -> list[Hashable]:
@@ -40,7 +41,8 @@ def is_number(dtype: Any) -> bool:
 
 def matrix_type(features: pd.DataFrame) -> np.dtype[Any]:
     """Return the float dtype for the feature matrix. Raise an error for non-numeric features."""
-    if others := [name for name, dtype in features.dtypes.items() if not is_number(dtype)]:
+    types = features.dtypes.items()
+    if others := [name for name, t in types if not is_number(t) and not may_hold_lists(t)]:
         raise SplitError(
             f"The features {listed(others)} are not numbers. Leave them out with features=[...], "
             "or encode them, as a ColumnTransformer with a OneHotEncoder does. A path or Dataset "

@@ -16,15 +16,20 @@ from dasksplit._columns.canonical import take_keys
 from dasksplit._columns.hashing import hash_rows
 from dasksplit._columns.key import has_value, input_columns
 from dasksplit._engine.memory import release_if_short
-from dasksplit._engine.running import Broadcast
-from dasksplit._engine.tasks import Graph
+from dasksplit._engine.running import Broadcast, run_merged, unique_name
+from dasksplit._engine.tasks import Graph, TaskRef, add_task
 from dasksplit._frames.source import FrameSource
 from dasksplit._models.data.features import is_number
+from dasksplit._models.data.lists import list_lengths
+from dasksplit._models.data.narrowing import Narrowing
+from dasksplit._models.data.queries import with_whole_queries
 from dasksplit._models.data.rows import Rows
 from dasksplit._rules.locators import Inputs
 from dasksplit._rules.rule import LocatedRows, Rule
+from dasksplit._rules.schemes import UNUSED
 
 _TEXT_BYTES = 200  # The assumed size of one string or other Python object.
+_QUERY_BUCKET_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -32,18 +37,29 @@ class Columns:
     """The columns that a model is fitted or scored on."""
 
     features: list[Hashable]
-    label: Hashable | None
+    labels: list[Hashable]  # Empty if there is no `y`.
     weight: Hashable | None = None
     groups: list[Hashable] = field(default_factory=list)  # Empty unless the groups must be read.
     keeps_keys: bool = False  # True if `groups` is for an inner search, False if for intervals.
-    missing: str = "error"  # How confidence intervals treat a null in `groups`.
+    missing: str = "error"  # How intervals and queries treat a null key.
     dropped_if_null: list[Hashable] = field(default_factory=list)
+    queries: list[Hashable] = field(default_factory=list)  # Set by `SplitReader.by_query`.
+    narrowings: tuple[Narrowing, ...] = ()
+    # The groups that validation, rankers and a nested search go by. They are not read by default.
+    fit_groups: list[Hashable] = field(default_factory=list)
+
+    @property
+    def outputs(self) -> list[Hashable]:
+        """The columns of the label if it has several, and otherwise an empty list."""
+        return self.labels if len(self.labels) > 1 else []
 
     @property
     def names(self) -> list[Hashable]:
         """All columns and fields that are read."""
-        single = [name for name in (self.label, self.weight) if name is not None]
-        return input_columns([*self.features, *single, *self.groups, *self.dropped_if_null])
+        weight = [] if self.weight is None else [self.weight]
+        keys = [*self.groups, *self.dropped_if_null, *self.queries]
+        keys += [name for each in self.narrowings for name in each.columns]
+        return input_columns([*self.features, *self.labels, *weight, *keys])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +74,7 @@ class SplitReader:
     splits: range
     rule: Broadcast = field(default_factory=lambda: Broadcast(Rule([], [])))
     role: int | None = None
+    query_buckets: int = 0  # If it is set, these take the place of the partitions.
 
     @cached_property
     def _shared_columns(self) -> Broadcast:
@@ -72,7 +89,8 @@ class SplitReader:
             getattr(t, "itemsize", 4) if c else _TEXT_BYTES
             for t, c in zip(types, compact, strict=True)
         ]
-        return int(sum(sizes)) + 8 + len(self.splits)
+        in_lists = 8 * sum(list_lengths(self.source, self.columns.features).values())
+        return int(sum(sizes)) + in_lists + 8 + len(self.splits)
 
     def tasks(self) -> tuple[Graph, list[Any]]:
         """Return a graph that loads each partition as `Rows`, and the keys of those tasks."""
@@ -81,13 +99,47 @@ class SplitReader:
         wanted = self.columns.names
         inputs = self.source.inputs(self.rule.value, wanted, "error")
         step = partial(_load, inputs, self.splits, self.role)
-        return self.source.tasks(
+        graph, keys = self.source.tasks(
             "load", step, [*wanted, *inputs.columns], self.rule, self._shared_columns
         )
+        if self.query_buckets:
+            keys = with_whole_queries(graph, keys, self.query_buckets)
+        return graph, keys
 
-    def without_features(self) -> SplitReader:
+    def narrowed(self, narrowing: Narrowing) -> SplitReader:
+        """Return a reader that makes one more change to the roles."""
+        narrowings = (*self.columns.narrowings, narrowing)
+        return replace(self, columns=replace(self.columns, narrowings=narrowings))
+
+    def by_query(self, key: list[Hashable]) -> SplitReader:
+        """Return a reader whose partitions have whole queries. This counts the rows."""
+        dropped = [*self.columns.dropped_if_null, *(key if self.columns.missing == "drop" else [])]
+        columns = replace(self.columns, queries=key, dropped_if_null=dropped)
+        plain = replace(self, columns=columns, query_buckets=0)
+        graph, keys = plain.without_features().tasks()
+        name = unique_name("count")
+        rows = run_merged(graph, [add_task(graph, name, len, TaskRef(k)).key for k in keys], sum)
+        return replace(plain, query_buckets=rows * self.row_bytes // _QUERY_BUCKET_BYTES + 1)
+
+    def without_features(self, keeps_weights: bool = False) -> SplitReader:
         """Return a reader for counting, which skips the features, the weights and the groups."""
-        return replace(self, columns=replace(self.columns, features=[], weight=None, groups=[]))
+        weight = self.columns.weight if keeps_weights else None
+        return replace(self, columns=replace(self.columns, features=[], weight=weight, groups=[]))
+
+
+class SharedReads:
+    """A graph in which each reader's partitions are loaded once, however many tasks use them."""
+
+    def __init__(self) -> None:
+        self.graph: Graph = {}
+        self._keys: dict[SplitReader, list[Any]] = {}
+
+    def keys(self, reader: SplitReader) -> list[Any]:
+        """Return the keys of the tasks that load a reader's partitions."""
+        if reader not in self._keys:
+            reads, self._keys[reader] = reader.tasks()
+            self.graph.update(reads)
+        return self._keys[reader]
 
 
 def _load(
@@ -106,19 +158,26 @@ def _load(
     assert isinstance(block, PandasBlock)
     roles = roles_of(located, rule, splits, role)
 
+    if columns.dropped_if_null or columns.narrowings:
+        placed = located.rows(np.arange(len(located)))
+        for name in columns.dropped_if_null:
+            roles[~has_value(name, block)[placed]] = UNUSED
+        for each in columns.narrowings if len(placed) else ():
+            each.apply(roles, splits, take_keys(block.keys(each.columns), placed), partition)
+
     # Drop unused rows before checking the label. A row in a time gap or in the future may have no
     # label.
-    is_used = _any_role(roles)
-    for name in columns.dropped_if_null:
-        is_used &= has_value(name, block)[located.rows(np.arange(len(located)))]
-    used = np.flatnonzero(is_used)
+    used = np.flatnonzero(_any_role(roles))
     chosen = None if len(used) == len(block) else located.rows(used)
     X = block.select(columns.features)
     groups = _groups(block, columns, located.rows(used)) if columns.groups and len(used) else None
     if chosen is not None:
         X, roles = X.take(chosen), roles[used]
-    y, weights = _label(block, columns.label, chosen), _weights(block, columns.weight, chosen)
-    return Rows(X.columns, Rows.values_of(X), y, weights, roles, splits.start, groups)
+    y, weights = _labels(block, columns.labels, chosen), _weights(block, columns.weight, chosen)
+    queries = None
+    if columns.queries:
+        queries = _hashes(block, columns.queries, located.rows(used), columns.missing)
+    return Rows(X.columns, Rows.values_of(X), y, weights, roles, splits.start, groups, queries)
 
 
 def roles_of(located: LocatedRows, rule: Rule, splits: range, role: int | None) -> Array:
@@ -140,9 +199,19 @@ def _any_role(roles: Array) -> Array:
     return found
 
 
-def _label(block: PandasBlock, name: Hashable | None, chosen: Array | None) -> Array:
-    if name is None:
+def _labels(block: PandasBlock, names: list[Hashable], chosen: Array | None) -> Array:
+    if not names:
         return np.zeros(len(block if chosen is None else chosen), np.int8)
+    columns = [_label(block, name, chosen) for name in names]
+    if len(names) == 1:
+        return columns[0]
+    for name, column in zip(names, columns, strict=True):
+        if len(column) and not is_number(column.dtype):
+            raise SplitError(f"y has several columns, so each must hold numbers. Recode {name!r}.")
+    return np.column_stack(columns)
+
+
+def _label(block: PandasBlock, name: Hashable, chosen: Array | None) -> Array:
     y = block.keys([name])[0]
     y = y if chosen is None else y.take(chosen)
     if y.null_count:
@@ -174,12 +243,17 @@ def _groups(block: Block, columns: Columns, rows: Array) -> Array:
     For an inner search with a single key column, return the values instead. Its splitter then gives
     the same folds as it would in scikit-learn.
     """
-    keys = take_keys(block.keys(columns.groups), rows)
-    if columns.keeps_keys and len(keys) == 1:
-        return np.asarray(keys[0].to_pylist() if keys[0].null_count else keys[0], object)
-    if not columns.keeps_keys and columns.missing == "error" and any(k.null_count for k in keys):
+    if columns.keeps_keys and len(columns.groups) == 1:
+        (values,) = take_keys(block.keys(columns.groups), rows)
+        return np.asarray(values.to_pylist() if values.null_count else values, object)
+    return _hashes(block, columns.groups, rows, "group" if columns.keeps_keys else columns.missing)
+
+
+def _hashes(block: Block, key: list[Hashable], rows: Array, missing: str) -> Array:
+    values = take_keys(block.keys(key), rows)
+    if missing == "error" and any(column.null_count for column in values):
         raise SplitError(
-            f"Some rows have a null in the groups {listed(columns.groups)}. Leave them out with "
+            f"Some rows have a null in the groups {listed(key)}. Leave them out with "
             'missing="drop", or make them one group with missing="group".'
         )
-    return hash_rows(keys)
+    return hash_rows(values)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from dasksplit._base.arrays import Array
 from dasksplit._rules.rule import train_test_positions
 
 TRAINING, TESTING = 0, 1
+_PER_ROW = ("y", "weights", "roles", "groups", "queries")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +26,12 @@ class Rows:
     # The features. If all have the same float dtype, this is a row-major array, which is the layout
     # that estimators want.
     values: Array | pd.DataFrame
-    y: Array
+    y: Array  # It has two dimensions if the label has several columns.
     weights: Array | None
     roles: Array  # Shape (rows, splits). The first column is for `first_split`.
     first_split: int
     groups: Array | None = None  # Each row's group, for intervals or for an inner search.
+    queries: Array | None = None  # A hash of each row's query, for ranking.
 
     @staticmethod
     def values_of(features: pd.DataFrame) -> Array | pd.DataFrame:
@@ -44,7 +46,7 @@ class Rows:
 
     def __sizeof__(self) -> int:
         """Report the size of the data, which Dask uses to place and spill it."""
-        return int(sizeof([self.values, self.y, self.weights, self.roles, self.groups]))
+        return int(sizeof([self.values, *(getattr(self, name) for name in _PER_ROW)]))
 
     @property
     def X(self) -> pd.DataFrame:
@@ -66,12 +68,15 @@ class Rows:
         values = self.values.take(positions, axis=0)
         if isinstance(values, pd.DataFrame):
             values.index = pd.RangeIndex(len(values))
-        y, weights, roles, groups = (
-            None if column is None else column.take(positions, axis=0)
-            for column in (self.y, self.weights, self.roles, self.groups)
-        )
-        assert y is not None and roles is not None
-        return Rows(self.names, values, y, weights, roles, self.first_split, groups)
+        columns = {name: getattr(self, name) for name in _PER_ROW}
+        taken = {n: c.take(positions, axis=0) for n, c in columns.items() if c is not None}
+        return replace(self, values=values, **taken)
+
+    def batches(self, positions: Array, most_rows: int) -> Iterator[tuple[Array, Rows]]:
+        """Yield some rows in batches, each with its positions. Queries are not cut."""
+        size = most_rows if self.queries is None else max(len(positions), 1)
+        for start in range(0, len(positions), size):
+            yield (chosen := positions[start : start + size]), self.take(chosen)
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
@@ -84,13 +89,9 @@ def joined(parts: Sequence[Rows]) -> Rows:
         values = np.concatenate([part.values for part in parts])
     else:
         values = _joined_frames([part.X for part in parts])
-
-    def column(name: str) -> Any:
-        columns = [getattr(part, name) for part in parts]
-        return None if columns[0] is None else np.concatenate(columns)
-
-    y, weights, roles, groups = map(column, ("y", "weights", "roles", "groups"))
-    return Rows(first.names, values, y, weights, roles, first.first_split, groups)
+    names = [name for name in _PER_ROW if getattr(first, name) is not None]
+    columns: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in names}
+    return replace(first, values=values, **columns)
 
 
 def _joined_frames(frames: list[pd.DataFrame]) -> pd.DataFrame:

@@ -21,7 +21,8 @@ import numpy as np
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import warn
 from dasksplit._models.scoring.evaluate import Outcome
-from dasksplit._models.scoring.scorers import Scorer
+from dasksplit._models.scoring.gathered import Settled
+from dasksplit._models.scoring.scorer import Scorer
 from dasksplit._models.scoring.summaries import Confusion
 
 _DRAWS = 2000
@@ -60,7 +61,10 @@ class Spread:
 class Resampler:
     """Resamples the non-empty buckets. All models use the same resamples, so they are paired."""
 
-    def __init__(self, bucket_rows: Array, confidence: float, seed: int, grouped: bool) -> None:
+    def __init__(self, outcome: Outcome, confidence: float, seed: int, grouped: bool) -> None:
+        # Uneven weights make rows worth fewer. This turns weights into effective numbers of rows.
+        self._row_weight = outcome.squared_weight / outcome.weight
+        bucket_rows = outcome.bucket_rows / self._row_weight
         filled = np.flatnonzero(bucket_rows)
         self._rows, self._confidence, self._grouped = bucket_rows, confidence, grouped
         drawn = np.zeros((_DRAWS, len(bucket_rows)))
@@ -73,8 +77,12 @@ class Resampler:
 
     def spread(self, scorer: Scorer, outcome: Outcome) -> Spread:
         """Return the bootstrap distribution of one model's score."""
-        scores = scorer.scores(outcome.summaries[scorer.statistic.name].totals(self._draws))
-        deviations, pulls = np.split(scores[1:] - scores[0], [_DRAWS])
+        summary = outcome.summaries[scorer.statistic.name]
+        if isinstance(summary, Settled):
+            deviations, pulls = summary.resampled - summary.value, np.zeros(1)
+        else:
+            scores = scorer.scores(summary.totals(self._draws))
+            deviations, pulls = np.split(scores[1:] - scores[0], [_DRAWS])
         counts, share, basis = self._basis(scorer, outcome)
         groups = min(map(self._effective_groups, counts.T), default=0.0)
         # Assume that a wrong prediction gives the true class a probability of 1/4.
@@ -89,12 +97,13 @@ class Resampler:
         kind determines, and a description of those rows.
         """
         summary, by_class = outcome.summaries[scorer.statistic.name], outcome.bucket_classes
+        by_class = by_class / self._row_weight
         if scorer.rests_on == "rows" or not np.ndim(by_class):
             return self._rows[:, None], 1, "rows"
         if scorer.rests_on in ("positives", "predicted positives"):
             assert isinstance(summary, Confusion)
             counts = summary.table[:, 1 if scorer.rests_on == "positives" else 2]
-            return counts[:, summary.labels == 1], 1, scorer.rests_on
+            return counts[:, summary.labels == 1] / self._row_weight, 1, scorer.rests_on
         present = by_class[:, by_class.any(axis=0)]
         # With more than two classes no single class decides the score, so pool the rarer half of
         # the classes.

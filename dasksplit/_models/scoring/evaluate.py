@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,14 +13,18 @@ import numpy as np
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import warn
+from dasksplit._base.settings import setting
+from dasksplit._columns.key import learned
 from dasksplit._engine.futures import Persisted, persist_each
 from dasksplit._engine.progress import named_pass
-from dasksplit._engine.running import run_merged, unique_name
+from dasksplit._engine.running import add_merges, run, unique_name
 from dasksplit._engine.tasks import List, TaskRef, add_task
+from dasksplit._models.data.counts import Folds
 from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import Rows
 from dasksplit._models.model import Model, described
-from dasksplit._models.scoring.scorers import Scorer
+from dasksplit._models.scoring.gathered import refuse_large_gather
+from dasksplit._models.scoring.scorer import Scorer
 from dasksplit._models.scoring.summaries import Predictions, Summary
 
 _ROWS_AT_ONCE = 100_000
@@ -36,6 +40,21 @@ class ScoreRequest:
     scorers: Mapping[str, Scorer]
     steps_before: int  # Equal for models that differ only in their last stage.
     features: list[Hashable] | None = None  # None means all features that the reader loads.
+    gathered_bytes: int = 0  # About how much its scorers gather, if that is known.
+
+    @classmethod
+    def of(
+        cls, folds: Folds, split: int, use: int, scorers: Mapping[str, Scorer], steps_before: int
+    ) -> ScoreRequest:
+        """Make a request for counted rows. Refuse it if a scorer would gather too many."""
+        outputs, total = len(folds.columns.outputs) or 1, 0
+        for scorer in (each for each in scorers.values() if each.statistic.gathers):
+            has_one = folds.classes is None or scorer.statistic.methods == ("predict",)
+            width = outputs + (outputs if has_one else len(np.asarray(folds.classes)))
+            size = 8 * width * int(folds.sizes[split, use])
+            refuse_large_gather(size, setting("max-gathered-size"), scorer.name)
+            total += size
+        return cls(split, use, scorers, steps_before, gathered_bytes=total)
 
 
 @dataclass(frozen=True)
@@ -57,19 +76,21 @@ class Outcome:
     """
 
     summaries: dict[str, Summary] = field(default_factory=dict)
-    bucket_rows: Any = 0  # The number of rows in each bucket.
+    bucket_rows: Any = 0  # The number of rows in each bucket, or their weight if they have one.
     # Row counts with shape (buckets, classes), if there are several buckets.
     bucket_classes: Any = 0
     weight: float = 0.0
     fit_seconds: float = 0.0
     seconds: float = 0.0
     failure: str | None = None
+    squared_weight: float = 0.0
 
-    def score(self, scorer: Scorer) -> float:
-        """Return a score, or NaN if the model failed or the total weight of the rows is zero."""
-        if not self.failure and not self.weight:
+    def score(self, scorer: Scorer, error_score: float = math.nan) -> float:
+        """Return a score, `error_score` if the model failed, or NaN if the rows have no weight."""
+        if self.failure:
+            return error_score
+        if not self.weight:
             warn("The sample_weight of every row of a test set is 0, so its score is NaN.")
-        if self.failure or not self.weight:
             return math.nan
         return scorer.score(self.summaries[scorer.statistic.name])
 
@@ -82,8 +103,39 @@ def evaluate(
 ) -> list[Outcome]:
     """Score each model as the request at the same position says, and return the outcomes.
 
-    If a summary turns out too coarse, further passes recompute it at a finer resolution.
+    It takes one pass, and another for each key that names queries.
     """
+    keys = dict.fromkeys(s.statistic.within for each in requests for s in each.scorers.values())
+    outcomes: list[Outcome] = []
+    for key in sorted(keys, key=len):
+        own = [
+            replace(
+                each, scorers={n: s for n, s in each.scorers.items() if s.statistic.within == key}
+            )
+            for each in requests
+        ]
+        found = _evaluate_finely([_by_query(each, key) for each in readers], own, models, options)
+        for earlier, outcome in zip(outcomes, found, strict=False):
+            earlier.summaries |= outcome.summaries
+            earlier.failure = earlier.failure or outcome.failure
+        outcomes = outcomes or found
+    return outcomes
+
+
+def _by_query(reader: SplitReader, key: tuple[Hashable, ...]) -> SplitReader:
+    if not key or list(key) == reader.columns.queries:
+        return reader
+    reader.source.require(key)
+    return reader.by_query(learned(key, reader.source))
+
+
+def _evaluate_finely(
+    readers: Sequence[SplitReader],
+    requests: Sequence[ScoreRequest],
+    models: Sequence[Persisted],
+    options: ScoreOptions,
+) -> list[Outcome]:
+    """Make one pass, and further ones for the summaries that turn out too coarse."""
     outcomes, requests = _evaluate_once(readers, requests, models, options), list(requests)
     for _ in range(_MOST_REFINEMENTS):
         finer = {at: _refined(requests[at], outcome) for at, outcome in enumerate(outcomes)}
@@ -113,10 +165,7 @@ def _evaluate_once(
 ) -> list[Outcome]:
     outcomes = [Outcome() for _ in requests]
     with named_pass("scoring"):
-        for reader in readers:
-            taken = [at for at, request in enumerate(requests) if request.split in reader.splits]
-            if not taken:
-                continue
+        for reader, taken in _passes(readers, requests):
             # Bundle all models into one value, so that the size of the graph depends on the number
             # of partitions and not on the number of models.
             pairs = List(*(List(requests[at], models[at]) for at in taken)), options
@@ -127,9 +176,44 @@ def _evaluate_once(
                 add_task(graph, name, _Bundle.evaluate, bundle, TaskRef(key), at).key
                 for at, key in enumerate(keys)
             ]
-            for at, found in zip(taken, run_merged(graph, parts, _merge_all), strict=True):
+            merged = add_merges(graph, parts, _merge_all)
+            settled = add_task(graph, unique_name("settle"), _settled, merged, options)
+            for at, found in zip(taken, run(graph, [settled.key])[0], strict=True):
+                # With a list of pairs as `cv`, a split has two readers, and one has its rows.
                 outcomes[at] = _merge([outcomes[at], found])
     return outcomes
+
+
+def _passes(
+    readers: Sequence[SplitReader], requests: Sequence[ScoreRequest]
+) -> Iterator[tuple[SplitReader, list[int]]]:
+    """Yield each reader with the numbers of its requests, in portions if they gather much."""
+    for reader in readers:
+        taken: list[int] = []
+        size, limit = 0, setting("max-gathered-size")
+        for at, request in enumerate(requests):
+            if request.split in reader.splits:
+                if taken and size + request.gathered_bytes > limit:
+                    yield reader, taken
+                    taken, size = [], 0
+                taken.append(at)
+                size += request.gathered_bytes
+        if taken:
+            yield reader, taken
+
+
+def _settled(outcomes: list[Outcome], options: ScoreOptions) -> list[Outcome]:
+    settled = []
+    for each in outcomes:
+        try:
+            found = {} if each.failure or not each.weight else each.summaries
+            summaries = {name: summary.settled(options.seed) for name, summary in found.items()}
+            settled.append(replace(each, summaries=summaries))
+        except Exception as error:
+            if not options.tolerant:
+                raise
+            settled.append(replace(each, summaries={}, failure=described(error)))
+    return settled
 
 
 @dataclass(frozen=True)
@@ -148,10 +232,8 @@ class _Bundle:
                 alike[request.split, request.use, request.steps_before].append(at)
         buckets = self._buckets(rows, partition)
         for (split, use, _), members in alike.items():
-            positions = rows.positions(split, use)
-            for start in range(0, len(positions), _ROWS_AT_ONCE):
-                chosen = positions[start : start + _ROWS_AT_ONCE]
-                batch, prepared = rows.take(chosen), list[Any]()
+            for chosen, batch in rows.batches(rows.positions(split, use), _ROWS_AT_ONCE):
+                prepared = list[Any]()
                 own = None if buckets is None else buckets[chosen]
                 for at in members:
                     outcome = self._attempt(*self.entries[at], batch, own, prepared)
@@ -198,19 +280,22 @@ class _Bundle:
                         weights,
                         buckets,
                         count,
-                        method == "predict_proba",
+                        method,
+                        batch.queries,
                     )
                 summaries[name] = statistic.of(predictions[method])
         except Exception as error:
             if not self.options.tolerant:
                 raise
             return Outcome(failure=described(error))
-        sizes = len(batch) if buckets is None else np.bincount(buckets, minlength=count)
+        sizes = len(batch) if buckets is None else np.bincount(buckets, weights, count)
         by_class: Any = 0
         if buckets is not None and model.classes is not None:
             by_class = next(iter(predictions.values())).rows_by_class()
         weight = float(len(batch) if weights is None else weights.sum())
-        return Outcome(summaries, sizes, by_class, weight, seconds=time.perf_counter() - start)
+        squared = weight if weights is None else float(weights @ weights)
+        seconds = time.perf_counter() - start
+        return Outcome(summaries, sizes, by_class, weight, seconds=seconds, squared_weight=squared)
 
 
 def _merge(parts: Sequence[Outcome]) -> Outcome:
@@ -228,6 +313,7 @@ def _merge(parts: Sequence[Outcome]) -> Outcome:
         max(part.fit_seconds for part in parts),
         sum(part.seconds for part in parts),
         next((part.failure for part in parts if part.failure), None),
+        sum(part.squared_weight for part in parts),
     )
 
 

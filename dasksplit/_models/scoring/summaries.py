@@ -7,7 +7,6 @@ as the number of times that each bucket counts.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -29,7 +28,27 @@ class Predictions:
     weights: Array | None = None
     buckets: Array | None = None  # Each row's bucket, if there are several.
     n_buckets: int = 1
-    are_probabilities: bool = False
+    method: str = "predict"  # The model's method that gave `predicted`.
+    queries: Array | None = None  # Each row's query, in sorted order, if the batch has whole ones.
+
+    @property
+    def are_probabilities(self) -> bool:
+        """Whether the predictions have the probability of each class."""
+        return self.method == "predict_proba"
+
+    def numbers(self) -> tuple[Array, Array]:
+        """Return the labels and the predictions as finite floats of the same shape."""
+        if self.y.dtype.kind not in "biuf":
+            raise SplitError("This score needs a numeric label. Choose a classification score.")
+        y = self.y.astype(np.float64, copy=False)
+        if not (np.isfinite(y).all() and np.isfinite(self.predicted).all()):
+            what = "The model predicts" if np.isfinite(y).all() else "The label has"
+            raise SplitError(
+                f"{what} NaN or infinity, so this score is undefined. Drop those rows."
+            )
+        if self.predicted.size != y.size:
+            raise other_outputs()
+        return y, self.predicted.astype(np.float64, copy=False).reshape(y.shape)
 
     def count(self, codes: Array, n_codes: int, values: Any = None) -> Array:
         """Sum the rows' weights, times `values` if given, by bucket and code."""
@@ -66,6 +85,11 @@ class Predictions:
         return codes
 
 
+def other_outputs() -> SplitError:
+    """Return the error for a model that predicts more or fewer columns than the label has."""
+    return SplitError("y has other columns than the model predicts. Pass those that it learned.")
+
+
 def _plain(labels: Array) -> Array:
     """Return boolean labels as 0 and 1, and other labels unchanged."""
     return labels.view(np.int8) if labels.dtype == bool else labels
@@ -77,21 +101,25 @@ def _positions(classes: Array, labels: Array) -> Array:
     return np.asarray(pd.Index(_plain(classes)).get_indexer(found)[codes])
 
 
-class Summary(ABC):
+class Summary:
     """Sums for each bucket of rows, from which a score can be computed."""
 
     @classmethod
-    @abstractmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         """Combine the summaries of separate sets of rows."""
+        raise NotImplementedError
 
-    @abstractmethod
+    def settled(self, seed: int) -> Summary:
+        """Return what the client needs of the summary of all rows. This runs on a worker."""
+        return self
+
     def totals(self, draws: Array) -> Any:
         """Add up the buckets once for each row of `draws`, which gives each bucket's weight."""
+        raise NotImplementedError
 
-    @abstractmethod
     def exact(self) -> Any:
         """Return the totals of all rows, as one draw."""
+        raise NotImplementedError
 
     def refined(self, of: Callable[..., Summary]) -> Callable[[Predictions], Summary] | None:
         """Return a finer replacement for the function `of`, or None if this summary suffices."""
@@ -120,32 +148,12 @@ class Sums(Summary):
         return self.totals(np.ones((1, len(self.table))))
 
 
-def log_losses(predictions: Predictions) -> Sums:
-    """Sum the log loss, in 64 bits."""
-    least = float(np.finfo(predictions.predicted.dtype).eps)
-    of_truth = predictions.predicted[np.arange(len(predictions.y)), predictions.class_codes()]
-    return Sums(predictions.sums(-np.log(of_truth.astype(np.float64).clip(least, 1 - least))))
-
-
-def brier_losses(predictions: Predictions) -> Sums:
-    """Sum the squared errors of the probabilities. With two classes, only the second counts."""
-    errors = predictions.predicted.astype(np.float64)
-    errors[np.arange(len(errors)), predictions.class_codes()] -= 1
-    squares = np.square(errors[:, 1:] if errors.shape[1] == 2 else errors)
-    return Sums(predictions.sums(squares.sum(axis=1)))
-
-
-def inertia(predictions: Predictions) -> Sums:
-    """Sum the squared distances to the nearest centre."""
-    return Sums(predictions.sums(np.square(predictions.predicted.min(axis=1), dtype=np.float64)))
-
-
 @dataclass(frozen=True)
 class Residuals(Sums):
     """The sums that regression metrics need.
 
-    The columns are the weight, the label, the squared label, the squared error and the absolute
-    error. Labels are measured from `origin`, which keeps R² accurate when they are far from zero.
+    The columns are the weight, the label, the squared label, and the squared, the absolute and the
+    plain error. Labels are measured from `origin`, which keeps R² accurate far from zero.
     """
 
     origin: float = 0.0
@@ -153,16 +161,10 @@ class Residuals(Sums):
     @classmethod
     def of(cls, predictions: Predictions) -> Residuals:
         """Summarise one batch of predictions."""
-        if predictions.y.dtype.kind not in "biuf":
-            raise SplitError("This score needs a numeric label. Choose a classification score.")
-        y = predictions.y.astype(np.float64)
-        if not (np.isfinite(y).all() and np.isfinite(predictions.predicted).all()):
-            what = "The model predicts" if np.isfinite(y).all() else "The label has"
-            raise SplitError(
-                f"{what} NaN or infinity, so this score is undefined. Drop those rows."
-            )
-        errors, away = y - predictions.predicted.reshape(y.shape), y - y[0]
-        return cls(predictions.sums(away, np.square(away), np.square(errors), np.abs(errors)), y[0])
+        y, predicted = predictions.numbers()
+        errors, away = y - predicted, y - y[0]
+        terms = away, np.square(away), np.square(errors), np.abs(errors), errors
+        return cls(predictions.sums(*terms), y[0])
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -219,3 +221,58 @@ class Confusion(Summary):
 
     def exact(self) -> Confusion:
         return self.totals(np.ones((1, len(self.table))))
+
+
+@dataclass(frozen=True)
+class LargestError(Summary):
+    """The largest absolute error in each bucket. As in scikit-learn, weights play no part."""
+
+    errors: Array
+
+    @classmethod
+    def of(cls, predictions: Predictions) -> LargestError:
+        """Summarise one batch of predictions."""
+        errors, largest = (
+            np.abs(np.subtract(*predictions.numbers())),
+            np.zeros(predictions.n_buckets),
+        )
+        buckets = predictions.buckets
+        np.maximum.at(
+            largest, np.zeros(len(errors), np.intp) if buckets is None else buckets, errors
+        )
+        return cls(largest)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.max([part.errors for part in parts], axis=0))
+
+    def totals(self, draws: Array) -> Array:
+        return np.asarray(((draws > 0) * self.errors).max(axis=1))
+
+    def exact(self) -> Array:
+        return np.asarray(self.errors.max(keepdims=True))
+
+
+@dataclass(frozen=True)
+class ByOutput(Summary):
+    """A summary for each column of a label that has several."""
+
+    outputs: list[Summary]
+
+    @classmethod
+    def of(cls, summarise: Callable[[Predictions], Summary], predictions: Predictions) -> ByOutput:
+        """Summarise one batch of predictions."""
+        if predictions.y.shape != predictions.predicted.shape:
+            raise other_outputs()
+        pairs = zip(predictions.y.T, predictions.predicted.T, strict=True)
+        return cls([summarise(replace(predictions, y=y, predicted=own)) for y, own in pairs])
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls([each[0].merge(each) for each in zip(*(p.outputs for p in parts), strict=True)])
+
+    def totals(self, draws: Array) -> list[Any]:
+        return [each.totals(draws) for each in self.outputs]
+
+    def exact(self) -> list[Any]:
+        return [each.exact() for each in self.outputs]

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
+from sklearn.base import clone
 
 from dasksplit._base.errors import SplitError, listed, warn
-from dasksplit._columns.key import learned
+from dasksplit._columns.key import input_columns, learned
 from dasksplit._frames.collections import has_unknown_categories
 from dasksplit._frames.source import FrameSource
 from dasksplit._models.adapters.choosing import check_cross_fitting, needs_sample, stages_of
@@ -19,9 +20,10 @@ from dasksplit._models.adapters.inner_cv import (
     inner_searches,
     warn_of_row_splitters,
 )
+from dasksplit._models.adapters.nested_search import NestedSearch
 from dasksplit._models.adapters.nesting import parts_of
 from dasksplit._models.adapters.pipelines import read_nulls_as_learned, rebuilt
-from dasksplit._models.adapters.stage import FitStrategy, Stage, comes_from
+from dasksplit._models.adapters.stage import Stage
 from dasksplit._models.data.arguments import FitOptions, ModelInputs
 from dasksplit._models.data.counts import Folds
 from dasksplit._models.data.cv import (
@@ -33,15 +35,20 @@ from dasksplit._models.data.cv import (
 )
 from dasksplit._models.data.features import matrix_type
 from dasksplit._models.data.readers import Columns, SplitReader
+from dasksplit._models.data.rows import TESTING
+from dasksplit._models.data.train_folds import by_query, down_sampled, with_validation
 from dasksplit._models.data.whole_groups import require_whole_groups
 from dasksplit._models.model import Model
 from dasksplit._models.scoring.evaluate import Outcome, ScoreOptions, ScoreRequest, evaluate
-from dasksplit._models.scoring.scorers import Scorer, check_binary, chosen_scorers
+from dasksplit._models.scoring.scorer import Scorer
+from dasksplit._models.scoring.scorers import check_binary, chosen_scorers, for_outputs
+from dasksplit._models.training.early_stopping import EarlyStoppingTrainer, Patience
+from dasksplit._models.training.fitters.base import Job
 from dasksplit._models.training.trainer import Trainer
 
 # The attribute in which a fitted clone records its features. scikit-learn's `feature_names_in_` is
 # set only if the column names are strings.
-FEATURES = "_dasksplit_features"
+FEATURES, OUTPUTS = "_dasksplit_features", "_dasksplit_outputs"
 
 
 @dataclass
@@ -52,21 +59,17 @@ class Candidate:
     stages: list[Stage]
     scorers: dict[str, Scorer] = field(default_factory=dict)
     features: list[Hashable] | None = None  # Set by `check_columns`.
+    outputs: list[Hashable] | None = None  # The columns of the label, if it has several.
     reads_na: bool = False  # Whether a text or boolean feature uses `pandas.NA` for nulls.
 
     @classmethod
     def of(cls, estimator: Any, options: FitOptions) -> Candidate:
         """Divide an estimator into stages, and raise an error if it cannot be fitted."""
-        if any(comes_from(part, "dasksplit._models.api.search") for part in parts_of(estimator)):
-            raise SplitError(
-                "A search of dasksplit cannot be fitted inside another call. For nested "
-                "cross-validation, loop over plan.split(df), fit the search on each train side, "
-                "and score it on the test side."
-            )
-        stages = stages_of(estimator)
+        _check_nesting(estimator, options)
+        stages = stages_of(estimator, on_all_rows=options.max_train_rows is None)
         check_cross_fitting(stages)
         for stage in stages:
-            if stage.strategy is FitStrategy.SAMPLE and options.max_train_rows is None:
+            if stage.takes_sample and not options.allows_samples:
                 raise needs_sample(stage)
             stage.check_ready()
         return cls(estimator, stages)
@@ -83,6 +86,13 @@ class Candidate:
     def check_columns(self, inputs: ModelInputs) -> None:
         """Check that the stages can use these columns, and record the features."""
         check_label(self.last, self.scorers, inputs.columns)
+        if inputs.columns.outputs:
+            self.last.check_outputs()
+            self.scorers, self.outputs = for_outputs(self.scorers), inputs.columns.outputs
+        if self.last.is_ranker and not inputs.columns.fit_groups:
+            raise SplitError(
+                f"{self.last.name} learns from queries. Name their key with groups=..."
+            )
         if inputs.columns.weight is not None:
             self.last.check_weights()
         features = inputs.feature_types
@@ -95,34 +105,60 @@ class Candidate:
             for t in features.dtypes
         )
         for stage in self.stages if inputs.columns.keeps_keys else ():
-            if stage.strategy is FitStrategy.SAMPLE:
+            if stage.takes_sample:
                 check_inner_searches(stage.estimator)
         for stage in self.stages if inputs.keys else ():
-            if stage.strategy is FitStrategy.SAMPLE:
+            if stage.takes_sample:
                 warn_of_row_splitters(stage.estimator)
         if len(self.stages) == 1 and self.last.needs_numbers:
             matrix_type(features)
 
     def check_classes(self, folds: Folds) -> None:
         """Check that the estimator and the scorers support the label's classes."""
+        for split in range(folds.n_splits):
+            ScoreRequest.of(folds, split, TESTING, self.scorers, 0)  # It refuses too many rows.
         if self.last.is_classifier and folds.classes is not None:
             self.last.check_classes(folds.classes)
             check_binary(self.scorers, folds.classes)
 
     def as_given(self, model: Model) -> Any:
         """Return a fitted model as an estimator with the structure that the user passed."""
+        if model.failure:
+            return clone(self.estimator)
         fitted = rebuilt(self.estimator, model.stages)
         if self.reads_na:
             read_nulls_as_learned(fitted)
         setattr(fitted, FEATURES, self.features)
+        if self.outputs:
+            setattr(fitted, OUTPUTS, self.outputs)
         return fitted
+
+
+def _check_nesting(estimator: Any, options: FitOptions) -> None:
+    """Raise an error unless a search of dasksplit inside the estimator can be given train rows."""
+    if any(map(NestedSearch.suits, list(parts_of(estimator))[1:])):
+        raise SplitError(
+            "A search of dasksplit cannot be inside a pipeline or another estimator. Put that "
+            "inside the search."
+        )
+    if not NestedSearch.suits(estimator):
+        return
+    if not estimator.refit:
+        raise SplitError("A nested search must predict, so it needs refit=True.")
+    if Cv.of(estimator.cv).planner is None:
+        raise SplitError(
+            "The tables in the cv of a nested search may hold the outer test rows. Give it a "
+            "number or a splitter."
+        )
+    if options.allows_samples or options.validation_size or options.epochs:
+        raise SplitError("Give epochs, max_train_rows and validation_size to the search itself.")
 
 
 def check_label(last: Stage, scorers: dict[str, Scorer], columns: Columns) -> None:
     """Raise an error if there is no label, but the estimator or a scorer needs one."""
-    scored = any(each.statistic.name == "residuals" for each in scorers.values())
-    if columns.label is None and (last.needs_label or scored):
-        raise SplitError(f"y must be one column, not None: {last.name} or its score needs it.")
+    scored = any(each.statistic.needs_label for each in scorers.values())
+    if not columns.labels and (last.needs_label or scored):
+        raise SplitError(f"y must be a column, not None: {last.name} or its score needs it.")
 
 
 def check_categories(stages: Sequence[Stage], features: pd.DataFrame) -> None:
@@ -143,33 +179,75 @@ def check_options(candidates: Sequence[Candidate], options: FitOptions) -> None:
             f"epochs is for estimators that learn in batches with partial_fit, and {name} is not "
             "fitted that way here. Leave it out, or set the estimator's own iteration limit."
         )
-    strategies = {stage.strategy for each in candidates for stage in each.stages}
-    if options.max_train_rows is not None and FitStrategy.SAMPLE not in strategies:
+    stages = [stage for each in candidates for stage in each.stages]
+    if options.max_train_rows is not None and not any(stage.takes_sample for stage in stages):
         warn(f"max_train_rows has no effect: {name} needs no sample, so it uses all train rows.")
+    if options.validation_size and not any(each.last.stops_early for each in candidates):
+        warn(f"{name} cannot stop early, so validation_size only takes train rows away from it.")
 
 
-def with_inner_groups(
-    inputs: ModelInputs, candidates: Sequence[Candidate], cv: Cv | None = None
+def query_columns(candidates: Sequence[Candidate]) -> list[Hashable]:
+    """Return the columns that name the scorers' queries, which are no default features."""
+    scorers = [scorer for each in candidates for scorer in each.scorers.values()]
+    return input_columns(name for scorer in scorers for name in scorer.statistic.within)
+
+
+def with_fit_groups(
+    inputs: ModelInputs, candidates: Sequence[Candidate], options: FitOptions, cv: Cv | None = None
 ) -> ModelInputs:
-    """Add the groups to the columns to read, if an estimator runs its own cross-validation."""
-    stages = (s for each in candidates for s in each.stages if s.strategy is FitStrategy.SAMPLE)
-    if not any(list(inner_searches(stage.estimator)) for stage in stages):
-        return inputs
+    """Note the groups, if validation, a ranker or an estimator's own `cv` goes by them."""
+    stages = [stage for each in candidates for stage in each.stages]
+    has_own_cv = any(s.takes_sample and list(inner_searches(s.estimator)) for s in stages)
+    needs_groups = has_own_cv or options.validation_size or any(s.is_ranker for s in stages)
     groups = inputs.keys or (cv.group_key if cv else [])
-    if not groups:
-        return inputs
-    groups = learned(groups, FrameSource(inputs.df, inputs.attached), from_plan=not inputs.keys)
-    return replace(inputs, columns=replace(inputs.columns, groups=groups, keeps_keys=True))
+    if groups and needs_groups:
+        groups = learned(groups, FrameSource(inputs.df, inputs.attached), from_plan=not inputs.keys)
+    columns = replace(inputs.columns, fit_groups=groups)
+    if groups and has_own_cv:
+        columns = replace(columns, groups=groups, keeps_keys=True)
+    return replace(inputs, columns=columns)
 
 
 def count_folds(readers: list[SplitReader], candidates: Sequence[Candidate]) -> Folds:
     """Check that the cluster can read the data, and count the rows of each split."""
     for source in {reader.source for reader in readers}:
         source.check_cluster()
-    samples = any(
-        stage.strategy is FitStrategy.SAMPLE for each in candidates for stage in each.stages
-    )
-    return Folds(readers, any(each.last.is_classifier for each in candidates), samples)
+    samples = any(stage.needs_class_counts for each in candidates for stage in each.stages)
+    classify = any(each.last.is_classifier for each in candidates)
+    folds = Folds(readers, classify and not readers[0].columns.outputs, samples)
+    folds.require_train_rows()
+    return folds
+
+
+def new_trainer(
+    folds: Folds,
+    candidates: Sequence[Candidate],
+    options: FitOptions,
+    *,
+    tolerant: bool = False,
+    by: str | None = None,
+    patience: Patience | None = None,
+) -> Trainer:
+    """Set up the training of candidates, on the train rows as the options narrow them.
+
+    `by` names the score for early stopping, and the default is the first. `patience` is given if
+    the test rows of `folds` are for validation.
+    """
+    train, stages = folds, [each.stages for each in candidates]
+    if options.validation_size:
+        train = with_validation(train, options.validation_size, options.seed)
+    if options.max_class_rows is not None:
+        train = down_sampled(train, options.max_class_rows, options.seed)
+    if any(each.last.is_ranker for each in candidates):
+        train = by_query(train)
+    job = Job(train, options, tolerant, validate=bool(patience or options.validation_size))
+    if not job.validate:
+        return Trainer(folds, stages, job)
+    scorers = [
+        each.scorers[by or next(iter(each.scorers))] if patience or each.last.repeats else None
+        for each in candidates
+    ]
+    return EarlyStoppingTrainer(folds, stages, job, scorers, patience or Patience())
 
 
 def folds_to_test(cv: Cv, inputs: ModelInputs, candidates: Sequence[Candidate]) -> Folds:
@@ -199,7 +277,7 @@ def score_candidates(
     splits = range(trainer.folds.n_splits)
     wanted = [(at, use) for at in candidates for use in uses]
     requests = [
-        ScoreRequest(split, use, candidates[at].scorers, trainer.steps_before(at))
+        ScoreRequest.of(trainer.folds, split, use, candidates[at].scorers, trainer.steps_before(at))
         for at, use in wanted
         for split in splits
     ]

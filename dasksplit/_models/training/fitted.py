@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from dasksplit._base.errors import SplitError
 from dasksplit._models.adapters.choosing import fitted_stages
-from dasksplit._models.adapters.nesting import named_scoring
+from dasksplit._models.adapters.nesting import named_scoring, output_count
 from dasksplit._models.adapters.stage import comes_from
 from dasksplit._models.data.arguments import ModelInputs
 from dasksplit._models.model import Model
-from dasksplit._models.scoring.scorers import Scorer
-from dasksplit._models.training.candidates import FEATURES, check_categories, check_label
+from dasksplit._models.scoring.scorer import Scorer
+from dasksplit._models.scoring.summaries import other_outputs
+from dasksplit._models.training.candidates import FEATURES, OUTPUTS, check_categories, check_label
+from dasksplit._sources.tables import Table, as_frame, is_in_memory, memory_source
 
 
 @runtime_checkable
@@ -30,6 +32,7 @@ class Fitted:
     model: Model
     features: list[Hashable] | None
     scoring: Any = None  # The `scoring` argument of the search or wrapper that the model came from.
+    outputs: list[Hashable] = field(default_factory=list)  # The labels, if there are several.
 
     @classmethod
     def of(cls, estimator: Any) -> Fitted:
@@ -37,12 +40,27 @@ class Fitted:
         if isinstance(estimator, HoldsFitted):
             return estimator._fitted()
         stages = fitted_stages(estimator)
-        model = Model(tuple(stages), stages[-1].classes if stages[-1].is_classifier else None)
+        last, best = stages[-1], getattr(estimator, "best_estimator_", estimator)
+        outputs = getattr(best, OUTPUTS, None) or list(range(output_count(last.estimator)))
+        outputs = outputs if len(outputs) > 1 else []
+        model = Model(tuple(stages), last.classes if last.is_classifier and not outputs else None)
         wraps = hasattr(estimator, "best_estimator_") or comes_from(estimator, "dask_ml.wrappers")
         scoring = named_scoring(estimator) if wraps else None
-        return cls(model, _features(estimator, stages[0].estimator), scoring)
+        return cls(model, _features(estimator, stages[0].estimator), scoring, outputs)
 
-    def features_in(self, columns: Sequence[Hashable]) -> list[Hashable] | None:
+    def inputs(self, df: Table, y: Any, features: Any, *others: Any, **options: Any) -> ModelInputs:
+        """Resolve the columns of a table. The default features are those of the fit."""
+        if features is not None:
+            return ModelInputs.of(df, y, features, *others, **options)
+        df = df if is_in_memory(df) else as_frame(df)
+        columns = (
+            memory_source(df).stored_columns if is_in_memory(df) else list(as_frame(df).columns)
+        )
+        inputs = ModelInputs.of(df, y, self._features_in(columns), *others, **options)
+        self._check_order(inputs.columns.features)
+        return inputs
+
+    def _features_in(self, columns: Sequence[Hashable]) -> list[Hashable] | None:
         """Return the model's features as `columns` spells them.
 
         LightGBM replaces spaces in feature names with underscores, and this undoes that.
@@ -52,7 +70,7 @@ class Fitted:
         spaced = {str(name).replace(" ", "_"): name for name in columns}
         return [name if name in columns else spaced.get(str(name), name) for name in self.features]
 
-    def check_order(self, features: list[Hashable]) -> None:
+    def _check_order(self, features: list[Hashable]) -> None:
         """Raise an error if the order of the features would have to be guessed.
 
         scikit-learn records the column names only if they are all strings.
@@ -68,6 +86,12 @@ class Fitted:
         """Check that the model can use these columns."""
         check_label(self.model.stages[-1], scorers, inputs.columns)
         check_categories(self.model.stages, inputs.feature_types)
+        if (
+            self.outputs
+            and inputs.columns.labels
+            and len(inputs.columns.labels) != len(self.outputs)
+        ):
+            raise other_outputs()
 
 
 def _features(estimator: Any, first: Any) -> list[Hashable] | None:
@@ -80,4 +104,8 @@ def _features(estimator: Any, first: Any) -> list[Hashable] | None:
     # The two lists differ if the user has since refitted the estimator with its own `fit`. Then the
     # estimator's list is the current one.
     spelled = [list(map(str, noted or ())), [str(n).replace(" ", "_") for n in noted or ()]]
-    return noted if own in spelled else own  # LightGBM replaces spaces with underscores.
+    is_spread = noted and {str(name).rpartition(".")[0] for name in own} & {
+        *spelled[0],
+        *spelled[1],
+    }
+    return noted if own in spelled or is_spread else own  # LightGBM writes spaces as underscores.

@@ -14,7 +14,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError, SplitWarning, warn
-from dasksplit._models.data.arguments import FitOptions, ModelInputs
+from dasksplit._models.data.arguments import FitOptions, ModelInputs, is_tolerant
 from dasksplit._models.data.cv import Cv
 from dasksplit._models.data.rows import TESTING, TRAINING
 from dasksplit._models.scoring.evaluate import ScoreOptions
@@ -22,9 +22,9 @@ from dasksplit._models.training.candidates import (
     Candidate,
     check_options,
     folds_to_test,
+    new_trainer,
     score_candidates,
 )
-from dasksplit._models.training.trainer import Trainer
 
 
 class CandidateFailedWarning(SplitWarning, FitFailedWarning):
@@ -45,9 +45,13 @@ def halving_epochs(n_candidates: int, epochs: int, factor: int | None) -> list[i
 
 
 class CandidateSearch:
-    """Fits and scores the candidates of a search. One that fails scores NaN, and the rest go on."""
+    """Fits and scores the candidates of a search. One that fails gets `error_score`."""
 
-    def __init__(self, estimators: Sequence[Any], scoring: Any, options: FitOptions) -> None:
+    def __init__(
+        self, estimators: Sequence[Any], scoring: Any, options: FitOptions, error_score: Any
+    ) -> None:
+        self._tolerant = is_tolerant(error_score)
+        self._error_score = float(error_score) if self._tolerant else math.nan
         self._options, self._count = options, len(estimators)
         self._failures: dict[int, str] = {}
         self.candidates: dict[int, Candidate] = {}
@@ -55,6 +59,8 @@ class CandidateSearch:
             try:
                 self.candidates[at] = Candidate.of(estimator, options)
             except SplitError as error:
+                if not self._tolerant:
+                    raise
                 self._failures[at] = str(error)
         self._keep(lambda candidate: candidate.score_by(scoring))
         check_options(list(self.candidates.values()), options)
@@ -65,6 +71,8 @@ class CandidateSearch:
             try:
                 check(candidate)
             except SplitError as error:
+                if not self._tolerant:
+                    raise
                 self._failures[at] = str(error)
                 del self.candidates[at]
         if not self.candidates:
@@ -87,13 +95,13 @@ class CandidateSearch:
         self._keep(lambda candidate: candidate.check_classes(folds))
         self.n_splits, numbers = folds.n_splits, list(self.candidates)
         alive = dict(enumerate(self.candidates.values()))
-        trainer = Trainer(
-            folds, [each.stages for each in alive.values()], self._options, tolerant=True
+        trainer = new_trainer(
+            folds, list(alive.values()), self._options, tolerant=self._tolerant, by=by
         )
         total = self._options.epochs or trainer.fewest_epochs()
         rounds = halving_epochs(len(alive), total, halving)
         if halving and total == 1:
-            learns_on = any(trainer.repeats(each.last) for each in alive.values())
+            learns_on = any(each.last.repeats for each in alive.values())
             fix = f"Pass more, such as epochs={halving**2}" if learns_on else "Leave it out"
             warn(f"halving has no effect, since the candidates get one epoch. {fix}.")
 
@@ -101,7 +109,10 @@ class CandidateSearch:
         keys = list(alive[0].scorers)
         names = ["fit_time", "score_time", *(f"{w}_{key}" for key in keys for w in uses.values())]
         table = {name: np.full((self._count, self.n_splits), np.nan) for name in names}
-        reached, options = np.zeros(self._count, int), ScoreOptions(tolerant=True, weighted=True)
+        for name in names[2:]:
+            table[name][list(self._failures)] = self._error_score
+        reached, has_worked = np.zeros(self._count, int), False
+        options = ScoreOptions(self._tolerant, weighted=True)
         for number, epochs in enumerate(rounds):
             trainer.train(self._options.epochs if epochs == total else epochs, list(alive))
             for (at, use), outcomes in score_candidates(
@@ -110,13 +121,16 @@ class CandidateSearch:
                 row = numbers[at]
                 reached[row] = number
                 for key, scorer in alive[at].scorers.items():
-                    table[f"{uses[use]}_{key}"][row] = [each.score(scorer) for each in outcomes]
+                    table[f"{uses[use]}_{key}"][row] = [
+                        each.score(scorer, self._error_score) for each in outcomes
+                    ]
                 if use == TESTING:
                     table["fit_time"][row] = [each.fit_seconds for each in outcomes]
                     table["score_time"][row] = [each.seconds for each in outcomes]
                 if reason := next((each.failure for each in outcomes if each.failure), None):
                     self._failures.setdefault(row, reason)
-            if all(np.isnan(table[f"test_{key}"]).all() for key in keys) and self._failures:
+                has_worked |= not all(each.failure for each in outcomes)
+            if not has_worked:
                 raise self._all_failed()
             if halving and epochs != rounds[-1]:
                 means = table[f"test_{by}"][[numbers[at] for at in alive]].mean(axis=1)
@@ -131,12 +145,16 @@ class CandidateSearch:
 
     def _warn_of_failures(self) -> None:
         if self._failures:
-            reasons = Counter(self._failures.values()).most_common(3)
-            message = (
-                f"{len(self._failures)} of {self._count} candidates failed, and score NaN. "
-                + " ".join(f"{count} with {reason}" for reason, count in reasons)
-            )
-            warnings.warn(message, CandidateFailedWarning, stacklevel=4)
+            failures = list(self._failures.values())
+            warn_of_failures(failures, f"{self._count} candidates", self._error_score)
+
+
+def warn_of_failures(failures: list[str], among: str, error_score: float) -> None:
+    """Warn that some candidates or fits have failed, and give the most common reasons."""
+    score = "NaN" if math.isnan(error_score) else f"{error_score:g}"
+    reasons = " ".join(f"{n} with {reason}" for reason, n in Counter(failures).most_common(3))
+    message = f"{len(failures)} of {among} failed, and score {score}. {reasons}"
+    warnings.warn(message, CandidateFailedWarning, stacklevel=5)
 
 
 def _columns(table: dict[str, Array], reached: Array) -> dict[str, Any]:

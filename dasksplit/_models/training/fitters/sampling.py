@@ -4,23 +4,47 @@ from __future__ import annotations
 
 import copy
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dasksplit._base.arrays import Array, rows_by_code
+from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
+from dasksplit._engine.futures import persist
+from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import unique_name
-from dasksplit._engine.tasks import Graph, List, TaskRef, add_task
+from dasksplit._engine.tasks import List, TaskRef, add_task
 from dasksplit._models.adapters.in_memory import InMemory
 from dasksplit._models.data.counts import Folds
-from dasksplit._models.data.readers import SplitReader
-from dasksplit._models.data.rows import TRAINING, Rows, joined
-from dasksplit._models.model import Model, naming_nulls
+from dasksplit._models.data.narrowing import drawn, partition_quotas
+from dasksplit._models.data.queries import query_sizes
+from dasksplit._models.data.readers import SharedReads
+from dasksplit._models.data.rows import TESTING, TRAINING, Rows, joined
+from dasksplit._models.model import Model, attempt, naming_nulls
+from dasksplit._models.training.fitters.base import Fitter, Slot
 
-_MOST_FOR_EXACT_DRAW = 10**9 - 1  # The largest total for NumPy's `multivariate_hypergeometric`.
+
+class SampleFitter(Fitter):
+    """Draws one sample for each split, which its candidates and their later steps share."""
+
+    fits = InMemory
+
+    def fit(self, slots: list[Slot], title: str) -> None:
+        job, name, fits = self.job, unique_name("fit"), []
+        most_rows = job.options.max_train_rows or int(job.folds.sizes[:, TRAINING].max())
+        sampler = Sampler(job.folds, partial(_class_shares, most_rows), job.options.seed)
+        for step, split in slots:
+            inherits = step.before is not None and step.before.stage.takes_sample
+            rows = None if inherits else sampler.sample(split, TRAINING)
+            held_out = sampler.sample(split, TESTING) if job.validate and step.last else None
+            call = _fit_on_sample, job.tolerant, job.models[step, split], rows, held_out, step.last
+            fits.append(add_task(sampler.graph, name, attempt, *call))
+        with named_pass(title):
+            job.models.update(zip(slots, persist(sampler.graph, fits), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +55,13 @@ class TrainSample:
     X: Any
 
 
-class Sampler:
+class Sampler(SharedReads):
     """Builds the sampling tasks of several splits in one graph, so that they share their reads."""
 
-    def __init__(self, folds: Folds, most_rows: int, seed: int) -> None:
-        self.graph: Graph = {}
-        self._folds, self._most_rows, self._seed = folds, most_rows, seed
-        self._keys: dict[SplitReader, list[Any]] = {}
+    def __init__(self, folds: Folds, shares: Callable[[Array], Array], seed: int) -> None:
+        """`shares` turns the rows of each class into the number to draw."""
+        super().__init__()
+        self._folds, self._shares, self._seed = folds, shares, seed
         self._samples: dict[tuple[int, int], TaskRef] = {}
 
     def sample(self, split: int, use: int) -> TaskRef:
@@ -48,31 +72,23 @@ class Sampler:
 
     def _draw(self, split: int, use: int) -> TaskRef:
         """Add the tasks for one sample. A classifier's train sample is stratified by class."""
-        reader, seed, name = (
-            self._folds.reader_of(split, use),
-            [self._seed, split, use],
-            unique_name("draw"),
-        )
-        if reader not in self._keys:
-            reads, self._keys[reader] = reader.tasks()
-            self.graph.update(reads)
-        lengths, classes = self._folds.lengths(split, use)[None], None
-        if use == TRAINING and self._folds.classes is not None and lengths.sum() > self._most_rows:
-            lengths, classes = self._folds.class_lengths(split), self._folds.classes
-        wanted, rng = (
-            _class_shares(lengths.sum(axis=1), self._most_rows),
-            np.random.default_rng(seed),
-        )
-        quotas = np.array([_quotas(*each, rng) for each in zip(lengths, wanted, strict=True)]).T
+        folds, seed, name = self._folds, [self._seed, split, use], unique_name("draw")
+        lengths, classes = folds.lengths(split, use)[None], None
+        takes_all = self._shares(lengths.sum(axis=1)) == lengths.sum()
+        if use == TRAINING and folds.classes is not None and not takes_all:
+            lengths, classes = folds.class_lengths(split), folds.classes
+        wanted = self._shares(lengths.sum(axis=1))
+        quotas = partition_quotas(lengths, wanted, np.random.default_rng(seed))
+        keys = self.keys(folds.reader_of(split, use))
         pieces = [
             add_task(self.graph, name, _pick, TaskRef(key), split, use, classes, own, [*seed, at])
-            for at, (key, own) in enumerate(zip(self._keys[reader], quotas, strict=True))
+            for at, (key, own) in enumerate(zip(keys, quotas, strict=True))
             if own.any()
         ]
         return add_task(self.graph, unique_name("sample"), joined, List(*pieces))
 
 
-def _class_shares(rows: Array, most_rows: int) -> Array:
+def _class_shares(most_rows: int, rows: Array) -> Array:
     """Divide the sample size among the classes in proportion to their row counts.
 
     Every class that has rows gets at least one.
@@ -95,32 +111,22 @@ def _class_shares(rows: Array, most_rows: int) -> Array:
     return shares
 
 
-def _quotas(lengths: Array, most_rows: int, rng: np.random.Generator) -> Array:
-    """Draw how many rows each partition contributes to a random sample of `most_rows` rows."""
-    total = int(lengths.sum())
-    if total <= most_rows:
-        return lengths
-    if total <= _MOST_FOR_EXACT_DRAW:
-        return rng.multivariate_hypergeometric(lengths, most_rows)
-    return np.asarray(np.minimum(rng.multinomial(most_rows, lengths / total), lengths))
-
-
 def _pick(
     rows: Rows, split: int, use: int, classes: Array | None, quotas: Array, seed: list[int]
 ) -> Rows:
     """Sample each class's quota from a partition. If `classes` is None, there is one quota."""
-    positions, rng = rows.positions(split, use), np.random.default_rng(seed)
+    positions = rows.positions(split, use)
+    if rows.queries is not None and classes is None:
+        # The queries are in the order of their hashes, so the first ones are a random choice.
+        ends = query_sizes(rows.queries[positions]).cumsum()
+        return rows.take(positions[: ends[max(ends.searchsorted(quotas[0], "right") - 1, 0)]])
     codes = np.zeros(len(positions), np.intp)
     if classes is not None:
         codes = pd.Index(classes).get_indexer(rows.y[positions])
-    chosen = [
-        rng.choice(members, quotas[code], replace=False) if quotas[code] < len(members) else members
-        for code, members in rows_by_code(codes)
-    ]
-    return rows.take(positions[np.sort(np.concatenate(chosen))])
+    return rows.take(positions[drawn(codes, quotas, seed)])
 
 
-def fit_on_sample(model: Model, rows: Rows | None, held_out: Rows | None, last: bool) -> Model:
+def _fit_on_sample(model: Model, rows: Rows | None, held_out: Rows | None, last: bool) -> Model:
     """Fit a model's last stage on `rows`. If that is None, reuse the previous stage's sample."""
     start, stage, before = time.perf_counter(), copy.deepcopy(model.stages[-1]), model.before_last
     assert isinstance(stage, InMemory)
@@ -133,8 +139,8 @@ def fit_on_sample(model: Model, rows: Rows | None, held_out: Rows | None, last: 
     stage.keep_whole(rows.groups, X, rows.y)
     with naming_nulls(stage, rows.X, X):
         if last:
-            validation = None if held_out is None else (before.transform(held_out.X), held_out.y)
-            stage.fit(X, rows.y, rows.weights, validation)
+            validation = None if held_out is None else (before.transform(held_out.X), held_out)
+            stage.fit(X, rows, validation)
         else:
             sample = TrainSample(rows, stage.fit_transform(X, rows.y))
     seconds = model.seconds + time.perf_counter() - start

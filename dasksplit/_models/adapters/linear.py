@@ -1,0 +1,48 @@
+"""The base class of the linear models that are fitted exactly, from sums over all train rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from dasksplit._base.errors import SplitError
+from dasksplit._base.settings import setting
+from dasksplit._models.adapters.stage import Stage, with_plain_nulls
+from dasksplit._models.data.lists import spread_lists
+
+
+class ExactLinear(Stage):
+    """A linear model of scikit-learn that ends a pipeline."""
+
+    needs_numbers = True
+
+    def __init__(self, estimator: Any) -> None:
+        super().__init__(estimator)
+        self._most_features = setting("max-features")  # Workers may have other settings.
+
+    def prepare(self, X: Any) -> Any:
+        return with_plain_nulls(spread_lists(X))
+
+    def matrix(self, X: Any, sets: int = 1) -> tuple[Any, pd.Index | None]:
+        """Return features as a dense or CSR matrix of finite floats, and their names if any.
+
+        `sets` is the number of coefficients that each feature gets.
+        """
+        X = self.prepare(X)
+        if np.ndim(X) == 2 and X.shape[1] * sets > self._most_features:
+            times = f" for each of {sets} classes" if sets > 1 else ""
+            raise SplitError(
+                f"{self.name} has {X.shape[1]:,} features{times}, and an exact fit takes up to "
+                f"{self._most_features:,}. Use SGDClassifier or SGDRegressor, pass "
+                "max_train_rows=N to fit on a sample, or raise dasksplit.max-features."
+            )
+        matrix = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
+        return matrix, getattr(X, "columns", None)
+
+
+def named(matrix: Any, names: pd.Index | None) -> Any:
+    """Give a matrix the features' names, so that an estimator records them."""
+    return matrix if names is None else pd.DataFrame(matrix, columns=names)
