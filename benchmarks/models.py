@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import dask.dataframe as dd
+import distributed  # noqa: F401 - Dask would import it during the timed job.
 import numpy as np
 import pandas as pd
 import pyarrow as pa

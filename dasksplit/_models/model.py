@@ -34,6 +34,8 @@ class Model:
     # The `TrainSample` of the last stage, kept so that the next stage can reuse it.
     sample: Any = None
     epochs: int = 0  # The number of passes that the last stage has completed.
+    # What `LeastSquares.errors_on` gives for the test rows, if the fit has found that.
+    test_errors: Array | None = None
     # scikit-learn's configuration is thread-local, so the model carries the caller's to the
     # workers.
     settings: dict[str, Any] = field(default_factory=lambda: _sklearn().get_config())

@@ -17,13 +17,14 @@ from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
-from dasksplit._models.adapters.linear import ExactLinear, named
+from dasksplit._models.adapters.linear import ExactLinear
 from dasksplit._models.adapters.products import Products
 from dasksplit._models.adapters.stage import require_weight
 from dasksplit._models.data.features import is_number
 
 _ROUNDING = 1e-13  # Below this share of the largest, a variance is taken for rounding error.
 _TOLERANCE = 1e-10
+_LEAST_RESIDUAL = 1e-5  # A smaller share of its terms would leave it under ten exact digits.
 _MOST_OPERATIONS = 10**10  # For coordinate descent.
 
 
@@ -103,10 +104,25 @@ class LeastSquares(ExactLinear):
         elif isinstance(model, Ridge) and model.solver in ("lsqr", "sparse_cg", "sag", "saga"):
             self._replace(solver="cholesky")
         labels = rows[:, width:].reshape(-1, *sums.label_shape)
-        model.fit(named(rows[:, :width].copy(), sums.names), labels.copy())
+        self._fit_on_stand_ins(rows[:, :width].copy(), labels.copy(), sums.names)
         if has_intercept:
             intercept = means[width:] - model.coef_ @ means[:width]
             model.intercept_ = intercept if sums.label_shape else intercept[0]
+
+    def errors_on(self, sums: RowSums) -> Array | None:
+        """Return the weight of other rows, and the sums of y, y², the error and its square.
+
+        The label y is measured from an origin. The result is None if it would be inexact.
+        """
+        model, table, origin = self.estimator, sums.products.table, sums.products.origin
+        if sums.label_shape:
+            return None
+        at_origin = origin[-1] - model.coef_ @ origin[:-1] - model.intercept_
+        error = np.concatenate([-model.coef_, [1, at_origin]])
+        squares, largest = error @ table @ error, np.abs(error) @ np.sqrt(table.diagonal())
+        if not squares > _LEAST_RESIDUAL * largest**2:
+            return None
+        return np.array([table[-1, -1], table[-1, -2], table[-2, -2], error @ table[-1], squares])
 
     def call(self, method: str, X: Any) -> Any:
         # scikit-learn's checks take longer than the product. They are needed only for bad input,

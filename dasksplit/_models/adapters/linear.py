@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
 from dasksplit._models.adapters.stage import Stage, with_plain_nulls
+from dasksplit._models.data.features import is_number
 from dasksplit._models.data.lists import spread_lists
 
 
@@ -39,10 +41,13 @@ class ExactLinear(Stage):
                 f"{self._most_features:,}. Use SGDClassifier or SGDRegressor, pass "
                 "max_train_rows=N to fit on a sample, or raise dasksplit.max-features."
             )
-        matrix = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
-        return matrix, getattr(X, "columns", None)
+        names = getattr(X, "columns", None)
+        if isinstance(X, pd.DataFrame) and all(map(is_number, X.dtypes)):
+            X = X.to_numpy(np.float64)  # scikit-learn takes far longer to convert a frame.
+        return check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X"), names
 
-
-def named(matrix: Any, names: pd.Index | None) -> Any:
-    """Give a matrix the features' names, so that an estimator records them."""
-    return matrix if names is None else pd.DataFrame(matrix, columns=names)
+    def _fit_on_stand_ins(self, X: Array, y: Array, names: pd.Index | None) -> None:
+        """Call the estimator's own `fit` on artificial rows, and record the features' names."""
+        self.estimator.fit(X, y)
+        if names is not None and all(isinstance(name, str) for name in names):
+            self.estimator.feature_names_in_ = np.asarray(names, object)

@@ -67,9 +67,10 @@ def _binary(margins: Array, codes: Array, with_hessian: bool) -> tuple[Array, Ar
     signs = 1.0 - 2.0 * codes
     against = margins * signs
     odds = np.exp(-np.abs(against))  # Of the less likely class, so that nothing overflows.
-    losses = np.maximum(against, 0) + np.log1p(odds)
-    errors = signs * np.where(against > 0, 1, odds) / (1 + odds)
-    return losses, errors[:, None], [((0, 0), odds / np.square(1 + odds))] if with_hessian else []
+    likelier = 1 / (1 + odds)
+    losses = np.maximum(against, 0) - np.log(likelier)
+    errors = signs * (0.5 + np.copysign(likelier - 0.5, against))
+    return losses, errors[:, None], [((0, 0), odds * np.square(likelier))] if with_hessian else []
 
 
 def _multinomial(margins: Array, codes: Array, with_hessian: bool) -> tuple[Array, Array, Any]:

@@ -20,7 +20,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from dasksplit._base.arrays import Array
 from dasksplit._base.errors import SplitError
 from dasksplit._engine.running import warn_from_task
-from dasksplit._models.adapters.linear import ExactLinear, named
+from dasksplit._models.adapters.linear import ExactLinear
 from dasksplit._models.adapters.log_loss import Batch, LogLoss
 from dasksplit._models.adapters.newton import Newton, Terms
 from dasksplit._models.adapters.stage import FitContext, require_weight
@@ -131,7 +131,7 @@ class Logistic(ExactLinear):
         model = self.estimator
         if model.solver in ("sag", "saga", "newton-cg", "newton-cholesky"):
             self._replace(solver="lbfgs")  # The others warn about rows of zeros.
-        model.fit(named(np.zeros((len(self._classes), width)), names), self._classes)
+        self._fit_on_stand_ins(np.zeros((len(self._classes), width)), self._classes, names)
 
     def _weights_of_classes(self) -> Array:
         given = self.estimator.class_weight

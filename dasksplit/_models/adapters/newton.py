@@ -13,7 +13,7 @@ from scipy import linalg
 from dasksplit._base.arrays import Array
 
 _GOOD_PROGRESS = 0.02  # The most that one step may leave of the distance to the least loss.
-_TOLERANCE = 1e-11  # Relative to the loss.
+_TOLERANCE = 1e-9  # The last step gains this share of the loss, and leaves far less.
 _SHORTEST_STEP = 1e-12
 
 

@@ -21,23 +21,20 @@ from dataclasses import dataclass
 from operator import getitem
 from typing import Any
 
-import dask.config
-import dask.local
 import numpy as np
-from dask.base import get_scheduler
 from dask.optimization import cull
-from dask.system import CPU_COUNT
 
 from dasksplit._base.arrays import Array, rows_by_code
 from dasksplit._base.errors import SplitError
 from dasksplit._base.settings import setting
 from dasksplit._engine.futures import Persisted, persist
 from dasksplit._engine.memory import release_if_short
-from dasksplit._engine.running import active_client, unique_name
+from dasksplit._engine.running import unique_name
 from dasksplit._engine.scratch import ScratchFile, scratch_folder
 from dasksplit._engine.tasks import Graph, List, TaskRef, add_task, inlined
 from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import Rows, joined
+from dasksplit._models.data.threads import thread_count
 
 _ROUND_BYTES = 32 * 2**20
 _ROUNDS_AT_ONCE = 3
@@ -57,15 +54,6 @@ class Window:
     graph: Graph
     parts: list[TaskRef]
     rows: int
-
-
-def thread_count() -> int:
-    """Return how many tasks can run at once."""
-    client = active_client()
-    if client:
-        return max(sum(client.nthreads().values()), 1)
-    is_serial = get_scheduler() is dask.local.get_sync
-    return 1 if is_serial else int(dask.config.get("num_workers", None) or CPU_COUNT)
 
 
 def fits_in_one_round(reader: SplitReader, lengths: Array) -> bool:

@@ -22,10 +22,11 @@ from dasksplit._engine.tasks import List, TaskRef, add_task
 from dasksplit._models.data.counts import Folds
 from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import Rows
+from dasksplit._models.data.threads import one_thread_each
 from dasksplit._models.model import Model, described
 from dasksplit._models.scoring.gathered import refuse_large_gather
 from dasksplit._models.scoring.scorer import Scorer
-from dasksplit._models.scoring.summaries import Predictions, Summary
+from dasksplit._models.scoring.summaries import Predictions, Residuals, Summary
 
 _ROWS_AT_ONCE = 100_000
 _MOST_REFINEMENTS = 4
@@ -122,6 +123,15 @@ def evaluate(
     return outcomes
 
 
+def from_fit(model: Model) -> Outcome | None:
+    """Return the outcome for the scorers in `OF_SQUARED_ERRORS`, if the fit has found it."""
+    if model.failure or model.test_errors is None:
+        return None
+    weight, away, squares, errors, squared_errors = model.test_errors
+    summary = Residuals(np.array([[weight, away, squares, squared_errors, np.nan, errors]]))
+    return Outcome({"residuals": summary}, weight=weight, fit_seconds=model.seconds)
+
+
 def _by_query(reader: SplitReader, key: tuple[Hashable, ...]) -> SplitReader:
     if not key or list(key) == reader.columns.queries:
         return reader
@@ -164,8 +174,8 @@ def _evaluate_once(
     options: ScoreOptions,
 ) -> list[Outcome]:
     outcomes = [Outcome() for _ in requests]
-    with named_pass("scoring"):
-        for reader, taken in _passes(readers, requests):
+    for reader, taken in _passes(readers, requests):
+        with named_pass("scoring"), one_thread_each(reader.source.npartitions):
             # Bundle all models into one value, so that the size of the graph depends on the number
             # of partitions and not on the number of models.
             pairs = List(*(List(requests[at], models[at]) for at in taken)), options
@@ -259,20 +269,20 @@ class _Bundle:
     ) -> Outcome:
         """Summarise one model's predictions on one batch.
 
-        `prepared` caches the transformed batch for models that share their earlier stages.
+        `prepared` caches the plain and the transformed features for models of the same steps.
         """
         start, predictions, summaries = time.perf_counter(), dict[str, Predictions](), {}
         weights, count = batch.weights if self.options.weighted else None, self.options.n_buckets
         try:
-            X = batch.X if request.features is None else batch.X[request.features]
             if not prepared:
-                prepared.append(model.before_last.transform(X))
+                X = batch.X if request.features is None else batch.X[request.features]
+                prepared += [X, model.before_last.transform(X)]
             for name, statistic in {
                 s.statistic.name: s.statistic for s in request.scorers.values()
             }.items():
                 method = model.stages[-1].method(statistic.methods)
                 if method not in predictions:
-                    predicted = model.predict(method, X, prepared[0])
+                    predicted = model.predict(method, *prepared)
                     predictions[method] = Predictions(
                         batch.y,
                         predicted,

@@ -167,3 +167,12 @@ NEG_INERTIA = Scorer(
     Statistic("inertia", ("transform",), losses.inertia, needs_classes=False, needs_label=False),
     lambda sums: -sums[1],
 )
+OF_SQUARED_ERRORS = [
+    SCORERS[name]
+    for name in (
+        "r2",
+        "explained_variance",
+        "neg_mean_squared_error",
+        "neg_root_mean_squared_error",
+    )
+]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.base import clone
 
 from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._columns.key import input_columns, learned
+from dasksplit._engine.running import run_each
 from dasksplit._frames.collections import has_unknown_categories
 from dasksplit._frames.source import FrameSource
 from dasksplit._models.adapters.choosing import check_cross_fitting, needs_sample, stages_of
@@ -20,6 +22,7 @@ from dasksplit._models.adapters.inner_cv import (
     inner_searches,
     warn_of_row_splitters,
 )
+from dasksplit._models.adapters.least_squares import LeastSquares
 from dasksplit._models.adapters.nested_search import NestedSearch
 from dasksplit._models.adapters.nesting import parts_of
 from dasksplit._models.adapters.pipelines import read_nulls_as_learned, rebuilt
@@ -39,7 +42,14 @@ from dasksplit._models.data.rows import TESTING
 from dasksplit._models.data.train_folds import by_query, down_sampled, with_validation
 from dasksplit._models.data.whole_groups import require_whole_groups
 from dasksplit._models.model import Model
-from dasksplit._models.scoring.evaluate import Outcome, ScoreOptions, ScoreRequest, evaluate
+from dasksplit._models.scoring.evaluate import (
+    Outcome,
+    ScoreOptions,
+    ScoreRequest,
+    evaluate,
+    from_fit,
+)
+from dasksplit._models.scoring.named import OF_SQUARED_ERRORS
 from dasksplit._models.scoring.scorer import Scorer
 from dasksplit._models.scoring.scorers import check_binary, chosen_scorers, for_outputs
 from dasksplit._models.training.early_stopping import EarlyStoppingTrainer, Patience
@@ -275,7 +285,8 @@ def score_candidates(
     The result maps each (candidate number, use) to a list with one outcome for each split.
     """
     splits = range(trainer.folds.n_splits)
-    wanted = [(at, use) for at in candidates for use in uses]
+    known = _scores_from_fits(trainer, candidates, options)
+    wanted = [(at, use) for at in candidates for use in uses if (at, use) not in known]
     requests = [
         ScoreRequest.of(trainer.folds, split, use, candidates[at].scorers, trainer.steps_before(at))
         for at, use in wanted
@@ -284,4 +295,22 @@ def score_candidates(
     models = [model for at, _ in wanted for model in trainer.models(at)]
     readers = list(dict.fromkeys(reader for use in uses for reader in trainer.folds.using(use)))
     found = iter(evaluate(readers, requests, models, options))
-    return {key: [next(found) for _ in splits] for key in wanted}
+    return known | {key: [next(found) for _ in splits] for key in wanted}
+
+
+def _scores_from_fits(
+    trainer: Trainer, candidates: dict[int, Candidate], options: ScoreOptions
+) -> dict[tuple[int, int], list[Outcome]]:
+    """Return the test outcomes that need no pass, since the sums of the fit give them."""
+    is_weighted_alike = options.weighted or trainer.folds.columns.weight is None
+    if isinstance(trainer, EarlyStoppingTrainer) or not is_weighted_alike:
+        return {}
+    numbers = [
+        at
+        for at, each in candidates.items()
+        if isinstance(each.last, LeastSquares)
+        and all(scorer in OF_SQUARED_ERRORS for scorer in each.scorers.values())
+    ]
+    found = iter(run_each("score", from_fit, [(m,) for at in numbers for m in trainer.models(at)]))
+    outcomes = {(at, TESTING): list(islice(found, trainer.folds.n_splits)) for at in numbers}
+    return {key: each for key, each in outcomes.items() if all(each)}

@@ -18,7 +18,8 @@ from dasksplit._engine.running import unique_name
 from dasksplit._engine.tasks import Graph, List, add_task
 from dasksplit._models.adapters.stage import BatchStage, Stage
 from dasksplit._models.data.rows import TRAINING, Rows, joined
-from dasksplit._models.data.shuffling import Window, thread_count
+from dasksplit._models.data.shuffling import Window
+from dasksplit._models.data.threads import thread_count
 from dasksplit._models.model import Model, attempt, naming_nulls
 
 # The most memory that a task may use to cache transformed batches between epochs.

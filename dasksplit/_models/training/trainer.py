@@ -13,7 +13,8 @@ from dasksplit._models.adapters.convergence import fewest_epochs
 from dasksplit._models.adapters.stage import BatchStage, FitContext, RowOrder, Stage
 from dasksplit._models.data.counts import Folds
 from dasksplit._models.data.rows import TRAINING
-from dasksplit._models.data.shuffling import fits_in_one_round, thread_count
+from dasksplit._models.data.shuffling import fits_in_one_round
+from dasksplit._models.data.threads import thread_count
 from dasksplit._models.model import Model, attempt
 from dasksplit._models.training.fitters.base import Job, Slot, Step
 from dasksplit._models.training.fitters.batches import BatchFitter

@@ -14,7 +14,8 @@ from dasksplit._engine.progress import named_pass
 from dasksplit._models.adapters.stage import BatchStage, RowOrder
 from dasksplit._models.data.readers import SplitReader
 from dasksplit._models.data.rows import TRAINING
-from dasksplit._models.data.shuffling import Window, in_order, shuffled_rounds, thread_count
+from dasksplit._models.data.shuffling import Window, in_order, shuffled_rounds
+from dasksplit._models.data.threads import thread_count
 from dasksplit._models.training.fitters.base import Fitter, Slot, Step
 from dasksplit._models.training.streaming import Batching, ModelGroupSpec, converge, stream
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from operator import add
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -15,10 +16,14 @@ import pandas as pd
 from dask.tokenize import tokenize
 from scipy import sparse
 
+from dasksplit._base.arrays import rows_by_code
 from dasksplit._base.errors import SplitError
 from dasksplit._engine.buckets import Buckets, Outbox, Words, even_buckets, loaded_values
+from dasksplit._engine.futures import Persisted, persist, persist_each
+from dasksplit._engine.memory import release_if_short
+from dasksplit._engine.placing import run_on_one_worker_each, worker_count
 from dasksplit._engine.progress import named_pass
-from dasksplit._engine.running import active_client, unique_name
+from dasksplit._engine.running import unique_name
 from dasksplit._engine.scratch import scratch_folder
 from dasksplit._engine.tasks import Graph, List, TaskRef, add_task
 from dasksplit._models.adapters.external_memory import ExternalMemory, Page
@@ -35,6 +40,7 @@ from dasksplit._models.training.fitters.base import (
 )
 
 _MOST_PAGE_ROWS = 100_000
+_TRANSFER_BYTES = 2**26
 _LEAST_PAGE_BYTES = 2**24  # Each page costs xgboost time in every round.
 
 
@@ -44,51 +50,61 @@ class ExternalMemoryFitter(Fitter):
     fits = ExternalMemory
 
     def fit(self, slots: list[Slot], title: str) -> None:
-        job, client, groups = self.job, active_client(), sharing_input(slots)
-        at_once = max(len(client.nthreads()), 1) if client else 1  # xgboost has its own threads.
+        job, groups = self.job, sharing_input(slots)
+        at_once = worker_count()  # Within a worker, xgboost has its own threads.
         with named_pass(title, len(groups)) as shown:
             for start in range(0, len(groups), at_once):
-                some, reads, name = (
-                    groups[start : start + at_once],
-                    SharedReads(),
-                    unique_name("fit"),
-                )
-                fits = []
-                for group in some:
-                    uses = [TRAINING, TESTING] if job.validate else [TRAINING]
-                    sides = List(*(self._pages(reads, group, use) for use in uses))
-                    call = job.models_of(group), sides, job.tolerant
-                    fits.append(add_task(reads.graph, name, _fit_all, *call))
-                job.keep(reads.graph, some, fits)
+                some = groups[start : start + at_once]
+                uses = [TRAINING, TESTING] if job.validate else [TRAINING]
+                reads = SharedReads()
+                runs = [[self._pages(reads, group, use) for use in uses] for group in some]
+                pages = [page for own in runs for side in own for run in side for page in run]
+                stored = dict(zip(pages, persist(reads.graph, pages), strict=True))
+                builders = [
+                    partial(self._fit_graph, group, own, stored)
+                    for group, own in zip(some, runs, strict=True)
+                ]
+                for group, models in zip(some, run_on_one_worker_each(builders), strict=True):
+                    kept = persist_each("keep", replace, [(model,) for model in models])
+                    job.models.update(zip(group, kept, strict=True))
                 shown.advance(len(some))
 
-    def _pages(self, reads: SharedReads, group: list[Slot], use: int) -> List:
+    def _pages(self, reads: SharedReads, group: list[Slot], use: int) -> list[list[TaskRef]]:
+        """Add a task that stores each partition's rows. Return them in runs of a bounded size."""
         job, split, name = self.job, group[0][1], unique_name("page")
-        graph: Graph = reads.graph
-        keys = reads.keys(job.folds.reader_of(split, use))
-        filled = np.flatnonzero(job.folds.lengths(split, use))
-        model = add_task(graph, f"model-{name}", first_working, job.models_of(group))
-        shared = split, use, even_buckets(1, len(filled)), job.tolerant
-        return List(
-            *(add_task(graph, name, _stored, model, TaskRef(keys[at]), *shared) for at in filled)
-        )
+        reader, lengths = job.folds.reader_of(split, use), job.folds.lengths(split, use)
+        keys, filled = reads.keys(reader), np.flatnonzero(lengths)
+        model = add_task(reads.graph, f"model-{name}", first_working, job.models_of(group))
+        # Pages in memory get half of the usual allowance, since the binned rows join them there.
+        shared = split, use, even_buckets(1, 2 * len(filled)), job.tolerant
+        tasks = [
+            add_task(reads.graph, name, _stored, model, TaskRef(keys[at]), *shared) for at in filled
+        ]
+        runs = rows_by_code(lengths[filled].cumsum() * reader.row_bytes // _TRANSFER_BYTES)
+        return [[tasks[at] for at in members] for _, members in runs]
 
+    def _fit_graph(
+        self, group: list[Slot], sides: list[list[list[TaskRef]]], stored: dict[TaskRef, Persisted]
+    ) -> tuple[Graph, TaskRef]:
+        """Return tasks that collect the pages and fit on them.
 
-@dataclass(frozen=True)
-class _Pages:
-    """The pages of one partition, in memory or on disk."""
-
-    pieces: list[Words]
-
-    def __sizeof__(self) -> int:
-        # All of them go to one worker, and Dask limits each transfer by this size.
-        return sum(piece.nbytes for piece in self.pieces)
+        Pages pass through memory when they move between workers, so they come one run at a time.
+        """
+        graph: Graph = {}
+        name, collected = unique_name("collect"), []
+        for runs in sides:
+            pages: Any = List()
+            for run in runs:
+                pages = add_task(graph, name, add, pages, List(*(stored[page] for page in run)))
+            collected.append(pages)
+        call = self.job.models_of(group), List(*collected), self.job.tolerant
+        return graph, add_task(graph, unique_name("fit"), _fit_all, *call)
 
 
 def _stored(
     model: Model | None, rows: Rows, split: int, use: int, buckets: Buckets, tolerant: bool
 ) -> Any:
-    def store(model: Model) -> _Pages:
+    def store(model: Model) -> tuple[Words, ...]:
         outbox, stage = Outbox(buckets), model.stages[-1]
         assert isinstance(stage, ExternalMemory)
         for _, batch in rows.batches(rows.positions(split, use), _MOST_PAGE_ROWS):
@@ -103,7 +119,7 @@ def _stored(
                     f"{stage.name} needs disk space in {scratch_folder()} ({error.strerror}). Set "
                     "Dask's temporary-directory, or pass max_train_rows=N."
                 ) from None
-        return _Pages(outbox.pieces[0])
+        return tuple(outbox.pieces[0])
 
     return model and caught(tolerant, model, store, model)
 
@@ -134,6 +150,7 @@ def _fit_all(models: list[Model], sides: list[list[Any]], tolerant: bool) -> lis
         if not model.failure and isinstance(stage := model.stages[-1], ExternalMemory):
             alike.setdefault(tokenize(stage.matrix_parameters), []).append(at)
     for members in alike.values():
+        release_if_short()
         with ExitStack() as folders:
             start, first = time.perf_counter(), models[members[0]]
             matrices = caught(tolerant, first, _matrices, first.stages[-1], sides, folders)
@@ -145,7 +162,7 @@ def _fit_all(models: list[Model], sides: list[list[Any]], tolerant: bool) -> lis
 
 
 def _matrices(stage: Any, sides: list[list[Any]], folders: ExitStack) -> list[Any]:
-    stored = [[piece for each in side for piece in unless_caught(each).pieces] for side in sides]
+    stored = [[piece for each in side for piece in unless_caught(each)] for side in sides]
     folder = None
     if any(piece.is_spilled for piece in stored[0]):
         folder = folders.enter_context(TemporaryDirectory("", "dasksplit-trees-", scratch_folder()))

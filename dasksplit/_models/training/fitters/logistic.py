@@ -15,6 +15,7 @@ from dasksplit._engine.tasks import add_task
 from dasksplit._models.adapters.logistic import Logistic
 from dasksplit._models.adapters.newton import Terms
 from dasksplit._models.data.rows import TRAINING, Rows
+from dasksplit._models.data.threads import one_thread_each
 from dasksplit._models.model import Model, attempt
 from dasksplit._models.training.fitters.base import (
     Fitter,
@@ -54,7 +55,8 @@ class LogisticFitter(Fitter):
         sampler = Sampler(job.folds, partial(_even_shares, most), job.options.seed)
         calls = [(job.models_of(group), sampler.sample(group[0][1], TRAINING)) for group in groups]
         begun = [add_task(sampler.graph, name, _begun, *call, job.tolerant) for call in calls]
-        job.keep(sampler.graph, groups, begun)
+        with one_thread_each(len(groups)):
+            job.keep(sampler.graph, groups, begun)
 
 
 def _even_shares(most_rows: int, rows: Array) -> Array:

@@ -14,6 +14,7 @@ from dasksplit._engine.futures import persist_each
 from dasksplit._engine.running import add_merges, unique_name
 from dasksplit._engine.tasks import List, TaskRef, add_task
 from dasksplit._models.data.rows import TRAINING, Rows
+from dasksplit._models.data.threads import one_thread_each
 from dasksplit._models.model import Model, attempt, naming_nulls
 from dasksplit._models.training.fitters.base import Job, Slot, caught, first_working, unless_caught
 
@@ -51,7 +52,8 @@ def sum_and_update(
             total = add_task(graph, f"total-{name}", getitem, totals, at)
             call = update, job.models_of(group), total, job.tolerant
             updated.append(add_task(graph, name, _update_all, *call))
-        job.keep(graph, own, updated)
+        with one_thread_each(len(keys)):
+            job.keep(graph, own, updated)
 
 
 def converted(
