@@ -194,7 +194,7 @@ SUITES = {
         for kind in ("ridge", "logistic")
     },
     "xgboost": [
-        Job(f"{rows:,} rows", "models.boost", (), data, "900MB", make="models.make_wide_table")
+        Job(f"{rows:,} rows", "models.boost", (), data, "1GB", make="models.make_wide_table")
         for rows in (500_000, 5_000_000)
         for data in [(rows, 100_000, rows // 50_000)]
     ],

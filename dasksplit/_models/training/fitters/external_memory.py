@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from dask.tokenize import tokenize
 from scipy import sparse
 
@@ -20,7 +21,6 @@ from dasksplit._base.arrays import rows_by_code
 from dasksplit._base.errors import SplitError
 from dasksplit._engine.buckets import Buckets, Outbox, Words, even_buckets, loaded_values
 from dasksplit._engine.futures import Persisted, persist, persist_each
-from dasksplit._engine.memory import release_if_short
 from dasksplit._engine.placing import run_on_one_worker_each, worker_count
 from dasksplit._engine.progress import named_pass
 from dasksplit._engine.running import unique_name
@@ -150,7 +150,7 @@ def _fit_all(models: list[Model], sides: list[list[Any]], tolerant: bool) -> lis
         if not model.failure and isinstance(stage := model.stages[-1], ExternalMemory):
             alike.setdefault(tokenize(stage.matrix_parameters), []).append(at)
     for members in alike.values():
-        release_if_short()
+        pa.default_memory_pool().release_unused()  # What the reads have left behind.
         with ExitStack() as folders:
             start, first = time.perf_counter(), models[members[0]]
             matrices = caught(tolerant, first, _matrices, first.stages[-1], sides, folders)
