@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from operator import add
+from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -88,17 +88,23 @@ class ExternalMemoryFitter(Fitter):
     ) -> tuple[Graph, TaskRef]:
         """Return tasks that collect the pages and fit on them.
 
-        Pages pass through memory when they move between workers, so they come one run at a time.
+        Pages pass through memory when Dask moves or spills them. So they come one run at a time,
+        and no result has more than a run.
         """
         graph: Graph = {}
-        name, collected = unique_name("collect"), []
+        name, previous, collected = unique_name("collect"), None, []
         for runs in sides:
-            pages: Any = List()
+            arrived = []
             for run in runs:
-                pages = add_task(graph, name, add, pages, List(*(stored[page] for page in run)))
-            collected.append(pages)
+                pages = List(*(stored[page] for page in run))
+                arrived.append(previous := add_task(graph, name, _after, previous, pages))
+            collected.append(List(*arrived))
         call = self.job.models_of(group), List(*collected), self.job.tolerant
         return graph, add_task(graph, unique_name("fit"), _fit_all, *call)
+
+
+def _after(_previous: Any, pages: list[Any]) -> list[Any]:
+    return pages
 
 
 def _stored(
@@ -162,7 +168,7 @@ def _fit_all(models: list[Model], sides: list[list[Any]], tolerant: bool) -> lis
 
 
 def _matrices(stage: Any, sides: list[list[Any]], folders: ExitStack) -> list[Any]:
-    stored = [[piece for each in side for piece in unless_caught(each)] for side in sides]
+    stored = [[piece for each in chain(*side) for piece in unless_caught(each)] for side in sides]
     folder = None
     if any(piece.is_spilled for piece in stored[0]):
         folder = folders.enter_context(TemporaryDirectory("", "dasksplit-trees-", scratch_folder()))
