@@ -139,6 +139,14 @@ def test_segments(table, files, monkeypatch):
         ds.score(models, table.assign(model=1), "y", by="model")
 
 
+def test_small_segments_keep_their_ids_and_warn_once(table):
+    ids = pd.array([2**60, 2**60 + 1, None] * 2, "Int64")
+    model = GaussianNB().fit(table[FEATURES], table.y)
+    with pytest.warns(ds.SplitWarning, match="2 more") as caught:
+        found = ds.score(model, table[:6].assign(id=ids), "y", by="id")
+    assert len(caught) == 1 and found.id.dropna().tolist() == [2**60, 2**60 + 1]
+
+
 def test_the_scale_of_the_weights_changes_no_interval(table):
     model, scoring = GaussianNB().fit(table[FEATURES], table.y), ["f1", "roc_auc", "accuracy"]
     small, large = (

@@ -61,7 +61,9 @@ def test_candidates_share_a_matrix_and_one_may_fail(lazy, monkeypatch):
 
 
 def test_each_split_stops_early(lazy, storage):
-    model = XGBClassifier(n_estimators=500, max_depth=3, n_jobs=1)
+    model = XGBClassifier(
+        n_estimators=500, max_depth=3, n_jobs=1, callbacks=[xgboost.callback.TrainingCallback()]
+    )
     options = {"features": ["a", "b"], "groups": "user"}
     result = ds.cross_validate(
         model, lazy, "y", cv=2, validation_size=0.2, return_estimator=True, **options
@@ -140,6 +142,17 @@ def test_rankers(model, options, searches, files, one_worker):
             model, lazy, "y", features=["a"], groups="user", cv=2, scoring=NDCG, **options
         )
     assert scores.min() > 0.97
+
+
+def test_refusals(table):
+    for model, frame, message in [
+        (XGBClassifier(early_stopping_rounds=3), table, "Pass validation_size"),
+        (XGBClassifier(enable_categorical=True), table.assign(a=table.grade), "categorize"),
+        (XGBClassifier(), table.assign(a=np.inf), "infinite"),
+        (XGBClassifier(booster="gblinear"), table, "with trees"),
+    ]:
+        with pytest.raises(ds.SplitError, match=message):
+            ds.fit(model, frame, "y", features=["a"])
 
 
 def test_what_a_ranker_needs(searches):

@@ -115,6 +115,39 @@ def test_logistic_on_timestamps(awkward, files):
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(near_zero), abs=1e-5)
 
 
+@pytest.mark.parametrize("sample_rows", [300, 3000])
+@pytest.mark.parametrize("size", [1e6, 1e10, 1e18])
+def test_huge_values_hide_no_feature(size, sample_rows, table, monkeypatch):
+    monkeypatch.setattr(logistic, "_SAMPLE_ROWS", sample_rows)
+    is_odd = table.row.isin(table.row[table.y == 1][::60])
+
+    def fit(frame, features=("a", "b"), **options):
+        return ds.fit(LogisticRegression(), frame, "y", features=features, **options).coef_[0]
+
+    expected = converged(LogisticRegression()).fit(table[~is_odd][["a", "b"]], table.y[~is_odd])
+    odd = table.assign(a=table.a.mask(is_odd, size), w=~is_odd)
+    assert fit(odd) == pytest.approx(expected.coef_[0], abs=1e-4)
+    assert fit(odd, sample_weight="w") == pytest.approx(expected.coef_[0], abs=1e-4)
+    # One row that contradicts the others by that much forces the coefficient to about 0.
+    wrong = table.assign(a=table.a.mask(table.row == table.row[table.y == 0].iloc[0], size))
+    alone = converged(LogisticRegression()).fit(
+        wrong[wrong.a < size][["b"]], wrong.y[wrong.a < size]
+    )
+    assert fit(wrong) == pytest.approx([0, alone.coef_[0, 0]], abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*[Ii]ll-conditioned")
+@pytest.mark.parametrize("model", [Ridge(solver="svd"), Ridge(positive=True), LinearRegression()])
+def test_a_wide_feature_hides_no_other(model, awkward):
+    def score(scale):
+        frame = awkward.assign(wide=awkward.b * scale, sign=awkward.a > 0)
+        steps = (OneHotEncoder(drop="first"), ["sign"]), ("passthrough", ["wide"])
+        pipeline = make_pipeline(make_column_transformer(*steps, sparse_threshold=1), model)
+        return ds.cross_val_score(pipeline, frame, "number", features=["sign", "wide"], cv=2)
+
+    assert score(1e9) == pytest.approx(score(1e3), abs=1e-6)
+
+
 def test_classes_that_a_plane_separates(table, files):
     frame = table.assign(y=table.a > 0)
     ours = ds.fit(LogisticRegression(C=1e12), files(frame), "y", features=["a", "b"])

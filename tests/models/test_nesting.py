@@ -62,6 +62,12 @@ def test_a_nested_search_by_rows_predicts(table, lazy):
     assert ours.compute().to_numpy() == pytest.approx(theirs)
 
 
+def test_the_folds_of_a_nested_search_are_no_feature(table):
+    search = ds.GridSearchCV(Ridge(), GRID, cv=ds.PredefinedSplit("fold"))
+    frame = table[["a", "number"]].assign(fold=table.row % 2)
+    assert list(ds.fit(search, frame, "number").best_estimator_.feature_names_in_) == ["a"]
+
+
 def test_searches_that_cannot_be_nested(table):
     search = ds.GridSearchCV(Ridge(), GRID)
     for estimator, message in [

@@ -90,8 +90,10 @@ def test_weighted_scores_are_sklearns(classes, table):
     for name, scorer in SCORERS.items():
         if "brier" in name and classes != [0, 1]:
             continue  # scikit-learn 1.6 asks for pos_label.
-        if name not in metrics.get_scorer_names() or name.endswith(("ratio", "max_error")):
-            continue  # scikit-learn does not weight these.
+        if name not in metrics.get_scorer_names() or name.endswith(
+            ("ratio", "max_error", "deviance")
+        ):
+            continue  # scikit-learn does not weight these, or they need positive predictions.
         predicted = getattr(model, scorer.statistic.methods[-1])(X)
         parts = [
             scorer.statistic.of(

@@ -32,6 +32,7 @@ def early_stopping(estimator: Any) -> dict[str, Any]:
         return {}
     given = estimator.get_params()
     names = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change")
-    if any(given.get(name) is not None for name in (*names, "callbacks")):
+    rules = [each for each in given.get("callbacks") or () if "Stop" in type(each).__name__]
+    if rules or any(given.get(name) is not None for name in names):
         return {}
     return {"early_stopping_rounds": _PATIENCE}

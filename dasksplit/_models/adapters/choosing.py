@@ -8,6 +8,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils.validation import check_is_fitted
 
@@ -145,6 +146,12 @@ def needs_sample(stage: Stage) -> SplitError:
             "training stops once it converges, or as validation_size of dasksplit.fit says. "
             "Or pass max_train_rows=N to fit it on a random sample of the train rows."
         )
+    for is_kind, parameters in (
+        (type(step) is LogisticRegression, "with an L2 penalty, which is l1_ratio=0"),
+        (comes_from(step, "xgboost"), "if it is xgboost's own, with trees and tree_method='hist'"),
+    ):
+        if is_kind:
+            return SplitError(f"{name} learns from all rows only {parameters}. {sample}.")
     if hasattr(stage.estimator, "transform") and not hasattr(stage.estimator, "predict"):
         return SplitError(
             f"{name} would be fitted on all rows in memory. {sample}, or use a transformer with "

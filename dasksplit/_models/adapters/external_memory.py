@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import SplitError
+from dasksplit._base.errors import SplitError, listed
 from dasksplit._engine.running import current_worker
 from dasksplit._models.adapters.boosters import early_stopping, evaluation_arguments
 from dasksplit._models.adapters.rankers import row_arguments
@@ -55,13 +56,27 @@ class ExternalMemory(Stage):
         self._labels = np.arange(2) if context.classes is None else context.classes
 
     def prepare(self, X: Any) -> Any:
-        return with_plain_nulls(spread_lists(X))
+        X = with_plain_nulls(spread_lists(X))
+        types = X.dtypes.items() if isinstance(X, pd.DataFrame) else ()
+        if others := [name for name, t in types if not is_number(t) and t.name != "category"]:
+            raise SplitError(
+                f"xgboost takes numbers and categories, and not {listed(others)}. Encode them, or "
+                f"use df.categorize({others}) and enable_categorical=True."
+            )
+        return X
 
     def page(self, X: Any, y: Array, weights: Array | None, queries: Array | None) -> Page:
         """Convert a batch. The result does not depend on the estimator's parameters."""
         X = self.prepare(X)
         if all(map(is_number, X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype])):
             X = X.astype(np.float32)  # It is what xgboost works in, and takes less disk.
+            if (
+                not np.isinf(self.estimator.missing)
+                and np.isinf(X.data if sparse.issparse(X) else np.asarray(X)).any()
+            ):
+                raise SplitError(
+                    "A feature is infinite or beyond 3e38. Replace such values with NaN."
+                )
         return Page(X, y, weights, queries if self.is_ranker else None)
 
     @property
@@ -117,6 +132,8 @@ class ExternalMemory(Stage):
         if len(matrices) > 1:
             self._replace(**early_stopping(model))
             arguments = evaluation_arguments(model, X.copy(), self._labels)
+        elif model.early_stopping_rounds:
+            raise SplitError("early_stopping_rounds needs held-out rows. Pass validation_size.")
         hook = "_create_ltr_dmatrix" if self.is_ranker else "_create_dmatrix"
         vars(model)[hook] = lambda **_: matrices.pop(0)
         try:

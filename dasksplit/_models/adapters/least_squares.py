@@ -6,13 +6,14 @@ have the same solution, and scikit-learn's own `fit` finds it from them.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.optimize import nnls
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 
 from dasksplit._base.arrays import Array
@@ -35,9 +36,10 @@ class RowSums:
     products: Products
     names: pd.Index | None
     label_shape: tuple[int, ...]  # Empty for one label.
+    is_sparse: bool
 
     def __add__(self, other: RowSums) -> RowSums:
-        return RowSums(self.products + other.products, self.names, self.label_shape)
+        return replace(self, products=self.products + other.products)
 
     @property
     def width(self) -> int:
@@ -82,7 +84,7 @@ class LeastSquares(ExactLinear):
             both = sparse.hstack([matrix, labels], format="csr")
         else:
             both = np.hstack([matrix, labels])
-        return RowSums(Products.of(both, weights), names, y.shape[1:])
+        return RowSums(Products.of(both, weights), names, y.shape[1:], sparse.issparse(matrix))
 
     def fit(self, sums: RowSums) -> None:
         """Fit on the sums of all train rows."""
@@ -99,12 +101,14 @@ class LeastSquares(ExactLinear):
             rows = rows * np.sqrt(len(rows) / weight)  # Its loss is a mean, and not a sum.
             most = max(model.max_iter, min(_MOST_OPERATIONS // rows.size, 10**6))
             self._replace(tol=min(model.tol, _TOLERANCE), max_iter=most, precompute=False)
-        elif isinstance(model, Ridge) and model.positive:
-            self._replace(tol=min(model.tol, _TOLERANCE))
-        elif isinstance(model, Ridge) and model.solver in ("lsqr", "sparse_cg", "sag", "saga"):
-            self._replace(solver="cholesky")
+        elif isinstance(model, Ridge):
+            self._replace(solver="cholesky", positive=False)  # It suits features of any scale.
+        elif sums.is_sparse and hasattr(model, "tol"):
+            self._replace(tol=_ROUNDING)  # For dense rows, `tol` cuts off narrow directions.
         labels = rows[:, width:].reshape(-1, *sums.label_shape)
         self._fit_on_stand_ins(rows[:, :width].copy(), labels.copy(), sums.names)
+        if self._replaced.get("positive"):
+            model.coef_ = _positive_ridge(rows, width, model.alpha).reshape(model.coef_.shape)
         if has_intercept:
             intercept = means[width:] - model.coef_ @ means[:width]
             model.intercept_ = intercept if sums.label_shape else intercept[0]
@@ -132,3 +136,13 @@ class LeastSquares(ExactLinear):
             if np.isfinite(result.sum()):
                 return result
         return super().call(method, X)
+
+
+def _positive_ridge(rows: Array, width: int, alpha: Any) -> Array:
+    """Solve for coefficients of 0 or more, exactly. scikit-learn stops early on uneven scales."""
+    coefficients = []
+    for label, own in zip(rows.T[width:], np.resize(alpha, rows.shape[1] - width), strict=True):
+        X = np.vstack([rows[:, :width], np.sqrt(own) * np.eye(width)])
+        scales = np.linalg.norm(X, axis=0).clip(np.finfo(float).tiny)
+        coefficients.append(nnls(X / scales, np.append(label, np.zeros(width)))[0] / scales)
+    return np.array(coefficients)

@@ -7,25 +7,43 @@ coefficients, and then the intercept for features that are measured from `origin
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax
 
 from dasksplit._base.arrays import Array
 from dasksplit._models.adapters.newton import Terms
 from dasksplit._models.adapters.products import Products
+from dasksplit._models.data.features import dense
 from dasksplit._models.data.lists import require_same_width
 
+_TYPICAL_ROWS = 100
 
-class Batch(NamedTuple):
+
+@dataclass(frozen=True)
+class Batch:
     """Some rows, with the number of each row's class and the names of the features, if any."""
 
     X: Any
     codes: Array
     weights: Array | None
     names: Any
+
+    def typical_rows(self) -> Array:
+        """Return a few evenly spread rows, as a dense matrix."""
+        return np.asarray(dense(self.X[:: len(self.codes) // _TYPICAL_ROWS + 1]))
+
+    @cached_property
+    def distances(self) -> tuple[Any, Any]:
+        """Each value's distance from a typical one, and 1 where there is a distance."""
+        if sparse.issparse(self.X):
+            return abs(self.X), abs(self.X).sign()
+        distances = np.abs(self.X - np.median(self.typical_rows(), axis=0))
+        return distances, (distances > 0).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -39,7 +57,7 @@ class LogLoss:
 
     def on(self, batch: Batch) -> Terms:
         """Sum the loss over some rows."""
-        X, codes, weights, _ = batch
+        X, codes, weights = batch.X, batch.codes, batch.weights
         require_same_width(X.shape[1], len(self.origin))
         point = self.point.reshape(-1, len(self.origin) + 1)
         coefficients = point[:, :-1]
@@ -59,7 +77,9 @@ class LogLoss:
                 table = Products.of(X, curvature * weights).about(self.origin)
                 blocks[one, :, other] = blocks[other, :, one] = table
             hessian = blocks.reshape(point.size, point.size)
-        return Terms(float(weights @ losses), gradient, hessian)
+        sizes = np.abs(errors).T
+        pulls = [np.column_stack([sizes @ each, sizes.sum(axis=1)]) for each in batch.distances]
+        return Terms(float(weights @ losses), gradient, hessian, np.reshape(pulls, (2, -1)))
 
 
 def _binary(margins: Array, codes: Array, with_hessian: bool) -> tuple[Array, Array, Any]:
@@ -69,7 +89,7 @@ def _binary(margins: Array, codes: Array, with_hessian: bool) -> tuple[Array, Ar
     odds = np.exp(-np.abs(against))  # Of the less likely class, so that nothing overflows.
     likelier = 1 / (1 + odds)
     losses = np.maximum(against, 0) - np.log(likelier)
-    errors = signs * (0.5 + np.copysign(likelier - 0.5, against))
+    errors = signs * np.maximum(odds, against > 0) * likelier
     return losses, errors[:, None], [((0, 0), odds * np.square(likelier))] if with_hessian else []
 
 

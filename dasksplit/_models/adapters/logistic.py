@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -102,13 +103,13 @@ class Logistic(ExactLinear):
         sampled = np.bincount(np.concatenate([batch.codes for batch in sample]))
         thinning = self._class_rows / sampled
         weights = [thinning[b.codes] * (1 if b.weights is None else b.weights) for b in sample]
-        sample = [batch._replace(weights=own) for batch, own in zip(sample, weights, strict=True)]
+        sample = [replace(batch, weights=own) for batch, own in zip(sample, weights, strict=True)]
         weight = float(sum(self._class_weights[b.codes] @ b.weights for b in sample))
         is_whole = bool((thinning == 1).all())
         if is_whole:
             require_weight(weight)
 
-        centre = sum(np.asarray(b.X.sum(axis=0)).ravel() for b in sample) / sampled.sum()
+        centre = np.median(np.vstack([batch.typical_rows() for batch in sample]), axis=0)
         is_free, penalty = self._set_problem(centre), self._penalty
         if not is_whole:
             # A feature that is rare in the sample would get a wild start and a flat Hessian. So
@@ -125,6 +126,8 @@ class Logistic(ExactLinear):
         else:
             start, hessian = self._newton.point, self._newton.hessian if weight else None
             self._newton = Newton(start, is_free, _LEAST_GAIN * weight, hessian)
+            # An outlier that the sample lacks can make its fit worse than none.
+            self._newton.fall_back_on(start * 0, 2 * weight * np.log(len(self._classes)))
 
     def _set_attributes(self, width: int, names: pd.Index | None) -> None:
         """Let scikit-learn check the parameters and set its attributes, on a row for each class."""

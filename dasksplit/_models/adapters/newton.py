@@ -5,7 +5,8 @@ The Hessian costs far more than the gradient, so it is kept for as long as it gi
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -14,6 +15,7 @@ from dasksplit._base.arrays import Array
 
 _GOOD_PROGRESS = 0.02  # The most that one step may leave of the distance to the least loss.
 _TOLERANCE = 1e-9  # The last step gains this share of the loss, and leaves far less.
+_ROUGHNESS = 100  # How far `rough_gain` may be off.
 _SHORTEST_STEP = 1e-12
 
 
@@ -24,10 +26,28 @@ class Terms:
     value: float
     gradient: Array
     hessian: Array | None
+    # For each entry of the gradient, the sum of the sizes of the rows' parts in it. Then the same
+    # sum with each feature's size taken as 1.
+    pulls: Any = 0
+
+    @property
+    def rough_gain(self) -> float:
+        """An estimate, without the Hessian, of what changing one entry could still gain.
+
+        A few huge values can dominate the Hessian, and so hide a large gain for many steps.
+        """
+        sizes, counts = self.pulls
+        shares = np.divide(self.gradient, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+        return float(np.max(np.square(shares.clip(-1, 1)) * counts))
 
     def __add__(self, other: Terms) -> Terms:
         hessian = None if self.hessian is None else self.hessian + other.hessian
-        return Terms(self.value + other.value, self.gradient + other.gradient, hessian)
+        return Terms(
+            self.value + other.value,
+            self.gradient + other.gradient,
+            hessian,
+            self.pulls + other.pulls,
+        )
 
 
 class Newton:
@@ -45,6 +65,10 @@ class Newton:
         self._step, self._length = np.zeros_like(start), 1.0
         self._is_hessian_fresh = False  # Whether it was computed at the best point.
 
+    def fall_back_on(self, point: Array, value: float) -> None:
+        """Go to this point instead, should the loss at the start be above `value`."""
+        self._best, self._lowest = point, value
+
     def update(self, terms: Terms) -> None:
         """Choose the next point, or finish."""
         self.steps += 1
@@ -57,8 +81,10 @@ class Newton:
         free, self._step = self._is_free, np.zeros_like(self.point)
         self._step[free] = -_solved(self.hessian[np.ix_(free, free)], terms.gradient[free])
         gain = -float(terms.gradient @ self._step)
-        self.is_done = gain <= _TOLERANCE * terms.value + self._floor
-        self.wants_hessian = gain > _GOOD_PROGRESS * self._gain
+        enough = _TOLERANCE * terms.value + self._floor
+        rough = replace(terms, gradient=terms.gradient * free).rough_gain
+        self.is_done = gain <= enough and rough <= _ROUGHNESS * enough
+        self.wants_hessian = gain > _GOOD_PROGRESS * self._gain or gain <= enough
         self._best, self._lowest, self._gain, self._length = self.point, terms.value, gain, 1.0
         self.point = self._best + self._step
 
@@ -66,7 +92,7 @@ class Newton:
         """After a step that went too far, get a true Hessian, or else take a shorter step."""
         self.wants_hessian = True
         if not self._is_hessian_fresh:
-            self.point = self._best
+            self.point, self._lowest = self._best, np.inf
             return
         # The lowest point of the parabola through what is known along this line.
         fall = self._gain * self._length

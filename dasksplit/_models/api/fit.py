@@ -117,7 +117,7 @@ def fit(
         groups,
         sample_weight,
         missing=missing,
-        no_features=candidates.query_columns([candidate]),
+        no_features=candidates.own_columns([candidate]),
     ).without_unlabelled()
     inputs = candidates.with_fit_groups(inputs, [candidate], options)
     candidate.check_columns(inputs)

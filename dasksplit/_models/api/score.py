@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 from dask.tokenize import tokenize
 
-from dasksplit._base.errors import SplitError, listed
+from dasksplit._base.errors import SplitError, listed, warn
 from dasksplit._columns.key import input_columns, learned
 from dasksplit._engine.futures import persist_each
 from dasksplit._models.api.segments import segment_columns, segment_readers
@@ -137,7 +137,7 @@ def score(
         weighted=True, n_buckets=_BUCKETS, seed=draw_seed(generator(random_state))
     )
 
-    rows = []
+    rows, withheld = [], []
     for reader, values in segment_readers(_reader(model_inputs), segments):
         requests = [
             ScoreRequest(split, TESTING, chosen, at, inputs.columns.features)
@@ -150,10 +150,17 @@ def score(
             if outcomes[0].weight:
                 resampler = Resampler(outcomes[0], confidence, options.seed, groups is not None)
                 rows += _rows(named, scorers, outcomes, resampler, segment)
+                withheld += resampler.withheld
     if not rows:
         weighted = "" if sample_weight is None else ", or they all have a sample_weight of 0"
         raise SplitError(f"The frame has no rows to score{weighted}.")
-    return pd.DataFrame(rows, columns=[*segments, *_COLUMNS])
+    if withheld:
+        warn(withheld[0] + f" The same goes for {len(withheld) - 1:,} more." * (len(withheld) > 1))
+    table = pd.DataFrame(rows, columns=[*segments, *_COLUMNS])
+    for name, values in zip(segments, zip(*rows, strict=True), strict=False):
+        if None in values:  # pandas would turn integers into floats.
+            table[name] = pd.array(values)
+    return table
 
 
 def _by_metric(scoring: Any, last: Any, default: Any) -> dict[str, Scorer]:

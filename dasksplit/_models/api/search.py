@@ -102,7 +102,7 @@ class Search(ABC):
             The fitted search.
         """
         from dasksplit._models.adapters.pipelines import configured
-        from dasksplit._models.training.candidates import query_columns, with_fit_groups
+        from dasksplit._models.training.candidates import own_columns, with_fit_groups
         from dasksplit._models.training.halving import CandidateSearch
 
         # Drawing the seed advances a RandomState. Draw from a copy, so that the original still
@@ -121,7 +121,7 @@ class Search(ABC):
         search = CandidateSearch(estimators, self.scoring, options, self.error_score)
         cv, candidates = Cv.of(self.cv), list(search.candidates.values())
         inputs = inputs_for(
-            cv, df, y, features, groups, sample_weight, missing, query_columns(candidates)
+            cv, df, y, features, groups, sample_weight, missing, own_columns(candidates)
         )
         inputs = inputs if cv.plan else inputs.without_unlabelled()
         inputs = with_fit_groups(inputs, candidates, options, cv)

@@ -149,8 +149,8 @@ def cross_validate(
     candidate.score_by(scoring)
     candidates.check_options([candidate], options)
     cv = Cv.of(cv)
-    queries = candidates.query_columns([candidate])
-    inputs = inputs_for(cv, df, y, features, groups, sample_weight, missing, queries)
+    others = candidates.own_columns([candidate])
+    inputs = inputs_for(cv, df, y, features, groups, sample_weight, missing, others)
     inputs = inputs if cv.plan else inputs.without_unlabelled()
     inputs = candidates.with_fit_groups(inputs, [candidate], options, cv)
     candidate.check_columns(inputs)
@@ -324,7 +324,10 @@ def cross_val_predict(
         candidate.score_by(None)
     candidates.check_options([candidate], options)
     cv = Cv.of(cv)
-    inputs = inputs_for(cv, for_predictions(df), y, features, groups, sample_weight, missing)
+    others = candidates.own_columns([candidate])
+    inputs = inputs_for(
+        cv, for_predictions(df), y, features, groups, sample_weight, missing, others
+    )
     inputs = candidates.with_fit_groups(inputs, [candidate], options, cv)
     candidate.check_columns(inputs)
     if cv.planner is None:

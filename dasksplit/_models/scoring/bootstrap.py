@@ -19,7 +19,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dasksplit._base.arrays import Array
-from dasksplit._base.errors import warn
 from dasksplit._models.scoring.evaluate import Outcome
 from dasksplit._models.scoring.gathered import Settled
 from dasksplit._models.scoring.scorer import Scorer
@@ -65,6 +64,7 @@ class Resampler:
         # Uneven weights make rows worth fewer. This turns weights into effective numbers of rows.
         self._row_weight = outcome.squared_weight / outcome.weight
         bucket_rows = outcome.bucket_rows / self._row_weight
+        self.withheld: list[str] = []  # Why each missing interval is missing.
         filled = np.flatnonzero(bucket_rows)
         self._rows, self._confidence, self._grouped = bucket_rows, confidence, grouped
         drawn = np.zeros((_DRAWS, len(bucket_rows)))
@@ -125,7 +125,7 @@ class Resampler:
         return min(total, total**2 / max(len(counts) * counts.var(ddof=1), total))
 
     def interval(self, spread: Spread, name: str) -> tuple[float, float]:
-        """Return the bounds of a score. If there is too little data, warn and return NaN."""
+        """Return the bounds of a score. If there is too little data, note that and return NaN."""
         from scipy import stats
 
         defined = spread.deviations[np.isfinite(spread.deviations)]
@@ -133,9 +133,9 @@ class Resampler:
             quantity = (
                 f"effective number of groups with {spread.basis}"
                 if self._grouped
-                else f"number of {spread.basis}"
+                else f"{'effective ' * (self._row_weight != 1)}number of {spread.basis}"
             )
-            warn(
+            self.withheld.append(
                 f"{name} has no interval: the {quantity} is {spread.groups:.2g}, too few for a "
                 "bootstrap. Score a larger test set."
             )

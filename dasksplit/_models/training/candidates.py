@@ -155,10 +155,10 @@ def _check_nesting(estimator: Any, options: FitOptions) -> None:
         return
     if not estimator.refit:
         raise SplitError("A nested search must predict, so it needs refit=True.")
-    if Cv.of(estimator.cv).planner is None:
+    if (cv := Cv.of(estimator.cv)).planner is None or cv.plan:
         raise SplitError(
-            "The tables in the cv of a nested search may hold the outer test rows. Give it a "
-            "number or a splitter."
+            "A nested search must split each outer train set anew. A plan or a list of tables "
+            "would hold the outer test rows, so give it a number or a splitter as cv."
         )
     if options.allows_samples or options.validation_size or options.epochs:
         raise SplitError("Give epochs, max_train_rows and validation_size to the search itself.")
@@ -196,10 +196,18 @@ def check_options(candidates: Sequence[Candidate], options: FitOptions) -> None:
         warn(f"{name} cannot stop early, so validation_size only takes train rows away from it.")
 
 
-def query_columns(candidates: Sequence[Candidate]) -> list[Hashable]:
-    """Return the columns that name the scorers' queries, which are no default features."""
+def own_columns(candidates: Sequence[Candidate]) -> list[Hashable]:
+    """Return the columns of the scorers' queries and of a nested search's folds.
+
+    They are no default features.
+    """
     scorers = [scorer for each in candidates for scorer in each.scorers.values()]
-    return input_columns(name for scorer in scorers for name in scorer.statistic.within)
+    names: list[Hashable] = []
+    for each in (each for each in candidates if isinstance(each.last, NestedSearch)):
+        search = each.estimator
+        scorers += chosen_scorers(search.scoring, each.last).values()
+        names += Cv.of(search.cv).fold_columns
+    return input_columns([*names, *(name for each in scorers for name in each.statistic.within)])
 
 
 def with_fit_groups(
