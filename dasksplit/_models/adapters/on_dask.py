@@ -129,6 +129,11 @@ class DaskBooster(OnDask):
 class DaskXGBoost(DaskBooster):
     """A Dask estimator of xgboost."""
 
+    def _start(self, context: FitContext) -> None:
+        if hasattr(self.estimator, "allow_group_split"):
+            # The partitions have whole queries already, so xgboost need not shuffle them again.
+            self._replace(allow_group_split=True)
+
     def check_weights(self) -> None:
         if self.is_ranker:
             raise SplitError(f"{self.name} takes no sample_weight here. Use XGBRanker.")
