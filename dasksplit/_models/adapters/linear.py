@@ -33,7 +33,11 @@ class ExactLinear(Stage):
 
         `sets` is the number of coefficients that each feature gets.
         """
-        X = self.prepare(X)
+        names = getattr(X, "columns", None)
+        if isinstance(X, pd.DataFrame) and all(map(is_number, set(X.dtypes))):
+            X = X.to_numpy(np.float64)  # scikit-learn takes far longer to convert a frame.
+        else:
+            names = getattr(X := self.prepare(X), "columns", None)
         if np.ndim(X) == 2 and X.shape[1] * sets > self._most_features:
             times = f" for each of {sets} classes" if sets > 1 else ""
             raise SplitError(
@@ -41,9 +45,6 @@ class ExactLinear(Stage):
                 f"{self._most_features:,}. Use SGDClassifier or SGDRegressor, pass "
                 "max_train_rows=N to fit on a sample, or raise dasksplit.max-features."
             )
-        names = getattr(X, "columns", None)
-        if isinstance(X, pd.DataFrame) and all(map(is_number, X.dtypes)):
-            X = X.to_numpy(np.float64)  # scikit-learn takes far longer to convert a frame.
         return check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X"), names
 
     def _fit_on_stand_ins(self, X: Array, y: Array, names: pd.Index | None) -> None:

@@ -54,6 +54,7 @@ class LogLoss:
     origin: Array
     point: Array
     with_hessian: bool
+    with_pulls: bool
 
     def on(self, batch: Batch) -> Terms:
         """Sum the loss over some rows."""
@@ -77,6 +78,8 @@ class LogLoss:
                 table = Products.of(X, curvature * weights).about(self.origin)
                 blocks[one, :, other] = blocks[other, :, one] = table
             hessian = blocks.reshape(point.size, point.size)
+        if not self.with_pulls:
+            return Terms(float(weights @ losses), gradient, hessian)
         sizes = np.abs(errors).T
         pulls = [np.column_stack([sizes @ each, sizes.sum(axis=1)]) for each in batch.distances]
         return Terms(float(weights @ losses), gradient, hessian, np.reshape(pulls, (2, -1)))

@@ -162,7 +162,13 @@ class Logistic(ExactLinear):
     def loss(self) -> LogLoss:
         """What the next pass must sum."""
         newton = self._newton
-        return LogLoss(self._class_weights, self._origin, newton.point, newton.wants_hessian)
+        return LogLoss(
+            self._class_weights,
+            self._origin,
+            newton.point,
+            newton.wants_hessian,
+            newton.wants_pulls,
+        )
 
     def update(self, terms: Terms) -> None:
         """Take a step, given the loss of all train rows."""

@@ -16,6 +16,7 @@ from dasksplit._base.arrays import Array
 _GOOD_PROGRESS = 0.02  # The most that one step may leave of the distance to the least loss.
 _TOLERANCE = 1e-9  # The last step gains this share of the loss, and leaves far less.
 _ROUGHNESS = 100  # How far `rough_gain` may be off.
+_NEAR = 1e4  # A gain within this factor of the tolerance makes the next step likely the last.
 _SHORTEST_STEP = 1e-12
 
 
@@ -51,7 +52,7 @@ class Terms:
 
 
 class Newton:
-    """Evaluate the loss at `point`, with a Hessian if `wants_hessian`, and call `update`."""
+    """Evaluate the loss at `point`, with what the `wants_` attributes ask, and call `update`."""
 
     def __init__(self, start: Array, is_free: Array, floor: float, hessian: Array | None) -> None:
         """Start at a point, of which only the `is_free` entries change.
@@ -59,7 +60,7 @@ class Newton:
         A gain below `floor` is not worth a step. `hessian` may be an estimate.
         """
         self.point, self.hessian, self.wants_hessian = start, hessian, hessian is None
-        self.steps, self.is_done = 0, False
+        self.steps, self.is_done, self.wants_pulls = 0, False, False
         self._is_free, self._floor = is_free, floor
         self._best, self._lowest, self._gain = start, np.inf, np.inf
         self._step, self._length = np.zeros_like(start), 1.0
@@ -82,9 +83,14 @@ class Newton:
         self._step[free] = -_solved(self.hessian[np.ix_(free, free)], terms.gradient[free])
         gain = -float(terms.gradient @ self._step)
         enough = _TOLERANCE * terms.value + self._floor
-        rough = replace(terms, gradient=terms.gradient * free).rough_gain
-        self.is_done = gain <= enough and rough <= _ROUGHNESS * enough
-        self.wants_hessian = gain > _GOOD_PROGRESS * self._gain or gain <= enough
+        is_hidden = False
+        if gain <= enough and self.wants_pulls:
+            is_hidden = (
+                replace(terms, gradient=terms.gradient * free).rough_gain > _ROUGHNESS * enough
+            )
+            self.is_done = not is_hidden
+        self.wants_hessian = gain > _GOOD_PROGRESS * self._gain or is_hidden
+        self.wants_pulls = gain <= _NEAR * enough
         self._best, self._lowest, self._gain, self._length = self.point, terms.value, gain, 1.0
         self.point = self._best + self._step
 
