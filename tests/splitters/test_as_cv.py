@@ -92,14 +92,23 @@ import dasksplit
 groups = list(range(6000))
 y = [group % 2 for group in groups]
 print(len(next(dasksplit.StratifiedGroupKFold(3).split(y, y, groups))[1]))
-try:
-    dasksplit.cross_validate(None, None, None)
-except ImportError as error:
-    print(error)
+search = dasksplit.GridSearchCV(None, {})
+for call in (
+    lambda: dasksplit.cross_validate(None, None, None),
+    lambda: dasksplit.cross_val_predict(None, None, None),
+    lambda: dasksplit.fit(None, None, None),
+    lambda: dasksplit.score(None, None, None),
+    lambda: dasksplit.predict(None, None),
+    lambda: search.fit(None, None),
+):
+    try:
+        call()
+    except ImportError as error:
+        print(error)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed.startswith("2000\n")
-    assert "dasksplit[ml]" in printed
+    assert printed.count("dasksplit[ml]") == 6
 
 
 @pytest.mark.parametrize("case", CASES)
