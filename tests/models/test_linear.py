@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import dasksplit as ds
 from dasksplit._models.training.fitters import logistic
+from tests.reference import group_kfold
 
 FEATURES = ["a", "b", "m"]
 TIGHT = {"tol": 1e-12, "max_iter": 100_000}
@@ -159,7 +160,7 @@ def test_classes_that_a_plane_separates(table, files):
     [(Ridge(), "number", {"alpha": [0.1, 100]}), (LogisticRegression(), "y", {"C": [0.1, 100]})],
 )
 def test_a_search_over_a_sparse_pipeline(last, y, grid, awkward, files):
-    def search(kind, last):
+    def search(kind, last, cv):
         columns = make_column_transformer(
             (OneHotEncoder(handle_unknown="ignore"), ["shop"]),
             (StandardScaler(), ["a", "b"]),
@@ -170,9 +171,11 @@ def test_a_search_over_a_sparse_pipeline(last, y, grid, awkward, files):
         scoring = "neg_log_loss" if y == "y" else "r2"
         return kind.GridSearchCV(make_pipeline(columns, last), values, cv=cv, scoring=scoring)
 
-    cv, features = sk.GroupKFold(3), ["shop", "a", "b"]
-    ours = search(ds, last).fit(files(awkward), y, features=features, groups="user")
-    theirs = search(sk, converged(last)).fit(awkward[features], awkward[y], groups=awkward.user)
+    features = ["shop", "a", "b"]
+    ours = search(ds, last, sk.GroupKFold(3))
+    ours.fit(files(awkward), y, features=features, groups="user")
+    theirs = search(sk, converged(last), group_kfold(3))
+    theirs.fit(awkward[features], awkward[y], groups=awkward.user)
     scores = theirs.cv_results_["mean_test_score"]
     assert ours.cv_results_["mean_test_score"] == pytest.approx(scores, abs=1e-6)
 

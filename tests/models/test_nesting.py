@@ -20,6 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import dasksplit as ds
+from tests.reference import group_kfold
 
 FEATURES = ["a", "b"]
 GRID = {"alpha": [1.0, 30.0, 1e4]}
@@ -38,11 +39,11 @@ def test_nested_cross_validation(form, table, lazy, one_worker):
             search, lazy, y, features=FEATURES, return_estimator=True, **options
         )
     theirs = sk.cross_validate(
-        sk.GridSearchCV(Ridge(), GRID, cv=sk.GroupKFold(2), scoring="neg_mean_absolute_error"),
+        sk.GridSearchCV(Ridge(), GRID, cv=group_kfold(2), scoring="neg_mean_absolute_error"),
         table[FEATURES],
         table.number,
         groups=table.user,
-        cv=sk.GroupKFold(3),
+        cv=group_kfold(3),
         params={"groups": table.user},
         return_estimator=True,
     )
