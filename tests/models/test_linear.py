@@ -108,6 +108,14 @@ def test_logistic(model, y, weights, awkward, files):
     assert ours.coef_.shape == theirs.coef_.shape
 
 
+@pytest.mark.skipif(not hasattr(LogisticRegression(), "alpha"), reason="new in scikit-learn 1.10")
+@pytest.mark.parametrize("solver", ["auto", "newton-cd", "liblinear"])
+def test_logistic_with_alpha(solver, table, lazy):
+    model, X = LogisticRegression(alpha=300, solver=solver), table[["a", "b"]]
+    ours = ds.fit(model, lazy, "y", features=["a", "b"])
+    assert ours.coef_ == pytest.approx(converged(model).fit(X, table.y).coef_, abs=1e-5)
+
+
 def test_logistic_on_timestamps(awkward, files):
     ours = ds.fit(LogisticRegression(), files(awkward), "y", features=["b", "time"])
     X = awkward[["b", "time"]]

@@ -146,9 +146,9 @@ class Logistic(ExactLinear):
     def _set_problem(self, centre: Array) -> Array:
         """Set the origin and the penalty of each entry of a point. Return which may change."""
         model = self.estimator
-        strength = 0 if getattr(model, "penalty", "") is None else 1 / model.C
+        strength, scaling = _strength(model), _parameter(model, "intercept_scaling") or 1
         # liblinear penalises the intercept, so the origin matters to it.
-        on_intercept = strength / model.intercept_scaling**2 if model.solver == "liblinear" else 0
+        on_intercept = strength / scaling**2 if model.solver == "liblinear" else 0
         self._origin = centre if model.fit_intercept and not on_intercept else centre * 0
         self._penalty = np.tile(np.append(np.full(len(centre), strength), on_intercept), self._sets)
         return np.tile(np.append(np.ones(len(centre), bool), bool(model.fit_intercept)), self._sets)
@@ -184,7 +184,9 @@ class Logistic(ExactLinear):
         newton.update(terms + Terms(float(pull @ newton.point) / 2, pull, hessian))
         if newton.steps == _MOST_STEPS and not newton.is_done:
             newton.stop()
-            warn_from_task(f"{self.name} has not converged in {_MOST_STEPS} steps. Lower C.")
+            warn_from_task(
+                f"{self.name} has not converged in {_MOST_STEPS} steps. Strengthen its penalty."
+            )
 
     def _finish(self) -> None:
         model, point = self.estimator, self._newton.point.reshape(self._sets, -1)
@@ -195,6 +197,20 @@ class Logistic(ExactLinear):
             model.intercept_ = point[:, -1] - model.coef_ @ self._origin
         model.n_iter_ = np.array([self._newton.steps], np.int32)
         self._newton.hessian = None
+
+
+def _parameter(model: LogisticRegression, name: str) -> float | None:
+    """Return a numeric parameter, or None if scikit-learn has retired it and it was not given."""
+    value = getattr(model, name, None)
+    return None if value == "deprecated" else value
+
+
+def _strength(model: LogisticRegression) -> float:
+    """Return the weight of the L2 penalty. scikit-learn 1.10 replaces `C` with its inverse."""
+    if getattr(model, "penalty", "") is None:
+        return 0
+    inverse = _parameter(model, "C")
+    return float(model.alpha if inverse is None else 1 / inverse)
 
 
 def _reach(X: Any, centre: Array) -> Array:
