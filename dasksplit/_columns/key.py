@@ -100,6 +100,11 @@ class Key(ABC):
         """The number of rows with each key value 0, 1, 2 and so on, if `learn` has counted them."""
         return None
 
+    @property
+    def counted_size(self) -> tuple[int, int] | None:
+        """The number of distinct values and their bytes, if `learn` has counted them."""
+        return None
+
     def value_of(self, given: Any) -> Any:
         """Return the key's value for something that a user names, such as a placeholder."""
         return given

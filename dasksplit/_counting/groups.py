@@ -85,6 +85,7 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
     missing: str
     labels: Labels | None = None
     select: Callable[[Block], Block] | None = None  # Drops the rows that are not to be counted.
+    key_size: tuple[int, int] | None = None  # The distinct keys and their bytes, if known.
     max_groups: int = field(default_factory=lambda: setting("max-groups"))
     max_classes: int = field(default_factory=lambda: setting("max-classes"))
 
@@ -141,6 +142,12 @@ class CountGroups(KeyedAggregation[GroupCounts, GroupSummary]):
             sum(part.null_rows for part in parts),
             frozenset().union(*(part.null_columns for part in parts)),
         )
+
+    def expected_extent(self) -> Extent | None:
+        if self.key_size is None:
+            return None
+        keys, key_bytes = self.key_size
+        return Extent(keys, key_bytes, key_bytes + 8 * keys)
 
     def size(self, part: GroupCounts) -> int:
         return part.__sizeof__()

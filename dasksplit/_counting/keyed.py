@@ -29,6 +29,10 @@ class Extent(NamedTuple):
 class KeyedAggregation(PooledAggregation[Part, Summary]):
     """An aggregation whose parts can be cut by the high bits of their keys' hashes."""
 
+    def expected_extent(self) -> Extent | None:
+        """Return the size of the complete result, if an earlier pass has shown it."""
+        return None
+
     @abstractmethod
     def size(self, part: Part) -> int:
         """Return the size of a part in bytes. This must be fast."""

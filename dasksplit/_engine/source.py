@@ -226,15 +226,17 @@ class Source(ABC):
 
         The first pass gives the whole result if that fits in one task's memory, and otherwise a
         sample of the keys. In that case a second pass splits the keys into buckets by hash, and
-        merges each bucket in its own task.
+        merges each bucket in its own task. A result that is known not to fit skips the first pass.
         """
         memory = Memory.of_cluster()
-        bounded = Bounded(aggregation, memory.fits)
-        (sample,) = self._merged_totals([bounded])
-        if not sample.bits:
-            total: T = sample.part
-            return total
-        estimate = bounded.estimate(sample)
+        estimate = aggregation.expected_extent()
+        if estimate is None or memory.fits(estimate.bytes):
+            bounded = Bounded(aggregation, memory.fits)
+            (sample,) = self._merged_totals([bounded])
+            if not sample.bits:
+                total: T = sample.part
+                return total
+            estimate = bounded.estimate(sample)
         aggregation.refuse_extent(estimate)
         memory.refuse_groups(estimate)
         bits = (estimate.bytes // memory.largest_part).bit_length()

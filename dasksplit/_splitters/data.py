@@ -93,7 +93,8 @@ def count_groups(data: DataToSplit, labels: Labels | None = None) -> GroupSummar
         table = KeyTable([pa.array(np.arange(len(rows)))])
         locator = GroupLocator(data.groups, table, data.missing)
         return GroupSummary(locator, rows, np.zeros((len(rows), 0), np.int64), [], None, 0)
-    summary = data.source.count(CountGroups(data.groups, data.missing, labels))
+    size = key.counted_size if isinstance(key, Key) else None
+    summary = data.source.count(CountGroups(data.groups, data.missing, labels, key_size=size))
     for name, keys in zip(data.groups, summary.locator.table.keys, strict=True):
         if data.source.is_text:
             warn_of_twins(keys if len(data.groups) == 1 else keys.unique(), name)

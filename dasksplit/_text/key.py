@@ -33,6 +33,7 @@ _LOWEST_SIMILARITY, _LONGEST_OVERLAP = 0.3, 1000
 # A group is giant if it has this many rows, this share of all rows, and this many times the rows of
 # an average text.
 _GIANT_ROWS, _GIANT_SHARE, _GIANT_FACTOR = 100, 0.01, 20
+_KEY_BYTES = 24  # A digest and its offset.
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,15 @@ class Text(Key, kind="text"):
     originals: Array | None = field(default=None, compare=False)
     # Identifies the texts that `learn` has seen, in any order. A plan by hash keeps it in `about`.
     checksum: int = field(default=0, compare=False, metadata=NOT_STORED)
+    n_groups: int = field(default=0, compare=False, metadata=NOT_STORED)  # Among those texts.
 
     @property
     def learns(self) -> bool:
         return self.similarity is not None
+
+    @property
+    def counted_size(self) -> tuple[int, int] | None:
+        return (self.n_groups, self.n_groups * _KEY_BYTES) if self.n_groups else None
 
     @property
     def exact(self) -> Text:
@@ -77,7 +83,7 @@ class Text(Key, kind="text"):
         key = self.with_copies(as_keys(found.digests[shared]), originals.filter(shared))
         sizes = np.bincount(found.firsts, found.rows).astype(np.int64)
         key._warn_of_giant(originals, sizes, found.all_rows, found.all_documents, rows)
-        return replace(key, checksum=found.checksum)
+        return replace(key, checksum=found.checksum, n_groups=found.all_documents - found.joined)
 
     def finish_plan(self, solution: Solution, rows: Countable) -> None:
         if self.learns and solution.rule.by_hash:

@@ -53,6 +53,11 @@ class Clusters:
     all_documents: int = 0
     checksum: int = 0  # The sum of every row's id, modulo 2**64.
 
+    @property
+    def joined(self) -> int:
+        """The number of documents that are not the first of their cluster."""
+        return int(np.count_nonzero(self.firsts != np.arange(len(self.firsts))))
+
     def __sizeof__(self) -> int:
         return int(self.digests.nbytes + self.rows.nbytes + self.firsts.nbytes)
 
@@ -170,7 +175,7 @@ class _Steps:
             sum(part.all_documents for part in parts),
             sum(part.checksum for part in parts) % 2**64,
         )
-        if np.count_nonzero(merged.firsts != np.arange(len(merged.firsts))) > self.most_documents:
+        if merged.joined > self.most_documents:
             raise SplitError(
                 f"More than {self.most_documents:,} texts are near copies, and their table must "
                 "fit in the client's memory. Raise dasksplit.max-groups."

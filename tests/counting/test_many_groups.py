@@ -53,6 +53,20 @@ def test_counts_spread_by_key_give_the_same_folds(frame, key, small_parts, monke
     assert len(plan.assign(other, unseen="drop").compute()) == 0
 
 
+def test_near_copies_that_do_not_fit_are_counted_in_one_pass(small_parts):
+    words = np.random.default_rng(0).integers(0, 10**6, (400, 30)).astype(str)
+    texts = [" ".join(row) for row in words]
+    frame = pd.DataFrame({"body": [*texts, *(f"{text} more" for text in texts[:150]), None]})
+    frame["origin"] = [*range(400), *range(150), -1]
+    df, key, passes = dd.from_pandas(frame, 6), ds.text("body", similarity=0.8), []
+    with count_computes(passes):
+        plan = ds.GroupKFold(5).plan(df, groups=key, missing="drop")
+    assert len(passes) == 2  # One finds the copies.
+    folds = plan.assign(df).compute().groupby("origin").fold
+    assert folds.nunique().tolist() == [1] * 400
+    assert np.bincount(folds.first(), folds.size()).tolist() == [110] * 5
+
+
 def test_classes_and_nulls_survive_the_spread(frame, small_parts, tmp_path):
     gappy = frame.assign(name=frame.name.where(frame.index % 50 > 0), half=frame.id % 2)
     source = as_source(ds.open_dataset(write_files(gappy, tmp_path / "data", 40)))
